@@ -1,0 +1,1 @@
+//! A TFLite runtime for edge devices.
