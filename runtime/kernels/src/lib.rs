@@ -3,3 +3,13 @@
 
 #[cfg(any(test, feature = "std"))]
 extern crate std;
+
+#[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
+mod cpu;
+#[cfg(any(test, feature = "std"))]
+#[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
+pub mod pool;
+pub mod rescale;
+pub mod window;
+
+pub use cpu::{Cpu, InstructionSet, Threads};

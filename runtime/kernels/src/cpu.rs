@@ -1,0 +1,304 @@
+//! Where a kernel runs: an instruction set and some threads.
+
+use core::marker::PhantomData;
+use core::ops::Range;
+
+/// The name of a target. It promises nothing about this host: weights can be packed for any target anywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum InstructionSet {
+    /// The plain kernels that specify every result.
+    Reference,
+    /// Tuned kernels in plain Rust, for any processor.
+    Portable,
+    /// x86-64 with AVX2 and FMA.
+    Avx2,
+    /// x86-64 with AVX-512 F, BW, VL, DQ and VNNI.
+    Avx512Vnni,
+}
+
+/// Whether the host has all these x86 features: asked at run time with `std`, fixed at build time without.
+macro_rules! has_x86 {
+    ($($feature:tt),*) => {{
+        #[cfg(all(target_arch = "x86_64", any(test, feature = "std")))]
+        let found = $(std::is_x86_feature_detected!($feature))&&*;
+        #[cfg(not(all(target_arch = "x86_64", any(test, feature = "std"))))]
+        let found = cfg!(all(target_arch = "x86_64", $(target_feature = $feature),*));
+        found
+    }};
+}
+
+impl InstructionSet {
+    /// Every target, slowest first.
+    pub const ALL: [Self; 4] = [Self::Reference, Self::Portable, Self::Avx2, Self::Avx512Vnni];
+
+    /// The name that users type.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Reference => "reference",
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+            Self::Avx512Vnni => "avx512vnni",
+        }
+    }
+
+    /// The target with this [`name`](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|set| set.name() == name)
+    }
+
+    /// Whether this host can run the target's kernels.
+    #[inline]
+    pub fn is_available(self) -> bool {
+        match self {
+            Self::Reference | Self::Portable => true,
+            Self::Avx2 => has_x86!("avx2", "fma"),
+            Self::Avx512Vnni => {
+                has_x86!("avx2", "fma", "avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vnni")
+            }
+        }
+    }
+
+    /// The fastest target that this host can run.
+    pub fn best() -> Self {
+        Self::ALL.into_iter().rfind(|set| set.is_available()).unwrap_or(Self::Portable)
+    }
+}
+
+/// Runs the parts of a job side by side.
+pub trait Threads: Sync {
+    /// How many parts can run at once, the caller's included.
+    fn count(&self) -> usize;
+
+    /// Calls `work` once for each of `0..parts`, and returns when all calls have.
+    fn run(&self, parts: usize, work: &(dyn Fn(usize) + Sync));
+}
+
+/// The calling thread alone.
+struct Serial;
+
+impl Threads for Serial {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn run(&self, parts: usize, work: &(dyn Fn(usize) + Sync)) {
+        (0..parts).for_each(work);
+    }
+}
+
+/// Less work than this, in element operations, is done sooner than it is handed to another core.
+const MIN_COST_PER_PART: usize = 1 << 15;
+
+/// The most parts that one job is cut into.
+const MAX_PARTS: usize = 64;
+
+/// An instruction set and threads to run it on. Holding one proves that the host has the instructions.
+#[derive(Clone, Copy)]
+pub struct Cpu<'a> {
+    instruction_set: InstructionSet,
+    threads: &'a dyn Threads,
+}
+
+impl Cpu<'static> {
+    /// The reference kernels on the calling thread.
+    pub const REFERENCE: Self =
+        Self { instruction_set: InstructionSet::Reference, threads: &Serial };
+
+    /// `instruction_set` on the calling thread, if the host has it.
+    #[inline]
+    pub fn serial(instruction_set: InstructionSet) -> Option<Self> {
+        Self::new(instruction_set, &Serial)
+    }
+}
+
+impl<'a> Cpu<'a> {
+    /// `instruction_set` on `threads`, if the host has it.
+    #[inline]
+    pub fn new(instruction_set: InstructionSet, threads: &'a dyn Threads) -> Option<Self> {
+        instruction_set.is_available().then_some(Self { instruction_set, threads })
+    }
+
+    /// The instructions that kernels may use.
+    #[inline]
+    pub fn instruction_set(self) -> InstructionSet {
+        self.instruction_set
+    }
+
+    /// How many threads share the work: at least one.
+    #[inline]
+    pub fn threads(self) -> usize {
+        self.threads.count().clamp(1, MAX_PARTS)
+    }
+
+    /// The same instructions on the calling thread, for kernels that are called from inside a part.
+    #[inline]
+    pub fn one_thread(self) -> Cpu<'static> {
+        Cpu { instruction_set: self.instruction_set, threads: &Serial }
+    }
+
+    /// Runs `work` where the compiler may use this instruction set, so that plain loops become vector loops.
+    /// Mark the closure, and what it calls, `#[inline(always)]`. It is compiled once for each instruction set.
+    #[inline(always)]
+    pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
+        #[cfg(target_arch = "x86_64")]
+        {
+            #[target_feature(enable = "avx2,fma")]
+            fn avx2<R>(work: impl FnOnce() -> R) -> R {
+                work()
+            }
+            if matches!(self.instruction_set, InstructionSet::Avx2 | InstructionSet::Avx512Vnni) {
+                // SAFETY: `self` proves that the host has these instructions.
+                return unsafe { avx2(work) };
+            }
+        }
+        work()
+    }
+
+    /// Cuts `output` into runs of whole units of `unit` elements (the last may be short), at most one run a thread, and
+    /// calls `work(index of the run's first unit, run)` on each. `cost_per_unit` counts simple element operations:
+    /// small jobs stay on the calling thread.
+    pub fn split<T: Send>(
+        self,
+        output: &mut [T],
+        unit: usize,
+        cost_per_unit: usize,
+        work: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        if output.is_empty() {
+            return;
+        }
+        let parts = self.parts(output.len().div_ceil(unit.max(1)), cost_per_unit);
+        self.split_with_scratch(parts, output, unit, &mut [], &|first, part, _| work(first, part));
+    }
+
+    /// How many parts a job of `units` equal pieces deserves.
+    pub fn parts(self, units: usize, cost_per_unit: usize) -> usize {
+        (units.saturating_mul(cost_per_unit) / MIN_COST_PER_PART)
+            .min(units)
+            .clamp(1, self.threads())
+    }
+
+    /// Like [`split`](Self::split) with a given number of parts, each of which also gets one of
+    /// [`threads`](Self::threads) equal shares of `scratch`.
+    pub fn split_with_scratch<T: Send>(
+        self,
+        parts: usize,
+        output: &mut [T],
+        unit: usize,
+        scratch: &mut [u8],
+        work: &(impl Fn(usize, &mut [T], &mut [u8]) + Sync),
+    ) {
+        let (unit, length) = (unit.max(1), output.len());
+        let output = Disjoint::new(output);
+        self.fork(parts, scratch, &|part, parts, scratch| {
+            let units = share(length.div_ceil(unit), part, parts);
+            let elements =
+                (units.start * unit).min(length)..units.end.saturating_mul(unit).min(length);
+            if !elements.is_empty() {
+                // SAFETY: `fork` runs each part once, and the shares of different parts do not overlap.
+                work(units.start, unsafe { output.slice(elements) }, scratch);
+            }
+        });
+    }
+
+    /// Calls `work(part, parts, scratch of that part)` at most once for each part, with `parts` limited to the threads.
+    pub(crate) fn fork(
+        self,
+        parts: usize,
+        scratch: &mut [u8],
+        work: &(dyn Fn(usize, usize, &mut [u8]) + Sync),
+    ) {
+        let threads = self.threads();
+        let (parts, each) = (parts.min(threads), scratch.len() / threads);
+        if parts <= 1 {
+            return work(0, 1, &mut scratch[..each]);
+        }
+        // `Threads` is a safe trait, so memory safety cannot rest on its running each part only once.
+        #[cfg(target_has_atomic = "8")]
+        {
+            use core::sync::atomic::{AtomicBool, Ordering};
+            let started = [const { AtomicBool::new(false) }; MAX_PARTS];
+            let scratch = Disjoint::new(scratch);
+            self.threads.run(parts, &|part| {
+                if part < parts && !started[part].swap(true, Ordering::Relaxed) {
+                    // SAFETY: the flag lets each part in once, and each takes its own range.
+                    work(part, parts, unsafe { scratch.slice(part * each..(part + 1) * each) });
+                }
+            });
+        }
+        #[cfg(not(target_has_atomic = "8"))]
+        work(0, 1, &mut scratch[..each]);
+    }
+}
+
+impl core::fmt::Debug for Cpu<'_> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        write!(formatter, "{} x {}", self.instruction_set.name(), self.threads())
+    }
+}
+
+/// The `part`th of `parts` nearly equal runs of `0..count`.
+#[inline]
+pub(crate) fn share(count: usize, part: usize, parts: usize) -> Range<usize> {
+    let start = |part: usize| count / parts * part + part.min(count % parts);
+    start(part)..start(part + 1)
+}
+
+/// A slice whose pieces several threads write at once.
+pub(crate) struct Disjoint<'a, T> {
+    start: *mut T,
+    length: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: sharing it only hands different elements to different threads, which `T: Send` allows.
+unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
+
+impl<'a, T> Disjoint<'a, T> {
+    pub(crate) fn new(slice: &'a mut [T]) -> Self {
+        Self { start: slice.as_mut_ptr(), length: slice.len(), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// Nothing else may use `range` while the result lives.
+    #[inline(always)]
+    pub(crate) unsafe fn slice(&self, range: Range<usize>) -> &'a mut [T] {
+        assert!(range.start <= range.end && range.end <= self.length);
+        // SAFETY: the range is inside the borrowed slice, and the caller has it alone.
+        unsafe { core::slice::from_raw_parts_mut(self.start.add(range.start), range.len()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::pool::ThreadPool;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+    use std::vec;
+
+    #[test]
+    fn names_lead_back_to_their_targets() {
+        for set in InstructionSet::ALL {
+            assert_eq!(InstructionSet::from_name(set.name()), Some(set));
+        }
+        assert_eq!(InstructionSet::from_name("mmx"), None);
+    }
+
+    #[test]
+    fn split_covers_the_output_once_and_keeps_small_work_together() {
+        let pool = ThreadPool::new(3).unwrap();
+        let cpu = Cpu::new(InstructionSet::best(), &pool).unwrap();
+        // Length, unit, cost of a unit, expected calls.
+        for (length, unit, cost, expected) in
+            [(0, 4, 1, 0), (100, 7, 1, 1), (100, 7, usize::MAX, 3), (9, 8, 1 << 20, 2)]
+        {
+            let (mut output, calls) = (vec![0; length], AtomicUsize::new(0));
+            cpu.split(&mut output, unit, cost, |first, part| {
+                calls.fetch_add(1, Ordering::Relaxed);
+                part.iter_mut().zip(first * unit..).for_each(|(value, index)| *value += index + 1);
+            });
+            assert!(output.into_iter().eq(1..=length));
+            assert_eq!(calls.into_inner(), expected);
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! A fork-join thread pool for steps that last microseconds.
+
+use crate::Threads;
+use core::any::Any;
+use core::ptr::{self, null_mut};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+use std::{boxed::Box, format, io, vec::Vec};
+
+/// How long an idle worker spins before it sleeps: enough to bridge the serial steps of one invoke.
+const SPIN_TIME: Duration = Duration::from_micros(300);
+
+/// Polls between two looks at the clock, or two offers of the core to another thread.
+const POLLS: usize = 256;
+
+/// Worker threads that spin briefly between jobs and then sleep. Running a job allocates nothing.
+///
+/// Part `i` is offered to thread `i`, whose cache holds what it wrote in the previous step. The caller runs part 0,
+/// and then any part that its worker has not started, so a sleeping or descheduled worker delays nothing.
+pub struct ThreadPool {
+    workers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
+}
+
+/// On a cache line of its own, since a worker polls it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Mailbox {
+    /// A [`Job`] on offer. Whoever replaces it with null runs this worker's share.
+    job: AtomicPtr<()>,
+    closed: AtomicBool,
+}
+
+/// One call of `run`. It lives on the caller's stack until `unfinished` is zero.
+struct Job<'a> {
+    work: &'a (dyn Fn(usize) + Sync),
+    parts: usize,
+    shares: usize,
+    unfinished: AtomicUsize,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Job<'_> {
+    /// Never unwinds, so the job outlives every thread that uses it.
+    fn run_share(&self, share: usize) {
+        let parts = (share..self.parts).step_by(self.shares);
+        if let Err(payload) = panic::catch_unwind(AssertUnwindSafe(|| parts.for_each(self.work))) {
+            let mut first = self.panic.lock().unwrap_or_else(PoisonError::into_inner);
+            match *first {
+                None => *first = Some(payload),
+                // Dropping a payload may panic again.
+                Some(_) => core::mem::forget(payload),
+            }
+        }
+    }
+}
+
+impl ThreadPool {
+    /// A pool of `threads` threads, of which the caller of [`Threads::run`] is one.
+    pub fn new(threads: usize) -> io::Result<Self> {
+        let mut pool = Self { workers: Vec::new() };
+        for share in 1..threads {
+            let mailbox = Arc::new(Mailbox::default());
+            let theirs = Arc::clone(&mailbox);
+            let worker = thread::Builder::new()
+                .name(format!("flexlite-{share}"))
+                .spawn(move || serve(&theirs, share))?;
+            pool.workers.push((mailbox, worker));
+        }
+        Ok(pool)
+    }
+}
+
+fn serve(mailbox: &Mailbox, share: usize) {
+    while wait_for_offer(mailbox) {
+        let job = mailbox.job.swap(null_mut(), Ordering::Acquire).cast::<Job<'_>>();
+        if !job.is_null() {
+            // SAFETY: the job's caller waits until this share, which the swap made ours, is counted as finished.
+            unsafe {
+                (*job).run_share(share);
+                (*job).unfinished.fetch_sub(1, Ordering::Release);
+            }
+        }
+    }
+}
+
+/// False once the pool is dropped.
+fn wait_for_offer(mailbox: &Mailbox) -> bool {
+    let mut idle_since = None;
+    while !mailbox.closed.load(Ordering::Relaxed) {
+        if poll(|| !mailbox.job.load(Ordering::Relaxed).is_null()) {
+            return true;
+        }
+        if idle_since.get_or_insert_with(Instant::now).elapsed() < SPIN_TIME {
+            thread::yield_now();
+        } else {
+            thread::park();
+            idle_since = None;
+        }
+    }
+    false
+}
+
+/// Whether `ready` becomes true within a few microseconds.
+fn poll(ready: impl Fn() -> bool) -> bool {
+    (0..POLLS).any(|_| {
+        ready() || {
+            core::hint::spin_loop();
+            false
+        }
+    })
+}
+
+impl Threads for ThreadPool {
+    fn count(&self) -> usize {
+        self.workers.len() + 1
+    }
+
+    fn run(&self, parts: usize, work: &(dyn Fn(usize) + Sync)) {
+        let shares = parts.min(self.count());
+        if shares <= 1 {
+            return (0..parts).for_each(work);
+        }
+        let job = Job {
+            work,
+            parts,
+            shares,
+            unfinished: AtomicUsize::new(shares - 1),
+            panic: Mutex::new(None),
+        };
+        let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
+        let stand_in = |share| {
+            job.run_share(share);
+            job.unfinished.fetch_sub(1, Ordering::Relaxed);
+        };
+        let helpers = || (1..shares).zip(&self.workers);
+        for (share, (mailbox, worker)) in helpers() {
+            match mailbox.job.compare_exchange(
+                null_mut(),
+                offer,
+                Ordering::Release,
+                Ordering::Relaxed,
+            ) {
+                Ok(_) => worker.thread().unpark(),
+                // Another caller's job is waiting there.
+                Err(_) => stand_in(share),
+            }
+        }
+        job.run_share(0);
+        for (share, (mailbox, _)) in helpers() {
+            if mailbox.job.load(Ordering::Relaxed) == offer
+                && mailbox
+                    .job
+                    .compare_exchange(offer, null_mut(), Ordering::Relaxed, Ordering::Relaxed)
+                    .is_ok()
+            {
+                stand_in(share);
+            }
+        }
+        while !poll(|| job.unfinished.load(Ordering::Acquire) == 0) {
+            thread::yield_now();
+        }
+        if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            panic::resume_unwind(payload);
+        }
+    }
+}
+
+impl Drop for ThreadPool {
+    fn drop(&mut self) {
+        for (mailbox, worker) in self.workers.drain(..) {
+            mailbox.closed.store(true, Ordering::Relaxed);
+            worker.thread().unpark();
+            // A worker hands every panic to its caller, so it has none to report.
+            let _ = worker.join();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Barrier;
+
+    #[test]
+    fn every_part_runs_once_even_when_calls_nest_and_overlap() {
+        let pool = ThreadPool::new(3).unwrap();
+        let caller = || {
+            for parts in (0..8).cycle().take(400) {
+                let runs = [const { AtomicUsize::new(0) }; 16];
+                pool.run(parts, &|outer| {
+                    pool.run(2, &|inner| {
+                        _ = runs[outer * 2 + inner].fetch_add(1, Ordering::Relaxed)
+                    })
+                });
+                assert!(
+                    runs.map(AtomicUsize::into_inner)
+                        .into_iter()
+                        .eq((0..16).map(|run| usize::from(run < parts * 2)))
+                );
+            }
+        };
+        thread::scope(|scope| {
+            scope.spawn(caller);
+            caller();
+        });
+    }
+
+    #[test]
+    fn a_sleeping_worker_wakes_and_its_panic_reaches_the_caller() {
+        let pool = ThreadPool::new(2).unwrap();
+        for _ in 0..2 {
+            thread::sleep(SPIN_TIME * 20);
+            let both = Barrier::new(2);
+            let work = |part| {
+                both.wait();
+                assert!(part == 0, "the worker's part");
+            };
+            let payload = panic::catch_unwind(AssertUnwindSafe(|| pool.run(2, &work))).unwrap_err();
+            assert_eq!(payload.downcast_ref(), Some(&"the worker's part"));
+        }
+    }
+}
