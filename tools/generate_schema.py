@@ -162,7 +162,7 @@ def definitions() -> Iterator[str]:
             members = [f"{member} = {tag}" for member, tag in values.items() if tag != 0]
             yield invocation("union", name, members)
         elif values:
-            items = [f"{constant} = {value}" for constant, value in values.items()]
+            items = [f"{constant.upper()} = {value}" for constant, value in values.items()]
             yield invocation("enumeration", f"{name}: {enum_types[name]}", items)
     for name, table in tables.items():
         unions = ", ".join(str(field) for field in table if field.is_union)

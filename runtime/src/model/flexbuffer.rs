@@ -263,3 +263,97 @@ fn unsigned(bytes: &[u8], position: usize, width: usize) -> Result<u64> {
     let stored = bytes.get(position..position + width).filter(|_| matches!(width, 1 | 2 | 4 | 8));
     Ok(stored.ok_or(Damaged)?.iter().rfold(0, |number, &byte| number << 8 | u64::from(byte)))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::vec::Vec as List;
+
+    use flexbuffers::{Blob, Builder, IndirectFloat, IndirectInt, IndirectUInt, singleton};
+
+    use super::*;
+
+    fn field<'a>(bytes: &'a [u8], name: &str) -> Value<'a> {
+        Value::root(bytes).unwrap().as_map().unwrap().get(name).unwrap().unwrap()
+    }
+
+    /// A map with every type in it. Padding widens its offsets, and `number` its integers.
+    fn sample(number: i64, padding: usize) -> List<u8> {
+        let mut builder = Builder::default();
+        let mut map = builder.start_map();
+        map.push("text", "naïve");
+        map.push("blob", Blob(&*[0xff].repeat(padding)));
+        map.push("int", number);
+        map.push("indirect", IndirectInt(number));
+        map.push("unsigned", IndirectUInt(u64::MAX));
+        map.push("float", IndirectFloat(0.1));
+        map.push("flag", true);
+        map.push("nothing", ());
+        map.push("pair", &[number, 1][..]);
+        map.push("many", &[number; 7][..]);
+        map.push("floats", &[0.5f32, 1.5, 2.5][..]);
+        map.push("flags", &[false, true][..]);
+        let mut mixed = map.start_vector("mixed");
+        mixed.push("Erf");
+        mixed.push(2.5f32);
+        mixed.end_vector();
+        map.end_map();
+        builder.take_buffer()
+    }
+
+    #[test]
+    fn reads_what_the_flexbuffers_crate_writes() {
+        for (number, padding) in [(-5, 0), (300, 300), (-70_000, 70_000), (i64::MIN, 1)] {
+            let bytes = sample(number, padding);
+            let field = |name| field(&bytes, name);
+            let items = |name| field(name).as_vector().unwrap().iter().map(|item| item.unwrap());
+            assert_eq!(field("text").as_str(), Ok("naïve"));
+            assert_eq!(field("blob").as_bytes().unwrap(), [0xff].repeat(padding));
+            assert_eq!([field("int").as_i64(), field("indirect").as_i64()], [Ok(number); 2]);
+            assert_eq!(field("unsigned").as_u64(), Ok(u64::MAX));
+            assert_eq!(field("float").as_f64(), Ok(0.1));
+            assert_eq!(field("flag").as_bool(), Ok(true));
+            assert!(field("nothing").is_null());
+            assert!(items("pair").map(|item| item.as_i64()).eq([number, 1].map(Ok)));
+            assert!(items("many").map(|item| item.as_i64()).eq([Ok(number); 7]));
+            assert!(items("floats").map(|item| item.as_f64()).eq([0.5, 1.5, 2.5].map(Ok)));
+            assert!(items("flags").map(|item| item.as_bool()).eq([false, true].map(Ok)));
+            let mixed = field("mixed").as_vector().unwrap();
+            assert_eq!(mixed.get(0).unwrap().as_str(), Ok("Erf"));
+            assert_eq!(mixed.get(1).unwrap().as_f64(), Ok(2.5));
+            assert_eq!(mixed.get(2).err(), Some(NoElement(2)));
+            assert!(Value::root(&bytes).unwrap().as_map().unwrap().get("tex").unwrap().is_none());
+        }
+    }
+
+    #[test]
+    fn numbers_convert_only_without_loss() {
+        let integer = |bytes: List<u8>| Value::root(&bytes)?.as_i64();
+        assert_eq!(integer(singleton(3.0f32)), Ok(3));
+        for bytes in [singleton(3.5f32), singleton(u64::MAX), singleton("3")] {
+            assert_eq!(integer(bytes), Err(Expected("an integer")));
+        }
+    }
+
+    /// Tries every accessor, and counts the values that one of them accepts.
+    fn readable(value: Value<'_>, depth: usize) -> usize {
+        let lookup = value.as_map().and_then(|map| map.get("text"));
+        let own = value.as_f64().is_ok() | value.as_bytes().is_ok() | lookup.is_ok();
+        let items = value.as_vector().into_iter().filter(|_| depth > 0).flat_map(|v| v.iter());
+        usize::from(own) + items.flatten().map(|item| readable(item, depth - 1)).sum::<usize>()
+    }
+
+    #[test]
+    fn corruption_gives_errors() {
+        let clean = sample(300, 4);
+        let count = |bytes: &[u8]| Value::root(bytes).map_or(0, |root| readable(root, 2));
+        let mut random = fastrand::Rng::with_seed(1);
+        let spoiled = (0..20_000).filter(|_| {
+            let mut bytes = clean.clone();
+            for _ in 0..3 {
+                bytes[random.usize(..clean.len())] = random.u8(..);
+            }
+            count(&bytes) < count(&clean)
+        });
+        assert!(spoiled.count() > 1000);
+    }
+}

@@ -10,8 +10,11 @@ mod flatbuffer;
 pub mod flexbuffer;
 mod foreign;
 mod macros;
+pub mod metadata;
 mod references;
 pub mod schema;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 pub use error::{ModelError, Place};

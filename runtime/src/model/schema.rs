@@ -130,7 +130,7 @@ enumeration! { ActivationFunctionType: i8 {
     NONE = 0, RELU = 1, RELU_N1_TO_1 = 2, RELU6 = 3, TANH = 4, SIGN_BIT = 5,
 } }
 enumeration! { LSHProjectionType: i8 { UNKNOWN = 0, SPARSE = 1, DENSE = 2 } }
-enumeration! { FullyConnectedOptionsWeightsFormat: i8 { DEFAULT = 0, SHUFFLED4x16INT8 = 1 } }
+enumeration! { FullyConnectedOptionsWeightsFormat: i8 { DEFAULT = 0, SHUFFLED4X16INT8 = 1 } }
 enumeration! { LSTMKernelType: i8 { FULL = 0, BASIC = 1 } }
 enumeration! { CombinerType: i8 { SUM = 0, MEAN = 1, SQRTN = 2 } }
 enumeration! { MirrorPadMode: i8 { REFLECT = 0, SYMMETRIC = 1 } }
