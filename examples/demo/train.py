@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import flatbuffers  # type: ignore[import-untyped]
-import keras  # type: ignore[import]
+import keras  # type: ignore[import-not-found, import-untyped, unused-ignore]
 import numpy as np
-import tensorflow as tf  # type: ignore[import]
+import tensorflow as tf  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 from pictures import SHAPES, draw
 from PIL import Image
-from tensorflow.lite.python import schema_py_generated as schema  # type: ignore[import]
-from tensorflow.lite.tools import flatbuffer_utils  # type: ignore[import]
+from tensorflow.lite.python import schema_py_generated as schema  # type: ignore[import-untyped]
+from tensorflow.lite.tools import flatbuffer_utils  # type: ignore[import-untyped]
 
 FOLDER = Path(__file__).resolve().parent
 SIDE = 48
