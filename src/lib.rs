@@ -1,1 +1,29 @@
-//! A TFLite runtime for edge devices.
+//! A TFLite runtime for edge devices that runs Select TF (Flex) ops without TensorFlow.
+//!
+//! ```no_run
+//! let model = flexlite::Model::open("model.tflite")?;
+//! let mut interpreter = flexlite::Interpreter::new(&model)?;
+//! interpreter.input_mut::<f32>(0)?.fill(0.5);
+//! interpreter.invoke()?;
+//! let scores: &[f32] = interpreter.output(0)?.as_slice()?;
+//! # Ok::<(), flexlite::Error>(())
+//! ```
+
+mod catalog;
+mod interpreter;
+mod model;
+mod options;
+mod profile;
+
+pub use flexlite_runtime as runtime;
+pub use runtime::kernels::InstructionSet;
+pub use runtime::{
+    Bool, Budget, Element, ElementType, Entry, Error, ErrorKind, Origin, Port, Quantization,
+    Result, Strings, Tensor, Types,
+};
+
+pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
+pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
+pub use crate::model::{Model, Placement};
+pub use crate::options::Options;
+pub use crate::profile::{Profile, StepTime};

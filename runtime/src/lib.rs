@@ -1,4 +1,7 @@
 //! Reads, compiles and executes TFLite models.
+//!
+//! The [`model`] reader, the [`executor`] and its [`steps`] need no heap. The `alloc` feature adds
+//! the compiler, the planner and dynamic models.
 #![no_std]
 #![forbid(unsafe_code)]
 
@@ -7,4 +10,53 @@ extern crate alloc;
 #[cfg(any(test, feature = "std"))]
 extern crate std;
 
+mod element;
+pub mod executor;
 pub mod model;
+pub mod steps;
+
+pub use element::{Bool, Element, ElementType, Types};
+pub use executor::{Call, Fault, Kernel};
+pub use flexlite_kernels as kernels;
+
+#[cfg(feature = "alloc")]
+pub mod builtins;
+#[cfg(feature = "alloc")]
+mod compiler;
+#[cfg(feature = "alloc")]
+pub mod delegate;
+#[cfg(feature = "alloc")]
+mod error;
+#[cfg(feature = "alloc")]
+mod graph;
+#[cfg(feature = "alloc")]
+mod machine;
+#[cfg(feature = "alloc")]
+mod memory;
+#[cfg(feature = "alloc")]
+mod op;
+#[cfg(feature = "alloc")]
+pub mod ops;
+#[cfg(feature = "alloc")]
+mod planner;
+#[cfg(feature = "alloc")]
+pub mod shape;
+#[cfg(feature = "alloc")]
+mod tensor;
+
+#[cfg(feature = "alloc")]
+pub use {
+    compiler::{
+        Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, Rewriter, TypedBy,
+        op_name,
+    },
+    error::{Error, ErrorKind, Result},
+    graph::{
+        Affine, Blocks, Builder, Excerpt, Graph, Node, Origin, Quantization, TensorId, TensorInfo,
+    },
+    machine::{DynamicCall, Instance, Invocation, Observer, Routine, Session, StepReport},
+    memory::{Budget, Buffer},
+    op::{DynamicOp, Form, Op},
+    planner::{Operand, Planner, Source, Stage, Storage, Target, Written},
+    tensor::{Pool, SharedBytes, Strings, Tensor},
+};

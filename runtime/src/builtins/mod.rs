@@ -1,0 +1,11 @@
+//! The op table: one row for each op, which reads its options and lowers it to op forms.
+
+pub mod movement;
+
+use crate::OpRow;
+
+/// Every family of rows.
+#[rustfmt::skip]
+pub const ALL: &[&[OpRow]] = &[
+    movement::ROWS,
+];

@@ -1,0 +1,274 @@
+//! Lowers the subgraphs of a model file to graphs.
+
+use alloc::{collections::BTreeSet, sync::Arc, vec, vec::Vec};
+use core::cell::{Cell, RefCell};
+
+use super::table::Found;
+use super::{Compiler, Entry, Lowering, Port, Program, op_name};
+use crate::delegate::Delegate;
+use crate::graph::{Builder, Graph, Origin, TensorId, TensorInfo};
+use crate::model::{Model, Vector, schema};
+use crate::{Result, Routine, SharedBytes, Tensor, ensure, invalid, unsupported};
+
+/// How deep subgraphs may call each other. Compiling and running them both use the stack.
+const MAX_NESTING: usize = 32;
+
+pub(super) struct Importer<'m> {
+    pub model: Model<'m>,
+    pub file: &'m SharedBytes,
+    pub compiler: &'m Compiler<'m>,
+    /// By operator code: its name, and who lowers it.
+    ops: Vec<(Arc<str>, Option<Handler<'m>>)>,
+    subgraphs: RefCell<Vec<Progress>>,
+    /// For each subgraph being compiled, the nesting of the deepest one that it has called.
+    open: RefCell<Vec<usize>>,
+    state_count: Cell<usize>,
+}
+
+#[derive(Clone, Copy)]
+enum Handler<'m> {
+    Table(Found<'m>),
+    Delegate(&'m dyn Delegate),
+}
+
+#[derive(Clone)]
+enum Progress {
+    Untouched,
+    Compiling,
+    Done { routine: Arc<Routine>, nesting: usize },
+}
+
+pub(super) fn import(compiler: &Compiler, file: &SharedBytes) -> Result<Program> {
+    let model = Model::read((**file).as_ref())?;
+    let ops = model.operator_codes().iter().map(|code| {
+        let name = op_name(code);
+        let is_custom = code.builtin() == schema::BuiltinOperator::CUSTOM;
+        let delegate = || compiler.delegate.filter(|delegate| is_custom && delegate.has_op(&name));
+        let handler = compiler
+            .ops
+            .find(code)
+            .map(Handler::Table)
+            .or_else(|| delegate().map(Handler::Delegate));
+        (name.into(), handler)
+    });
+    let importer = Importer {
+        model,
+        file,
+        compiler,
+        ops: ops.collect(),
+        subgraphs: RefCell::new(vec![Progress::Untouched; model.subgraphs().len()]),
+        open: RefCell::default(),
+        state_count: Cell::new(0),
+    };
+    importer.check_ops()?;
+    let signatures = model.signature_defs().iter().map(|signature| importer.signature(signature));
+    Ok(Program { main: importer.entry(0)?, signatures: signatures.collect::<Result<_>>()? })
+}
+
+impl<'m> Importer<'m> {
+    /// Names every missing op at once, so that nobody finds them one by one.
+    fn check_ops(&self) -> Result<()> {
+        let operators =
+            self.model.subgraphs().iter().flat_map(|subgraph| subgraph.operators().iter());
+        let used = operators.map(|operator| &self.ops[operator.opcode_index() as usize]);
+        let missing: BTreeSet<&str> = used.filter(|op| op.1.is_none()).map(|op| &*op.0).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        Err(unsupported!(
+            "the model needs ops that are not available: {}",
+            Vec::from_iter(missing).join(", ")
+        ))
+    }
+
+    pub fn next_state(&self) -> usize {
+        self.state_count.replace(self.state_count.get() + 1)
+    }
+
+    pub fn routine(&self, index: usize) -> Result<Arc<Routine>> {
+        let too_deep = || unsupported!("subgraphs are nested over {MAX_NESTING} deep");
+        let progress = self.subgraphs.borrow().get(index).cloned();
+        let (routine, nesting) =
+            match progress.ok_or_else(|| invalid!("there is no subgraph {index}"))? {
+                Progress::Compiling => return Err(unsupported!("subgraph {index} calls itself")),
+                Progress::Done { routine, nesting } => (routine, nesting),
+                Progress::Untouched if self.open.borrow().len() == MAX_NESTING => {
+                    return Err(too_deep());
+                }
+                Progress::Untouched => {
+                    self.subgraphs.borrow_mut()[index] = Progress::Compiling;
+                    self.open.borrow_mut().push(0);
+                    let routine = self.lower(index).and_then(|graph| self.compiler.finish(graph));
+                    let nesting = self.open.borrow_mut().pop().unwrap_or(0) + 1;
+                    let routine = routine?;
+                    self.subgraphs.borrow_mut()[index] =
+                        Progress::Done { routine: routine.clone(), nesting };
+                    (routine, nesting)
+                }
+            };
+        if let Some(deepest) = self.open.borrow_mut().last_mut() {
+            *deepest = nesting.max(*deepest);
+        }
+        if nesting > MAX_NESTING { Err(too_deep()) } else { Ok(routine) }
+    }
+
+    fn subgraph(&self, index: usize) -> schema::SubGraph<'m> {
+        self.model.subgraphs().get(index).unwrap_or_default()
+    }
+
+    fn lower(&self, index: usize) -> Result<Graph> {
+        let subgraph = self.subgraph(index);
+        let describe = |(number, tensor): (usize, schema::Tensor<'m>)| {
+            let place = format_args!("tensor {number} ({}) of subgraph {index}", tensor.name());
+            self.tensor_info(tensor, subgraph).map_err(|error| error.within(place))
+        };
+        let mut graph = Graph {
+            tensors: subgraph.tensors().iter().enumerate().map(describe).collect::<Result<_>>()?,
+            nodes: Vec::new(),
+            inputs: required(subgraph.inputs())?,
+            outputs: required(subgraph.outputs())?,
+        };
+        for id in &graph.inputs {
+            let info = &mut graph.tensors[id.0];
+            (info.constant, info.state) = (None, None);
+        }
+        let mut written = Written::new(&graph);
+        for (node, operator) in subgraph.operators().iter().enumerate() {
+            let (op, handler) = &self.ops[operator.opcode_index() as usize];
+            let origin = Origin { subgraph: index, node, op: op.clone() };
+            self.lower_operator(&mut graph, &mut written, operator, *handler, origin.clone())
+                .map_err(|error| error.within(origin))?;
+        }
+        for id in graph.outputs.clone() {
+            written
+                .read(id, &mut graph.tensors[id.0], self.compiler)
+                .map_err(|error| error.within(format_args!("subgraph {index}")))?;
+        }
+        Ok(graph)
+    }
+
+    fn lower_operator(
+        &self,
+        graph: &mut Graph,
+        written: &mut Written,
+        operator: schema::Operator<'m>,
+        handler: Option<Handler>,
+        origin: Origin,
+    ) -> Result<()> {
+        let inputs: Vec<_> = operator.inputs().iter().map(optional).collect();
+        let outputs = required(operator.outputs())?;
+        inputs
+            .iter()
+            .flatten()
+            .try_for_each(|&id| written.read(id, &mut graph.tensors[id.0], self.compiler))?;
+        outputs.iter().try_for_each(|&id| written.write(id, &mut graph.tensors[id.0]))?;
+
+        let first = graph.nodes.len();
+        let builder = Builder::new(graph, inputs, outputs.clone(), origin, self.compiler.budget);
+        let node = &mut Lowering { builder, importer: self, operator };
+        match handler.expect("missing ops have been refused") {
+            Handler::Table(found) => found.lower(node)?,
+            Handler::Delegate(delegate) => delegate.lower(node)?,
+        }
+        let made: BTreeSet<_> =
+            graph.nodes[first..].iter().flat_map(|node| &node.outputs).collect();
+        let extra =
+            outputs.iter().position(|id| !made.contains(id) && graph[*id].constant.is_none());
+        extra.map_or(Ok(()), |position| Err(invalid!("the op has no output {position}")))
+    }
+
+    fn entry(&self, index: usize) -> Result<Entry> {
+        let (routine, subgraph) = (self.routine(index)?, self.subgraph(index));
+        let ports = |ids: Vector<'m, i32>| {
+            let port = |(position, id): (usize, i32)| {
+                let tensor = subgraph.tensors().get(id as usize).unwrap_or_default();
+                let TensorInfo { element, stated_shape: shape, quantization, .. } =
+                    routine.graph.tensors[id as usize].clone();
+                let signature = if tensor.shape_signature().is_empty() {
+                    tensor.shape()
+                } else {
+                    tensor.shape_signature()
+                };
+                let (name, shape_signature) = (tensor.name().into(), signature.iter().collect());
+                Port {
+                    name,
+                    position,
+                    tensor: id as usize,
+                    element,
+                    shape,
+                    shape_signature,
+                    quantization,
+                }
+            };
+            ids.iter().enumerate().map(port).collect()
+        };
+        let (inputs, outputs) = (ports(subgraph.inputs()), ports(subgraph.outputs()));
+        Ok(Entry { key: "".into(), subgraph: index, routine, inputs, outputs })
+    }
+
+    fn signature(&self, signature: schema::SignatureDef<'m>) -> Result<Entry> {
+        let (key, entry) =
+            (signature.signature_key(), self.entry(signature.subgraph_index() as usize)?);
+        let renamed = |names: Vector<'m, schema::TensorMap<'m>>, ports: &[Port]| {
+            let port = |named: schema::TensorMap| {
+                let port = ports.iter().find(|port| port.tensor == named.tensor_index() as usize);
+                let port = port.ok_or_else(|| {
+                    invalid!(
+                        "{} of signature {key} is not an operand of its subgraph",
+                        named.name()
+                    )
+                })?;
+                Ok(Port { name: named.name().into(), ..port.clone() })
+            };
+            names.iter().map(port).collect::<Result<Vec<Port>>>()
+        };
+        let (inputs, outputs) = (
+            renamed(signature.inputs(), &entry.inputs)?,
+            renamed(signature.outputs(), &entry.outputs)?,
+        );
+        Ok(Entry { key: key.into(), inputs, outputs, ..entry })
+    }
+}
+
+fn optional(index: i32) -> Option<TensorId> {
+    usize::try_from(index).ok().map(TensorId)
+}
+
+fn required(indices: Vector<i32>) -> Result<Vec<TensorId>> {
+    indices
+        .iter()
+        .map(|index| optional(index).ok_or_else(|| invalid!("only an op's inputs can be omitted")))
+        .collect()
+}
+
+/// Checks that each tensor of the file is written once, before it is read.
+struct Written(Vec<bool>);
+
+impl Written {
+    fn new(graph: &Graph) -> Self {
+        let mut written: Vec<_> =
+            graph.tensors.iter().map(|info| info.constant.is_some()).collect();
+        graph.inputs.iter().for_each(|id| written[id.0] = true);
+        Self(written)
+    }
+
+    fn read(&mut self, id: TensorId, info: &mut TensorInfo, compiler: &Compiler) -> Result<()> {
+        if !self.0[id.0] && info.state.is_none() {
+            // A constant with no elements has no data to tell it by.
+            ensure!(
+                info.stated_shape.contains(&0),
+                "tensor {} is read, but has no data and no earlier op writes it",
+                id.0
+            );
+            info.constant = Some(Tensor::zeros(info.element, &info.stated_shape, compiler.budget)?);
+        }
+        self.0[id.0] = true;
+        Ok(())
+    }
+
+    fn write(&mut self, id: TensorId, info: &mut TensorInfo) -> Result<()> {
+        ensure!(!self.0[id.0], "writes tensor {}, which already has a value", id.0);
+        (self.0[id.0], info.state) = (true, None);
+        Ok(())
+    }
+}

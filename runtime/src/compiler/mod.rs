@@ -1,0 +1,80 @@
+//! Turns a model file into routines: lowers its ops, folds constants, hands partitions to the
+//! delegate, fuses, and packs weights. Nothing here depends on input shapes.
+
+mod import;
+mod lowering;
+mod passes;
+mod program;
+mod rewriter;
+mod string_ids;
+mod table;
+mod tensors;
+
+use alloc::sync::Arc;
+
+use flexlite_kernels::InstructionSet;
+
+pub use self::lowering::Lowering;
+pub use self::program::{Entry, Port, Program};
+pub use self::rewriter::Rewriter;
+pub use self::table::{Lower, OpKey, OpRow, OpTable, TypedBy, op_name};
+use crate::delegate::{self, Delegate};
+use crate::{Budget, Result, Routine, SharedBytes, Target, graph::Graph};
+
+/// What to compile with, and for.
+pub struct Compiler<'a> {
+    /// The ops that the runtime runs itself.
+    pub ops: &'a OpTable,
+    /// Who gets the rest.
+    pub delegate: Option<&'a dyn Delegate>,
+    /// The processor to choose kernels for.
+    pub target: Target,
+    /// The limit on memory.
+    pub budget: &'a Budget,
+    /// Whether the file stays in memory anyway, as in flash, so that constants may point into it.
+    /// Otherwise those that are still needed are copied, and the file is let go.
+    pub keeps_file: bool,
+}
+
+impl Compiler<'_> {
+    /// Checks and compiles a model file.
+    pub fn compile(&self, file: SharedBytes) -> Result<Program> {
+        import::import(self, &file)
+    }
+
+    /// Runs the passes over a graph that has just been lowered.
+    pub fn finish(&self, mut graph: Graph) -> Result<Arc<Routine>> {
+        passes::bypass_identities(&mut graph);
+        string_ids::stand_in(&mut graph);
+        self.simplify(&mut graph)?;
+        if let Some(delegate) = self.delegate {
+            let alone = Compiler { delegate: None, ..*self };
+            let claims = |graph: &Graph, node: &_| delegate.claims(graph, node).then_some(());
+            delegate::partition(&mut graph, claims, |(), part| delegate.compile(part, &alone))?;
+        }
+        if self.target.instruction_set != InstructionSet::Reference {
+            // Each round fuses at least one node into a neighbour; real chains are short.
+            for _ in 0..16 {
+                if !rewriter::rewrite(&mut graph, self, |op, node| op.fuse(node))? {
+                    break;
+                }
+                self.simplify(&mut graph)?;
+            }
+            rewriter::rewrite(&mut graph, self, |op, node| op.tune(node))?;
+            self.simplify(&mut graph)?;
+        }
+        passes::drop_unused(&mut graph);
+        if !self.keeps_file {
+            for info in &mut graph.tensors {
+                info.constant =
+                    info.constant.take().map(|value| value.detached(self.budget)).transpose()?;
+            }
+        }
+        Ok(Routine::new(graph))
+    }
+
+    fn simplify(&self, graph: &mut Graph) -> Result<()> {
+        passes::drop_unused(graph);
+        passes::fold_constants(graph, self.target, self.budget)
+    }
+}

@@ -1,0 +1,133 @@
+//! The error of everything that has a heap.
+
+use alloc::{boxed::Box, format, string::String};
+use core::fmt::{self, Write};
+
+use crate::ElementType;
+
+/// The result of compiling or running a model.
+pub type Result<T, E = Error> = core::result::Result<T, E>;
+
+/// What kind of thing went wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The model, or a shape or value given to it, breaks a rule of the format or of an op.
+    Invalid,
+    /// The model is sound but needs an op, type or attribute that flexlite lacks.
+    Unsupported,
+    /// The caller asked for something that the model or the machine does not have.
+    Usage,
+    /// The memory limit, or the machine's memory, ran out.
+    OutOfMemory,
+    /// The caller stopped the invoke.
+    Cancelled,
+    /// A file or a device failed.
+    Io,
+    /// A value is not known yet. The planner and rehearsals handle this; callers never see it.
+    Undetermined,
+}
+
+/// An error with a message that names its cause.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Error {
+    kind: ErrorKind,
+    message: Box<str>,
+}
+
+impl Error {
+    /// An error of this kind.
+    #[cold]
+    pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: alloc::string::ToString::to_string(&message).into() }
+    }
+
+    /// Signals that a value is not known yet. This allocates nothing.
+    pub fn undetermined() -> Self {
+        Self { kind: ErrorKind::Undetermined, message: String::new().into() }
+    }
+
+    /// The op has no kernel for this type.
+    #[cold]
+    pub fn unsupported_type(element: ElementType) -> Self {
+        crate::unsupported!("type {element} is not supported")
+    }
+
+    /// What kind of thing went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.kind
+    }
+
+    /// Puts the place where the error arose before its message.
+    #[cold]
+    pub fn within(mut self, place: impl fmt::Display) -> Self {
+        if self.kind != ErrorKind::Undetermined {
+            self.message = format!("{place}: {}", self.message).into();
+        }
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    /// Messages quote names from the model, which must not be able to steer a terminal.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.message.chars().try_for_each(|letter| match letter.is_control() {
+            true => write!(f, "{}", letter.escape_default()),
+            false => f.write_char(letter),
+        })
+    }
+}
+
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.kind)
+    }
+}
+
+impl core::error::Error for Error {}
+
+impl From<crate::model::ModelError> for Error {
+    fn from(error: crate::model::ModelError) -> Self {
+        Self::new(ErrorKind::Invalid, error)
+    }
+}
+
+impl From<crate::executor::Fault> for Error {
+    fn from(fault: crate::executor::Fault) -> Self {
+        Self::new(ErrorKind::Invalid, fault)
+    }
+}
+
+/// An [`ErrorKind::Invalid`] error with a formatted message.
+#[macro_export]
+macro_rules! invalid {
+    ($($message:tt)+) => { $crate::Error::new($crate::ErrorKind::Invalid, format_args!($($message)+)) };
+}
+
+/// An [`ErrorKind::Unsupported`] error with a formatted message.
+#[macro_export]
+macro_rules! unsupported {
+    ($($message:tt)+) => { $crate::Error::new($crate::ErrorKind::Unsupported, format_args!($($message)+)) };
+}
+
+/// Returns an [`ErrorKind::Invalid`] error unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($message:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::invalid!($($message)+));
+        }
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::string::ToString;
+
+    #[test]
+    fn names_from_a_model_cannot_steer_a_terminal() {
+        let error = invalid!("no tensor {}", "\x1b[2Jé\n").within("node 3");
+        assert_eq!(error.to_string(), "node 3: no tensor \\u{1b}[2Jé\\n");
+    }
+}

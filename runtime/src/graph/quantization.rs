@@ -1,0 +1,77 @@
+//! What the integers of a quantised tensor stand for.
+
+use alloc::vec::Vec;
+
+use crate::{ElementType, Result, Tensor, ensure, invalid};
+
+/// `real = scale * (integer - zero_point)`, for a whole tensor, each channel, or each block.
+#[derive(Clone, Debug)]
+pub struct Quantization {
+    /// One scale, or one for each position along `axis`. Not checked to be positive.
+    pub scales: Vec<f32>,
+    /// As many zero points as scales.
+    pub zero_points: Vec<i32>,
+    /// The axis of the channels, as the file states it.
+    pub axis: usize,
+    /// Scales for blocks of values, in place of the above.
+    pub blocks: Option<Blocks>,
+}
+
+impl Quantization {
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (&self.scales, &self.zero_points, self.axis)
+            == (&other.scales, &other.zero_points, other.axis)
+            && self.blocks.is_none()
+            && other.blocks.is_none()
+    }
+}
+
+/// Scales for runs of values along the last axis.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    /// The values in a block.
+    pub size: usize,
+    /// One scale for each block.
+    pub scales: Tensor,
+    /// One zero point for each block, unless all are 0.
+    pub zero_points: Option<Tensor>,
+}
+
+/// One scale and zero point for a whole tensor.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Affine {
+    /// Positive and finite.
+    pub scale: f32,
+    /// Within the range of the tensor's type.
+    pub zero_point: i32,
+}
+
+impl Affine {
+    /// Checks a scale and a zero point for a tensor of this type.
+    pub fn new(scale: f32, zero_point: i32, element: ElementType) -> Result<Self> {
+        ensure!(scale > 0.0 && scale.is_finite(), "scale {scale} is not a positive number");
+        let fits = match element {
+            ElementType::U8 => u8::try_from(zero_point).is_ok(),
+            ElementType::I8 => i8::try_from(zero_point).is_ok(),
+            ElementType::U16 => u16::try_from(zero_point).is_ok(),
+            ElementType::I32 | ElementType::I64 => true,
+            _ => i16::try_from(zero_point).is_ok(),
+        };
+        ensure!(fits, "zero point {zero_point} is out of range for {element}");
+        Ok(Self { scale, zero_point })
+    }
+}
+
+impl super::TensorInfo {
+    /// Its one scale and zero point, checked.
+    pub fn affine(&self) -> Result<Affine> {
+        let element = self.element;
+        let Some(quantization) = &self.quantization else {
+            return Err(invalid!("a tensor of {element} has no scale and zero point"));
+        };
+        match (&quantization.scales[..], &quantization.zero_points[..]) {
+            (&[scale], &[zero_point]) => Affine::new(scale, zero_point, element),
+            (scales, _) => Err(invalid!("a tensor needs one scale, but has {}", scales.len())),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What a dynamic op sees and does while it runs.
+
+use alloc::boxed::Box;
+use core::any::Any;
+
+use super::Invocation;
+use crate::graph::{Graph, Node, TensorInfo};
+use crate::{Budget, Element, ElementType, Pool, Result, Tensor, ensure, invalid};
+
+/// One run of a dynamic node.
+pub struct DynamicCall<'a, 'i> {
+    /// The invoke that it is part of.
+    pub invocation: &'a mut Invocation<'i>,
+    /// The inputs; `None` where omitted or taken. A tensor that nothing else needs has no other
+    /// owner, so an op that takes it can change it in place.
+    pub inputs: &'a mut [Option<Tensor>],
+    pub(super) outputs: &'a mut [Option<Tensor>],
+    pub(super) state: &'a mut Option<Box<dyn Any + Send>>,
+    pub(super) graph: &'a Graph,
+    pub(super) node: &'a Node,
+}
+
+impl<'a> DynamicCall<'a, '_> {
+    /// A handle to the input at this position, which must be present.
+    pub fn input(&self, position: usize) -> Result<Tensor> {
+        self.optional_input(position).ok_or_else(|| invalid!("input {position} is missing"))
+    }
+
+    /// A handle to the input at this position, if present.
+    pub fn optional_input(&self, position: usize) -> Option<Tensor> {
+        self.inputs.get(position)?.clone()
+    }
+
+    /// Takes the input at this position, to change it in place or to pass it on.
+    pub fn take_input(&mut self, position: usize) -> Result<Tensor> {
+        let input = self.inputs.get_mut(position).and_then(Option::take);
+        input.ok_or_else(|| invalid!("input {position} is missing"))
+    }
+
+    /// What the graph says of the input at this position.
+    pub fn input_info(&self, position: usize) -> Result<&'a TensorInfo> {
+        let id = self.node.inputs.get(position).copied().flatten();
+        Ok(&self.graph[id.ok_or_else(|| invalid!("input {position} is missing"))?])
+    }
+
+    /// How many outputs the node has.
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+
+    /// What the graph says of the output at this position.
+    pub fn output_info(&self, position: usize) -> Result<&'a TensorInfo> {
+        let id = self.node.outputs.get(position);
+        Ok(&self.graph[*id.ok_or_else(|| invalid!("output {position} is missing"))?])
+    }
+
+    /// Sets an output. The model must give it this element type.
+    pub fn set_output(&mut self, position: usize, value: Tensor) -> Result<()> {
+        let stated = self.output_info(position)?.element;
+        ensure!(
+            stated == value.element(),
+            "output {position} must be {}, not {stated}",
+            value.element()
+        );
+        self.outputs[position] = Some(value);
+        Ok(())
+    }
+
+    /// Sets an output to a new tensor, and gives its stale elements to be overwritten.
+    pub fn output<T: Element>(&mut self, position: usize, shape: &[usize]) -> Result<&mut [T]> {
+        self.output_bytes(position, T::TYPE, shape).map(bytemuck::cast_slice_mut)
+    }
+
+    /// [`output`](Self::output), for a type that is known only at run time.
+    pub fn output_bytes(
+        &mut self,
+        position: usize,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Result<&mut [u8]> {
+        let value = self.pool().take(element, shape)?;
+        self.set_output(position, value)?;
+        self.outputs[position].as_mut().expect("it was just set").bytes_mut()
+    }
+
+    /// Where tensors come from and go back to.
+    pub fn pool(&mut self) -> &mut Pool {
+        &mut self.invocation.session.pool
+    }
+
+    /// Where to allocate anything else whose size comes from the model.
+    pub fn budget(&self) -> &Budget {
+        self.invocation.session.pool.budget()
+    }
+
+    /// Runs `work` with this node's own state, which `start` makes on first use and which lasts as
+    /// long as the interpreter.
+    pub fn with_state<S: Any + Send, T>(
+        &mut self,
+        start: impl FnOnce() -> S,
+        work: impl FnOnce(&mut Self, &mut S) -> T,
+    ) -> T {
+        let kept = self.state.take().and_then(|state| state.downcast().ok());
+        let mut state: Box<S> = kept.unwrap_or_else(|| Box::new(start()));
+        let result = work(self, &mut state);
+        *self.state = Some(state);
+        result
+    }
+}

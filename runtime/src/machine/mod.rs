@@ -1,0 +1,82 @@
+//! Runs compiled graphs, planning their stages as shapes become known.
+
+mod call;
+mod instance;
+mod session;
+
+use alloc::{sync::Arc, vec::Vec};
+
+use flexlite_kernels::{Cpu, InstructionSet};
+
+pub use self::call::DynamicCall;
+pub use self::instance::Instance;
+pub use self::session::{Invocation, Observer, Session, StepReport};
+use crate::graph::{Graph, Node, TensorId, TensorInfo};
+use crate::{Budget, Result, Target, Tensor};
+
+/// A graph that is ready to run. It never changes, so any number of [`Instance`]s can share it.
+pub struct Routine {
+    pub(crate) graph: Graph,
+    pub(crate) lifetimes: Vec<usize>,
+    states: Vec<(TensorId, usize)>,
+}
+
+impl Routine {
+    /// Readies a graph as it stands.
+    pub fn new(graph: Graph) -> Arc<Self> {
+        Arc::new(Self { lifetimes: graph.lifetimes(), states: graph.states().collect(), graph })
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+}
+
+/// One node on its own, run at compile time on given values.
+pub(crate) struct Trial {
+    instance: Instance,
+    session: Session,
+    inputs: Vec<Tensor>,
+    cpu: Cpu<'static>,
+}
+
+impl Trial {
+    /// `inputs` has a value for each of the node's inputs that is present.
+    pub fn new(
+        graph: &Graph,
+        node: &Node,
+        inputs: &[Option<Tensor>],
+        target: Target,
+        budget: &Budget,
+    ) -> Self {
+        let (mut alone, mut node) = (Graph::default(), node.clone());
+        for id in node.inputs.iter_mut().flatten() {
+            *id = alone.add_tensor(TensorInfo { constant: None, ..graph[*id].clone() });
+        }
+        node.outputs.iter_mut().for_each(|id| *id = alone.add_tensor(graph[*id].clone()));
+        (alone.inputs, alone.outputs) = (node.reads().collect(), node.outputs.clone());
+        alone.nodes.push(node);
+        let cpu = Cpu::serial(target.instruction_set).or(Cpu::serial(InstructionSet::Portable));
+        Self {
+            instance: Instance::new(Routine::new(alone)),
+            session: Session::new(budget.clone()),
+            inputs: inputs.iter().flatten().cloned().collect(),
+            cpu: cpu.unwrap_or(Cpu::REFERENCE),
+        }
+    }
+
+    /// The bytes that the outputs would take, if that can be told without running.
+    pub fn output_size(&mut self) -> Result<Option<usize>> {
+        let mut operands = self.inputs.clone();
+        let is_known = self.instance.rehearse(&mut self.session, self.cpu, &mut operands)?;
+        let size = operands.iter().map(|output| output.bytes().len()).sum();
+        operands.into_iter().for_each(|output| self.session.pool.recycle(output));
+        Ok(is_known.then_some(size))
+    }
+
+    pub fn run(mut self) -> Result<Vec<Tensor>> {
+        self.instance.run(&mut Invocation::new(&mut self.session, self.cpu), &mut self.inputs)?;
+        Ok(self.inputs)
+    }
+}

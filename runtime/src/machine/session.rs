@@ -1,0 +1,125 @@
+//! What all the graphs of one interpreter share.
+
+use alloc::{boxed::Box, vec::Vec};
+use core::any::Any;
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use flexlite_kernels::Cpu;
+
+use crate::graph::{Origin, TensorInfo};
+use crate::{Budget, Buffer, ElementType, Error, ErrorKind, Pool, Result, Tensor};
+
+/// The memory and state of one interpreter.
+pub struct Session {
+    /// Where tensors between stages come from.
+    pub pool: Pool,
+    /// Stages run one at a time, even across subgraphs, so one arena serves them all.
+    pub(super) arena: Option<Buffer>,
+    states: Vec<Option<Tensor>>,
+    shared: Vec<Box<dyn Any + Send>>,
+}
+
+impl Session {
+    /// A session with no state yet.
+    pub fn new(budget: Budget) -> Self {
+        Self { pool: Pool::new(budget), arena: None, states: Vec::new(), shared: Vec::new() }
+    }
+
+    /// The session's one value of this type, such as its variables or its hash tables.
+    pub fn shared<T: Any + Send + Default>(&mut self) -> &mut T {
+        if !self.shared.iter().any(|value| value.is::<T>()) {
+            self.shared.push(Box::<T>::default());
+        }
+        self.shared.iter_mut().find_map(|value| value.downcast_mut()).expect("it was just added")
+    }
+
+    /// Returns state tensors, such as those of LSTM ops, to their first values.
+    pub fn reset_states(&mut self) {
+        for tensor in self.states.iter_mut().filter_map(Option::take) {
+            self.pool.recycle(tensor);
+        }
+    }
+
+    /// The bytes of arena that the stages planned so far need.
+    pub fn arena_size(&self) -> usize {
+        self.arena.as_ref().map_or(0, |arena| arena.len())
+    }
+
+    pub(super) fn grow_arena(&mut self, size: usize) -> Result<()> {
+        if size > self.arena_size() {
+            self.arena = None;
+            self.arena = Some(self.pool.budget().allocate(size as u64)?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_state(&mut self, number: usize, info: &TensorInfo) -> Result<Tensor> {
+        self.states.resize(self.states.len().max(number + 1), None);
+        if let Some(state) = self.states[number].take() {
+            return Ok(state);
+        }
+        let zero = match (info.element, &info.quantization) {
+            (ElementType::I8, Some(quantization)) => quantization.zero_points.first().copied(),
+            _ => None,
+        };
+        let mut state = self.pool.take(info.element, &info.stated_shape)?;
+        state.bytes_mut()?.fill(zero.unwrap_or(0) as u8);
+        Ok(state)
+    }
+
+    pub(super) fn return_state(&mut self, number: usize, state: Tensor) {
+        self.states[number] = Some(state);
+    }
+}
+
+/// A step or a dynamic op that has just finished.
+pub struct StepReport<'a> {
+    /// The operator of the model that it belongs to.
+    pub origin: &'a Origin,
+    /// The path of its kernel; empty for a dynamic op.
+    pub kernel: &'static str,
+    /// The shape of its node's first output.
+    pub shape: &'a [usize],
+}
+
+/// Watches an invoke, as a profiler does.
+pub trait Observer {
+    /// Called after each step.
+    fn finished(&mut self, step: &StepReport);
+}
+
+/// One invoke in progress.
+pub struct Invocation<'a> {
+    /// The interpreter's memory and state.
+    pub session: &'a mut Session,
+    /// The processor to run on.
+    pub cpu: Cpu<'a>,
+    /// Stops the invoke before its next step when set.
+    pub cancelled: Option<&'a AtomicBool>,
+    /// Told of each step.
+    pub observer: Option<&'a mut dyn Observer>,
+    /// In a rehearsal, how many more graphs it may enter.
+    pub(super) rehearsal: Option<usize>,
+}
+
+impl<'a> Invocation<'a> {
+    /// An invoke that nobody watches or cancels.
+    pub fn new(session: &'a mut Session, cpu: Cpu<'a>) -> Self {
+        Self { session, cpu, cancelled: None, observer: None, rehearsal: None }
+    }
+
+    /// Whether only shapes are being worked out, and values mean nothing.
+    pub fn is_rehearsal(&self) -> bool {
+        self.rehearsal.is_some()
+    }
+
+    /// Fails if the caller has cancelled the invoke. Long loops call this.
+    pub fn check_cancelled(&self) -> Result<()> {
+        match self.cancelled {
+            Some(flag) if flag.load(Relaxed) => {
+                Err(Error::new(ErrorKind::Cancelled, "the invoke was cancelled"))
+            }
+            _ => Ok(()),
+        }
+    }
+}

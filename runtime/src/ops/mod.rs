@@ -1,0 +1,4 @@
+//! Op forms, by family. They know nothing of how a file spells an op.
+
+pub mod identity;
+pub mod reshape;

@@ -1,0 +1,219 @@
+//! A finished stage: a plan, and how it ties into the tensors of its graph.
+
+use alloc::{vec, vec::Vec};
+use core::ops::Range;
+
+use super::draft::{Draft, Home};
+use super::{Storage, Target, arena};
+use crate::executor::{KernelFn, Plan, Region, Slot, Step};
+use crate::graph::TensorId;
+use crate::{Budget, Buffer, Error, ErrorKind, Result, Tensor, machine::Routine, shape::Shape};
+
+/// What a plan's [`Region::Source`] is.
+pub enum Source {
+    /// A weight, or a value that follows from shapes.
+    Known(Tensor),
+    /// A tensor that exists before the stage runs.
+    Given(TensorId),
+}
+
+/// What a plan's [`Region::Buffer`] after the arena is.
+pub enum Written {
+    /// A tensor of this shape that outlives the stage.
+    Output(TensorId, Shape),
+    /// A state tensor.
+    State(TensorId),
+}
+
+/// A plan for a run of nodes, valid while the shapes and values that it relied on hold.
+pub struct Stage {
+    /// The nodes that it stands for.
+    pub nodes: Range<usize>,
+    /// The bytes of arena that it needs.
+    pub arena_size: usize,
+    /// Its read-only buffers.
+    pub sources: Vec<Source>,
+    /// Its writable buffers after the arena.
+    pub written: Vec<Written>,
+    /// Tensors that outlive it, and that no step has to write.
+    pub passed: Vec<(TensorId, Source)>,
+    /// The path of each of the plan's kernels.
+    pub kernel_paths: Vec<&'static str>,
+    /// For each step, its node and the shape of that node's first output.
+    pub(crate) notes: Vec<(usize, Shape)>,
+    /// Given tensors that nothing reads afterwards.
+    pub(crate) spent: Vec<TensorId>,
+    relied_on: Vec<(TensorId, Shape, Option<Tensor>)>,
+    kernels: Vec<KernelFn>,
+    steps: Vec<Step>,
+    slots: Vec<Slot>,
+    data: Buffer,
+}
+
+impl Stage {
+    /// Plans from node `start` on. `values` holds, by [`TensorId`], the tensors that exist by then;
+    /// in a rehearsal only their shapes count.
+    pub fn new(
+        routine: &Routine,
+        start: usize,
+        values: &[Option<Tensor>],
+        is_rehearsal: bool,
+        target: Target,
+        budget: &Budget,
+    ) -> Result<Self> {
+        let mut draft = Draft::new(routine, values, is_rehearsal, target, budget);
+        let nodes = start..draft.plan_from(start)?;
+        let mut data = budget.allocate(draft.data.len() as u64)?;
+        data.copy_from_slice(&draft.data);
+        let relied_on = (draft.relied_on.iter())
+            .map(|(&id, value)| (id, draft.operands[&id].shape.clone(), value.clone()))
+            .collect();
+        let spent = (routine.graph.nodes[nodes.clone()].iter().flat_map(|node| node.reads()))
+            .filter(|id| values[id.0].is_some() && routine.lifetimes[id.0] <= nodes.end)
+            .collect();
+        let mut stage = Self {
+            nodes,
+            arena_size: 0,
+            sources: Vec::new(),
+            written: Vec::new(),
+            passed: Vec::new(),
+            kernel_paths: Vec::new(),
+            notes: Vec::new(),
+            spent,
+            relied_on,
+            kernels: Vec::new(),
+            steps: Vec::new(),
+            slots: Vec::new(),
+            data,
+        };
+        let mut places = stage.place_outputs(&mut draft)?;
+        stage.place_the_rest(&draft, &mut places)?;
+        stage.add_steps(&draft, &places);
+        Ok(stage)
+    }
+
+    /// The plan itself.
+    pub fn plan(&self) -> Plan<'_> {
+        Plan { kernels: &self.kernels, steps: &self.steps, slots: &self.slots, data: &self.data }
+    }
+
+    /// Whether the stage is right for these tensors.
+    pub(crate) fn serves(&self, values: &[Option<Tensor>], is_rehearsal: bool) -> bool {
+        self.relied_on.iter().all(|(id, shape, value)| {
+            values[id.0].as_ref().is_some_and(|given| {
+                given.shape().iter().eq(shape)
+                    && value
+                        .as_ref()
+                        .is_none_or(|value| !is_rehearsal && value.bytes() == given.bytes())
+            })
+        })
+    }
+
+    /// Gives each tensor that outlives the stage a buffer of its own.
+    fn place_outputs(&mut self, draft: &mut Draft) -> Result<Vec<Option<(Region, usize)>>> {
+        let mut places = vec![None; draft.storages.len()];
+        for position in self.nodes.clone() {
+            for &id in &draft.graph.nodes[position].outputs {
+                if draft.lifetimes[id.0] <= self.nodes.end {
+                    continue;
+                }
+                let operand = draft.operands[&id].clone();
+                let storage = match draft.home(operand.storage) {
+                    Home::Known(value) => {
+                        self.passed.push((id, Source::Known(draft.viewed_as(value, &operand)?)));
+                        continue;
+                    }
+                    Home::Given(given)
+                        if draft.operands[given].shape == operand.shape
+                            && draft.graph[*given].element == operand.element =>
+                    {
+                        self.passed.push((id, Source::Given(*given)));
+                        continue;
+                    }
+                    Home::Computed if places[operand.storage.0].is_none() => operand.storage,
+                    _ => draft.copy(operand.storage, position),
+                };
+                self.written.push(Written::Output(id, operand.shape));
+                places.resize(draft.storages.len(), None);
+                places[storage.0] = Some((Region::Buffer(self.written.len() as u32), 0));
+            }
+        }
+        Ok(places)
+    }
+
+    fn place_the_rest(
+        &mut self,
+        draft: &Draft,
+        places: &mut [Option<(Region, usize)>],
+    ) -> Result<()> {
+        let mut requests: Vec<arena::Request> = Vec::new();
+        let mut request_of: Vec<Option<usize>> = vec![None; places.len()];
+        for (step, pending) in draft.steps.iter().enumerate() {
+            for &(_, Storage(storage)) in &pending.operands {
+                if places[storage].is_some() {
+                    continue;
+                }
+                let entry = &draft.storages[storage];
+                places[storage] = match &entry.home {
+                    Home::Data(offset) => Some((Region::Data, *offset)),
+                    Home::Known(value) => Some(self.add_source(Source::Known(value.clone()))),
+                    Home::Given(id) => Some(self.add_source(Source::Given(*id))),
+                    Home::State(id) => {
+                        self.written.push(Written::State(*id));
+                        Some((Region::Buffer(self.written.len() as u32), 0))
+                    }
+                    Home::Computed => {
+                        let index = *request_of[storage].get_or_insert_with(|| {
+                            requests.push(arena::Request {
+                                size: entry.len,
+                                first: step,
+                                last: step,
+                            });
+                            requests.len() - 1
+                        });
+                        requests[index].last = step;
+                        None
+                    }
+                };
+            }
+        }
+        let (offsets, size) = arena::place(&requests);
+        self.arena_size = usize::try_from(size).map_err(|_| {
+            Error::new(ErrorKind::OutOfMemory, format_args!("the arena would take {size} bytes"))
+        })?;
+        for (place, request) in places.iter_mut().zip(request_of) {
+            *place = place.or(request.map(|index| (Region::Buffer(0), offsets[index] as usize)));
+        }
+        Ok(())
+    }
+
+    fn add_source(&mut self, source: Source) -> (Region, usize) {
+        self.sources.push(source);
+        (Region::Source(self.sources.len() as u32 - 1), 0)
+    }
+
+    fn add_steps(&mut self, draft: &Draft, places: &[Option<(Region, usize)>]) {
+        for step in &draft.steps {
+            let first = self.slots.len();
+            self.slots.extend(step.operands.iter().map(|&(role, Storage(storage))| {
+                let (region, offset) = places[storage].expect("every operand has been placed");
+                Slot { region, offset, len: draft.storages[storage].len as usize, role }
+            }));
+            self.slots[first..].sort_unstable();
+            let known = self.kernels.iter().zip(&self.kernel_paths).position(|(&run, &path)| {
+                core::ptr::fn_addr_eq(run, step.kernel.run) && path == step.kernel.path
+            });
+            let kernel = known.unwrap_or_else(|| {
+                self.kernel_paths.push(step.kernel.path);
+                self.kernels.push(step.kernel.run);
+                self.kernels.len() - 1
+            });
+            self.steps.push(Step { kernel, slots: first..self.slots.len() });
+            let output = draft.graph.nodes[step.node].outputs.first();
+            self.notes.push((
+                step.node,
+                output.map_or(Shape::new(), |id| draft.operands[id].shape.clone()),
+            ));
+        }
+    }
+}

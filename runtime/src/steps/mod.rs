@@ -1,0 +1,3 @@
+//! The kernels that plans name. Each unpacks a [`Call`](crate::Call) and needs no heap.
+
+pub mod copy;

@@ -1,0 +1,123 @@
+//! A model, loaded and compiled.
+
+use std::{fs::File, io, io::Read, path::Path, sync::Arc};
+
+use crate::runtime::{Compiler, Program, Target};
+use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Origin, Port, Result};
+
+/// More threads than any machine has cores for.
+const MAX_THREADS: usize = 1024;
+
+/// A checked and compiled model. Clones share its weights, and may be used from any thread.
+#[derive(Clone)]
+pub struct Model(pub(crate) Arc<Compiled>);
+
+pub(crate) struct Compiled {
+    pub program: Program,
+    pub target: Target,
+    pub memory_limit: usize,
+    weights: Budget,
+    placements: Vec<Placement>,
+}
+
+/// Where the Flex delegate runs one of the model's operators.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// The operator.
+    pub origin: Origin,
+    /// The device's full name.
+    pub device: String,
+}
+
+impl Model {
+    /// Loads a `.tflite` file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with(path, &Options::default())
+    }
+
+    /// Loads a `.tflite` file with these options.
+    pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let path = path.as_ref();
+        read(path, options.memory_limit)
+            .map_err(|error| Error::new(ErrorKind::Io, error))
+            .and_then(|bytes| Self::from_bytes(bytes, options))
+            .map_err(|error| error.within(path.display()))
+    }
+
+    /// Loads a model from memory. The bytes are dropped before this returns.
+    pub fn from_bytes(
+        bytes: impl AsRef<[u8]> + Send + Sync + 'static,
+        options: &Options,
+    ) -> Result<Self> {
+        let target = Target { instruction_set: options.kernels, threads: options.thread_count() };
+        let refuse = |cause| Err(Error::new(ErrorKind::Usage, cause));
+        if !options.kernels.is_available() {
+            return refuse(format!(
+                "this processor cannot run the {} kernels",
+                options.kernels.name()
+            ));
+        }
+        if !(1..=MAX_THREADS).contains(&target.threads) {
+            return refuse(format!("the number of threads must be from 1 to {MAX_THREADS}"));
+        }
+        let weights = Budget::new(options.memory_limit);
+        let compiler = Compiler {
+            ops: &options.ops,
+            delegate: None,
+            target,
+            budget: &weights,
+            keeps_file: false,
+        };
+        let program = compiler.compile(Arc::new(bytes))?;
+        let (memory_limit, placements) = (options.memory_limit, Vec::new());
+        Ok(Self(Arc::new(Compiled { program, target, memory_limit, weights, placements })))
+    }
+
+    /// The inputs of the main subgraph.
+    pub fn inputs(&self) -> &[Port] {
+        &self.0.program.main.inputs
+    }
+
+    /// The outputs of the main subgraph.
+    pub fn outputs(&self) -> &[Port] {
+        &self.0.program.main.outputs
+    }
+
+    /// The model's signatures.
+    pub fn signatures(&self) -> &[Entry] {
+        &self.0.program.signatures
+    }
+
+    /// The operators that go to the Flex delegate. The runtime runs all others itself.
+    pub fn placements(&self) -> &[Placement] {
+        &self.0.placements
+    }
+
+    /// The kernels that it was compiled for.
+    pub fn kernels(&self) -> InstructionSet {
+        self.0.target.instruction_set
+    }
+
+    /// The threads that each of its interpreters uses.
+    pub fn threads(&self) -> usize {
+        self.0.target.threads
+    }
+
+    /// The bytes that its weights take, as packed for the kernels.
+    pub fn weight_bytes(&self) -> usize {
+        self.0.weights.used()
+    }
+}
+
+/// Stops at the limit, since a device or a pipe may never end.
+fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
+    if file.take(limit as u64).read_to_end(&mut bytes)? == limit {
+        return Err(io::Error::other(format!(
+            "the file is over the memory limit of {limit} bytes"
+        )));
+    }
+    Ok(bytes)
+}
