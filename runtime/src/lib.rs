@@ -40,6 +40,8 @@ pub mod ops;
 #[cfg(feature = "alloc")]
 mod planner;
 #[cfg(feature = "alloc")]
+pub mod resources;
+#[cfg(feature = "alloc")]
 pub mod shape;
 #[cfg(feature = "alloc")]
 mod tensor;

@@ -1,5 +1,6 @@
 //! The op table: one row for each op, which reads its options and lowers it to op forms.
 
+pub mod control;
 pub mod movement;
 
 use crate::OpRow;
@@ -7,5 +8,6 @@ use crate::OpRow;
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: &[&[OpRow]] = &[
+    control::ROWS,
     movement::ROWS,
 ];

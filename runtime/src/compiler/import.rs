@@ -2,13 +2,14 @@
 
 use alloc::{collections::BTreeSet, sync::Arc, vec, vec::Vec};
 use core::cell::{Cell, RefCell};
+use core::mem;
 
 use super::table::Found;
 use super::{Compiler, Entry, Lowering, Port, Program, op_name};
 use crate::delegate::Delegate;
 use crate::graph::{Builder, Graph, Origin, TensorId, TensorInfo};
 use crate::model::{Model, Vector, schema};
-use crate::{Result, Routine, SharedBytes, Tensor, ensure, invalid, unsupported};
+use crate::{Error, Result, Routine, SharedBytes, Tensor, ensure, invalid, unsupported};
 
 /// How deep subgraphs may call each other. Compiling and running them both use the stack.
 const MAX_NESTING: usize = 32;
@@ -23,6 +24,8 @@ pub(super) struct Importer<'m> {
     /// For each subgraph being compiled, the nesting of the deepest one that it has called.
     open: RefCell<Vec<usize>>,
     state_count: Cell<usize>,
+    /// How many more bytes of subgraphs may be copied into their callers.
+    inlining_left: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -59,6 +62,7 @@ pub(super) fn import(compiler: &Compiler, file: &SharedBytes) -> Result<Program>
         subgraphs: RefCell::new(vec![Progress::Untouched; model.subgraphs().len()]),
         open: RefCell::default(),
         state_count: Cell::new(0),
+        inlining_left: Cell::new(model.bytes().len().saturating_add(8 << 20)),
     };
     importer.check_ops()?;
     let signatures = model.signature_defs().iter().map(|signature| importer.signature(signature));
@@ -85,31 +89,63 @@ impl<'m> Importer<'m> {
         self.state_count.replace(self.state_count.get() + 1)
     }
 
+    pub fn subgraph_position(&self, index: i64) -> Result<usize> {
+        let position = usize::try_from(index).ok();
+        (position.filter(|&position| position < self.model.subgraphs().len()))
+            .ok_or_else(|| invalid!("there is no subgraph {index}"))
+    }
+
     pub fn routine(&self, index: usize) -> Result<Arc<Routine>> {
-        let too_deep = || unsupported!("subgraphs are nested over {MAX_NESTING} deep");
         let progress = self.subgraphs.borrow().get(index).cloned();
-        let (routine, nesting) =
-            match progress.ok_or_else(|| invalid!("there is no subgraph {index}"))? {
-                Progress::Compiling => return Err(unsupported!("subgraph {index} calls itself")),
-                Progress::Done { routine, nesting } => (routine, nesting),
-                Progress::Untouched if self.open.borrow().len() == MAX_NESTING => {
-                    return Err(too_deep());
-                }
-                Progress::Untouched => {
-                    self.subgraphs.borrow_mut()[index] = Progress::Compiling;
-                    self.open.borrow_mut().push(0);
-                    let routine = self.lower(index).and_then(|graph| self.compiler.finish(graph));
-                    let nesting = self.open.borrow_mut().pop().unwrap_or(0) + 1;
-                    let routine = routine?;
-                    self.subgraphs.borrow_mut()[index] =
-                        Progress::Done { routine: routine.clone(), nesting };
-                    (routine, nesting)
-                }
-            };
+        match progress.ok_or_else(|| invalid!("there is no subgraph {index}"))? {
+            Progress::Done { routine, nesting } => self.note_call(nesting).map(|()| routine),
+            _ => {
+                let (graph, nesting) = self.lower_nested(index)?;
+                let routine = self.compiler.finish(graph)?;
+                self.subgraphs.borrow_mut()[index] =
+                    Progress::Done { routine: routine.clone(), nesting };
+                Ok(routine)
+            }
+        }
+    }
+
+    /// Copies would not share state tensors, and copies within copies can grow exponentially.
+    pub fn copy_to_inline(&self, index: usize) -> Result<Option<Graph>> {
+        let subgraph = self.subgraph(index);
+        let entries = subgraph.tensors().len() + subgraph.operators().len() + 1;
+        let data = subgraph.tensors().iter().map(|tensor| self.model.buffer(tensor.buffer()).len());
+        let size =
+            data.fold(entries.saturating_mul(size_of::<TensorInfo>()), usize::saturating_add);
+        let has_state = subgraph.tensors().iter().any(|tensor| tensor.is_variable());
+        let Some(left) = self.inlining_left.get().checked_sub(size).filter(|_| !has_state) else {
+            return Ok(None);
+        };
+        self.inlining_left.set(left);
+        Ok(Some(self.lower_nested(index)?.0))
+    }
+
+    /// Lowers a subgraph on behalf of the open ones, and tells how deep its calls go.
+    fn lower_nested(&self, index: usize) -> Result<(Graph, usize)> {
+        if self.open.borrow().len() == MAX_NESTING {
+            return Err(too_deep());
+        }
+        let before = mem::replace(&mut self.subgraphs.borrow_mut()[index], Progress::Compiling);
+        if matches!(before, Progress::Compiling) {
+            return Err(unsupported!("subgraph {index} calls itself"));
+        }
+        self.open.borrow_mut().push(0);
+        let graph = self.lower(index);
+        let nesting = self.open.borrow_mut().pop().unwrap_or(0) + 1;
+        self.subgraphs.borrow_mut()[index] = before;
+        let graph = graph?;
+        self.note_call(nesting).map(|()| (graph, nesting))
+    }
+
+    fn note_call(&self, nesting: usize) -> Result<()> {
         if let Some(deepest) = self.open.borrow_mut().last_mut() {
             *deepest = nesting.max(*deepest);
         }
-        if nesting > MAX_NESTING { Err(too_deep()) } else { Ok(routine) }
+        if nesting > MAX_NESTING { Err(too_deep()) } else { Ok(()) }
     }
 
     fn subgraph(&self, index: usize) -> schema::SubGraph<'m> {
@@ -228,6 +264,10 @@ impl<'m> Importer<'m> {
         );
         Ok(Entry { key: key.into(), inputs, outputs, ..entry })
     }
+}
+
+fn too_deep() -> Error {
+    unsupported!("subgraphs are nested over {MAX_NESTING} deep")
 }
 
 fn optional(index: i32) -> Option<TensorId> {

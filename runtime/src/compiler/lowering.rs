@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 use core::ops::{Deref, DerefMut};
 
 use super::import::Importer;
-use crate::graph::{Builder, TensorId, TensorInfo};
+use crate::graph::{Builder, Graph, TensorId, TensorInfo};
 use crate::model::{Member, Model, OptionsUnion, schema};
 use crate::{ElementType, Result, Routine, invalid, shape};
 
@@ -45,10 +45,20 @@ impl<'m> Lowering<'_, 'm> {
 
     /// Another subgraph of the model, compiled once however many nodes call it.
     pub fn subgraph(&self, index: impl Into<i64>) -> Result<Arc<Routine>> {
-        let index = index.into();
-        let position =
-            usize::try_from(index).map_err(|_| invalid!("there is no subgraph {index}"))?;
-        self.importer.routine(position)
+        self.importer.routine(self.importer.subgraph_position(index.into())?)
+    }
+
+    /// A copy of another subgraph for [`Builder::inline`], unless it has to be called instead.
+    pub fn subgraph_to_inline(&self, index: impl Into<i64>) -> Result<Option<Graph>> {
+        self.importer.copy_to_inline(self.importer.subgraph_position(index.into())?)
+    }
+
+    /// The shape of one of the operator's tensors, if the file leaves no part of it open.
+    pub fn fixed_shape(&self, id: TensorId) -> Option<shape::Shape> {
+        let tensor = self.model().subgraphs().get(self.origin.subgraph)?.tensors().get(id.0)?;
+        let has_rank = tensor.has_rank() || !tensor.shape().is_empty();
+        let is_open = tensor.shape_signature().iter().any(|size| size < 0);
+        (has_rank && !is_open).then(|| self.info(id).stated_shape.clone())
     }
 
     /// Adds a state tensor of the op's own, which starts as zeros.

@@ -45,6 +45,14 @@ impl<'a> Builder<'a> {
         self.outputs.get(position).copied().ok_or_else(|| invalid!("output {position} is missing"))
     }
 
+    /// Refuses other numbers of inputs and outputs.
+    pub fn expect_operands(&self, inputs: usize, outputs: usize) -> Result<()> {
+        let (given, taken) = (self.inputs.len(), self.outputs.len());
+        ensure!(given == inputs, "takes {inputs} inputs, not {given}");
+        ensure!(taken == outputs, "gives {outputs} outputs, not {taken}");
+        Ok(())
+    }
+
     /// What is known of a tensor.
     pub fn info(&self, id: TensorId) -> &TensorInfo {
         &self.graph[id]
@@ -108,6 +116,24 @@ impl<'a> Builder<'a> {
         ensure!(from == to, "the input is {from}, but the output is {to}");
         self.add(Identity, [input], [output]);
         Ok(())
+    }
+
+    /// Computes the op's outputs by the nodes of a graph that has the same operands.
+    pub fn inline(&mut self, mut graph: Graph) -> Result<()> {
+        self.expect_operands(graph.inputs.len(), graph.outputs.len())?;
+        let first = self.graph.tensors.len();
+        let moved = |id: TensorId| TensorId(first + id.0);
+        self.graph.tensors.append(&mut graph.tensors);
+        for (position, &id) in graph.inputs.iter().enumerate() {
+            self.forward(self.input(position)?, moved(id))?;
+        }
+        for mut node in graph.nodes {
+            let operands = node.inputs.iter_mut().flatten().chain(&mut node.outputs);
+            operands.for_each(|id| *id = moved(*id));
+            self.graph.nodes.push(node);
+        }
+        let mut outputs = graph.outputs.iter().enumerate();
+        outputs.try_for_each(|(position, &id)| self.forward(moved(id), self.outputs[position]))
     }
 
     /// Adds a tensor for a node to write.

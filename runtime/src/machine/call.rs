@@ -83,6 +83,20 @@ impl<'a> DynamicCall<'a, '_> {
         self.outputs[position].as_mut().expect("it was just set").bytes_mut()
     }
 
+    /// In a rehearsal, sets an output of any type to a tensor whose values mean nothing.
+    pub fn placeholder(
+        &mut self,
+        position: usize,
+        element: ElementType,
+        shape: &[usize],
+    ) -> Result<()> {
+        let value = match element.bits() {
+            0 => Tensor::zeros(element, shape, self.budget())?,
+            _ => self.pool().take(element, shape)?,
+        };
+        self.set_output(position, value)
+    }
+
     /// Where tensors come from and go back to.
     pub fn pool(&mut self) -> &mut Pool {
         &mut self.invocation.session.pool

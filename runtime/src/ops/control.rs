@@ -1,0 +1,242 @@
+//! Ops that run subgraphs. Handles move in and out, so a value with one owner keeps one owner.
+//!
+//! A subgraph that does not suit its inputs' shapes fails a rehearsal only if it is sure to run:
+//! a model may guard it with a test of those very shapes.
+
+use alloc::{sync::Arc, vec::Vec};
+
+use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
+use crate::{Result, Routine, Tensor, ensure, invalid};
+
+/// Runs `body` on the inputs, then on its own results, while `condition` holds for them.
+pub struct While {
+    /// Takes the carried values, and gives one boolean.
+    pub condition: Arc<Routine>,
+    /// Takes the carried values and gives the next ones, whose shapes may differ.
+    pub body: Arc<Routine>,
+}
+
+impl While {
+    fn with_callees(
+        &self,
+        call: &mut DynamicCall,
+        work: impl FnOnce(&mut DynamicCall, &mut Callee, &mut Callee) -> Result<()>,
+    ) -> Result<()> {
+        let start = || [Callee::new(&self.condition), Callee::new(&self.body)];
+        call.with_state(start, |call, [condition, body]| {
+            let result = work(call, condition, body);
+            condition.release(call.invocation);
+            body.release(call.invocation);
+            result
+        })
+    }
+
+    /// Whether constants alone make the condition hold at the start.
+    fn is_sure_to_start(&self, call: &mut DynamicCall) -> bool {
+        let graph = self.condition.graph();
+        let is_settled = |(position, id): (usize, &crate::TensorId)| {
+            self.condition.lifetimes[id.0] == 0
+                || call.input_info(position).is_ok_and(|info| info.constant.is_some())
+        };
+        if !graph.inputs.iter().enumerate().all(is_settled)
+            || !graph.nodes.iter().all(|node| graph.is_pure(node))
+        {
+            return false;
+        }
+        let values: Vec<Tensor> = call.inputs.iter().flatten().cloned().collect();
+        let invocation = &mut Invocation::new(call.invocation.session, call.invocation.cpu);
+        Callee::new(&self.condition).test(invocation, &values) == Ok(true)
+    }
+}
+
+impl DynamicOp for While {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        self.with_callees(call, |call, condition, body| {
+            body.take_inputs(call, 0);
+            while condition.test(call.invocation, &body.operands)? {
+                body.run(call.invocation)?;
+            }
+            body.give_outputs(call)
+        })
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        self.with_callees(call, |call, condition, body| {
+            body.operands.extend(call.inputs.iter().flatten().cloned());
+            unless_undetermined(condition.test(call.invocation, &body.operands).map(drop))?;
+            match body.run(call.invocation) {
+                Ok(()) if have_same_shapes(&body.operands, call.inputs.iter().flatten()) => {
+                    body.give_outputs(call)
+                }
+                Err(error) if is_unsupported(&error) || self.is_sure_to_start(call) => Err(error),
+                _ => Err(Error::undetermined()),
+            }
+        })
+    }
+}
+
+/// Runs one of its subgraphs on all inputs but the first, which chooses.
+///
+/// A boolean chooses the first subgraph if true. An int32 is a position. The last subgraph takes
+/// every other value.
+pub struct Branch(pub Vec<Arc<Routine>>);
+
+impl Branch {
+    fn with_callees(
+        &self,
+        call: &mut DynamicCall,
+        work: impl FnOnce(&mut DynamicCall, &mut Callee, &mut [Callee]) -> Result<()>,
+    ) -> Result<()> {
+        ensure!(!self.0.is_empty(), "there are no branches");
+        let chooser = call.input(0)?;
+        let choice = match chooser.element() {
+            ElementType::Bool => usize::from(!bool::from(chooser.scalar::<Bool>()?)),
+            _ => usize::try_from(chooser.scalar::<i32>()?).unwrap_or(usize::MAX),
+        };
+        let start = || self.0.iter().map(Callee::new).collect::<Vec<_>>();
+        call.with_state(start, |call, callees| {
+            let choice = choice.min(callees.len() - 1);
+            callees.swap(0, choice);
+            let (chosen, others) = callees.split_first_mut().expect("there is a branch");
+            let result = work(call, chosen, others);
+            chosen.release(call.invocation);
+            callees.swap(0, choice);
+            result
+        })
+    }
+}
+
+impl DynamicOp for Branch {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        self.with_callees(call, |call, chosen, _| chosen.stand_in_for(call, 1))
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        self.with_callees(call, |call, chosen, others| {
+            if call.input_info(0)?.constant.is_some() {
+                return chosen.stand_in_for(call, 1);
+            }
+            let mut rehearse = |callee: &mut Callee| {
+                callee.operands.extend(call.inputs[1..].iter().flatten().cloned());
+                callee.run(call.invocation).map(|()| core::mem::take(&mut callee.operands))
+            };
+            let mut outcome = rehearse(chosen);
+            for other in others {
+                outcome = either(outcome, rehearse(other));
+            }
+            chosen.operands = outcome?;
+            chosen.give_outputs(call)
+        })
+    }
+}
+
+/// What is known of the outputs when one of two rehearsed branches will run.
+fn either(first: Result<Vec<Tensor>>, second: Result<Vec<Tensor>>) -> Result<Vec<Tensor>> {
+    match (first, second) {
+        (Ok(first), Ok(second)) if have_same_shapes(&first, &second) => Ok(first),
+        (Err(error), _) | (_, Err(error)) if is_unsupported(&error) => Err(error),
+        (Err(first), Err(second)) if second.kind() != ErrorKind::Undetermined => Err(first),
+        _ => Err(Error::undetermined()),
+    }
+}
+
+/// Runs a subgraph on its inputs.
+pub struct CallSubgraph(pub Arc<Routine>);
+
+impl DynamicOp for CallSubgraph {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        call.with_state(|| Callee::new(&self.0), |call, callee| callee.stand_in_for(call, 0))
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        self.run(call)
+    }
+}
+
+/// Runs a subgraph that has no operands, unless it has already run to its end in this interpreter.
+pub struct CallOnce(pub Arc<Routine>);
+
+#[derive(Default)]
+struct Finished(Vec<Arc<Routine>>);
+
+impl DynamicOp for CallOnce {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        let Finished(finished) = call.invocation.session.shared();
+        if finished.iter().any(|routine| Arc::ptr_eq(routine, &self.0)) {
+            return Ok(());
+        }
+        Callee::new(&self.0).run(call.invocation)?;
+        if !call.invocation.is_rehearsal() {
+            call.invocation.session.shared::<Finished>().0.push(self.0.clone());
+        }
+        Ok(())
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        unless_undetermined(self.run(call))
+    }
+}
+
+/// A subgraph as one node uses it.
+struct Callee {
+    instance: Instance,
+    /// Its inputs before a run and its outputs after.
+    operands: Vec<Tensor>,
+}
+
+impl Callee {
+    fn new(routine: &Arc<Routine>) -> Self {
+        Self { instance: Instance::new(routine.clone()), operands: Vec::new() }
+    }
+
+    fn run(&mut self, invocation: &mut Invocation) -> Result<()> {
+        self.instance.run(invocation, &mut self.operands)
+    }
+
+    /// Runs a condition, and gives its verdict.
+    fn test(&mut self, invocation: &mut Invocation, values: &[Tensor]) -> Result<bool> {
+        self.operands.extend_from_slice(values);
+        self.run(invocation)?;
+        let verdict = match &self.operands[..] {
+            [verdict] => verdict.scalar::<Bool>().map_err(|error| error.within("the condition")),
+            results => Err(invalid!("the condition gives {} results, not 1", results.len())),
+        };
+        self.release(invocation);
+        verdict.map(bool::from)
+    }
+
+    /// Computes the node's outputs from its inputs, `first` and on.
+    fn stand_in_for(&mut self, call: &mut DynamicCall, first: usize) -> Result<()> {
+        self.take_inputs(call, first);
+        self.run(call.invocation)?;
+        self.give_outputs(call)
+    }
+
+    fn take_inputs(&mut self, call: &mut DynamicCall, first: usize) {
+        self.operands.extend(call.inputs[first..].iter_mut().filter_map(Option::take));
+    }
+
+    fn give_outputs(&mut self, call: &mut DynamicCall) -> Result<()> {
+        let mut results = self.operands.drain(..).enumerate();
+        results.try_for_each(|(position, result)| call.set_output(position, result))
+    }
+
+    fn release(&mut self, invocation: &mut Invocation) {
+        self.operands.drain(..).for_each(|operand| invocation.session.pool.recycle(operand));
+    }
+}
+
+fn have_same_shapes<'a>(first: &'a [Tensor], second: impl IntoIterator<Item = &'a Tensor>) -> bool {
+    first.iter().map(Tensor::shape).eq(second.into_iter().map(Tensor::shape))
+}
+
+fn is_unsupported(error: &Error) -> bool {
+    error.kind() == ErrorKind::Unsupported
+}
+
+fn unless_undetermined(result: Result<()>) -> Result<()> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::Undetermined => Ok(()),
+        result => result,
+    }
+}

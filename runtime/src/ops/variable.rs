@@ -1,0 +1,88 @@
+//! Resource variables. Reading and assigning pass handles, and copy no data.
+
+use crate::resources::{Name, Resource, ResourceId, Resources};
+use crate::{DynamicCall, DynamicOp, ElementType, Error, Result, Tensor, ensure, invalid, shape};
+
+/// A tensor that lasts between invokes.
+#[derive(Default)]
+pub struct Variable {
+    /// `None` until it is first assigned.
+    pub value: Option<Tensor>,
+}
+
+impl Resource for Variable {
+    const KIND: &'static str = "variable";
+}
+
+impl Variable {
+    /// The variable that the input at this position names. Old models name one by an int32.
+    pub fn of<'a>(call: &'a mut DynamicCall, position: usize) -> Result<&'a mut Self> {
+        let (handle, resources) = (call.input(position)?, Resources::of(call));
+        let id = match handle.element() {
+            ElementType::I32 => resources.named(&Name::Numbered(handle.scalar()?), Self::default),
+            _ => ResourceId::of(&handle)?,
+        };
+        resources.get(id)
+    }
+
+    /// Its value, which it must have by now.
+    pub fn assigned(&mut self) -> Result<&mut Tensor> {
+        self.value.as_mut().ok_or_else(|| invalid!("the variable is read before it is assigned"))
+    }
+}
+
+/// Gives a handle to the variable of this name.
+pub struct VariableHandle(pub Name);
+
+impl DynamicOp for VariableHandle {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        Resources::of(call).named(&self.0, Variable::default).output(call, 0, &[])
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        self.run(call)
+    }
+}
+
+/// Input: a handle. Gives the variable's value.
+pub struct ReadVariable {
+    /// The value's shape, if the model fixes it.
+    pub shape: Option<shape::Shape>,
+}
+
+impl DynamicOp for ReadVariable {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        let value = Variable::of(call, 0)?.assigned()?.clone();
+        call.set_output(0, value)
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        check_handle(call)?;
+        let shape = self.shape.as_ref().ok_or_else(Error::undetermined)?;
+        call.placeholder(0, call.output_info(0)?.element, shape)
+    }
+}
+
+/// Inputs: a handle, and the variable's new value, which may have any shape.
+pub struct AssignVariable;
+
+impl DynamicOp for AssignVariable {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        let value = call.take_input(1)?;
+        if let Some(old) = Variable::of(call, 0)?.value.replace(value) {
+            call.pool().recycle(old);
+        }
+        Ok(())
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        check_handle(call)?;
+        call.input(1).map(drop)
+    }
+}
+
+fn check_handle(call: &DynamicCall) -> Result<()> {
+    let handle = call.input(0)?;
+    ensure!(handle.count() == 1, "expected one handle, not {handle}");
+    Ok(())
+}
