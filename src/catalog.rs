@@ -1,6 +1,7 @@
 //! What this build of flexlite can run, and on what.
 
-use crate::runtime::{OpTable, builtins};
+use crate::delegate::{self, eager::ManagedDevice};
+use crate::runtime::{OpKey, OpTable, builtins};
 use crate::{Options, Result, Types};
 
 /// An op that flexlite runs.
@@ -18,14 +19,17 @@ pub struct OpInfo {
 
 /// Every op that flexlite runs.
 pub fn ops() -> Vec<OpInfo> {
-    let describe = |row: &crate::runtime::OpRow| {
-        let kind = match row.key {
-            crate::runtime::OpKey::Builtin(_) => "builtin",
-            crate::runtime::OpKey::Custom(_) => "custom",
-        };
+    let own = OpTable::new(builtins::ALL).rows().map(|row| {
+        let kind = if matches!(row.key, OpKey::Builtin(_)) { "builtin" } else { "custom" };
         OpInfo { name: row.name().into(), kind, types: row.types, note: row.note }
-    };
-    OpTable::new(builtins::ALL).rows().into_iter().map(describe).collect()
+    });
+    let flex = delegate::ops::ALL.rows().map(|row| {
+        let name = format!("{}{}", delegate::PREFIX, row.name);
+        OpInfo { name, kind: "flex", types: row.types, note: row.note }
+    });
+    let mut ops: Vec<_> = own.chain(flex).collect();
+    ops.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+    ops
 }
 
 /// A device of the eager context.
@@ -45,6 +49,18 @@ pub struct DeviceInfo {
 
 /// The devices that a model loaded with these options may use.
 pub fn devices(options: &Options) -> Result<Vec<DeviceInfo>> {
-    let _ = &options.device;
-    Ok(Vec::new())
+    let describe = |ManagedDevice { name, factory, driver, .. }: &ManagedDevice| DeviceInfo {
+        name: name.clone(),
+        device_type: factory.platform.device_type().into(),
+        platform: factory.platform.name().into(),
+        priority: factory.priority,
+        kernels: driver.ops().len(),
+    };
+    Ok(options
+        .delegate()?
+        .prepare()?
+        .devices()
+        .iter()
+        .map(|(_, device)| describe(device))
+        .collect())
 }

@@ -15,6 +15,9 @@ mod model;
 mod options;
 mod profile;
 
+pub use delegate::Placement;
+pub use flexlite_delegate as delegate;
+pub use flexlite_device as device;
 pub use flexlite_runtime as runtime;
 pub use runtime::kernels::InstructionSet;
 pub use runtime::{
@@ -24,6 +27,6 @@ pub use runtime::{
 
 pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
 pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
-pub use crate::model::{Model, Placement};
+pub use crate::model::Model;
 pub use crate::options::Options;
 pub use crate::profile::{Profile, StepTime};

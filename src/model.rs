@@ -2,8 +2,9 @@
 
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
+use crate::delegate::eager::{Context, Traffic};
 use crate::runtime::{Compiler, Program, Target};
-use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Origin, Port, Result};
+use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
 
 /// More threads than any machine has cores for.
 const MAX_THREADS: usize = 1024;
@@ -17,16 +18,8 @@ pub(crate) struct Compiled {
     pub target: Target,
     pub memory_limit: usize,
     weights: Budget,
+    context: Option<Arc<Context>>,
     placements: Vec<Placement>,
-}
-
-/// Where the Flex delegate runs one of the model's operators.
-#[derive(Clone, Debug)]
-pub struct Placement {
-    /// The operator.
-    pub origin: Origin,
-    /// The device's full name.
-    pub device: String,
 }
 
 impl Model {
@@ -60,17 +53,18 @@ impl Model {
         if !(1..=MAX_THREADS).contains(&target.threads) {
             return refuse(format!("the number of threads must be from 1 to {MAX_THREADS}"));
         }
-        let weights = Budget::new(options.memory_limit);
+        let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
         let compiler = Compiler {
             ops: &options.ops,
-            delegate: None,
+            delegate: Some(&delegate),
             target,
             budget: &weights,
             keeps_file: false,
         };
         let program = compiler.compile(Arc::new(bytes))?;
-        let (memory_limit, placements) = (options.memory_limit, Vec::new());
-        Ok(Self(Arc::new(Compiled { program, target, memory_limit, weights, placements })))
+        let (memory_limit, context) = (options.memory_limit, delegate.context().cloned());
+        let placements = delegate.into_placements();
+        Ok(Self(Arc::new(Compiled { program, target, memory_limit, weights, context, placements })))
     }
 
     /// The inputs of the main subgraph.
@@ -91,6 +85,11 @@ impl Model {
     /// The operators that go to the Flex delegate. The runtime runs all others itself.
     pub fn placements(&self) -> &[Placement] {
         &self.0.placements
+    }
+
+    /// What its interpreters have copied between devices so far.
+    pub fn traffic(&self) -> Traffic {
+        self.0.context.as_ref().map(|context| context.traffic()).unwrap_or_default()
     }
 
     /// The kernels that it was compiled for.

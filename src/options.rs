@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use crate::InstructionSet;
+use crate::delegate::{FlexDelegate, eager::ContextOptions, ops};
+use crate::device::{CpuPlatform, Factory, FactoryRegistry};
 use crate::runtime::{Lowering, OpTable, Result, builtins};
 
 /// Settings for [`Model::open_with`](crate::Model::open_with). The defaults run every model.
@@ -11,7 +13,8 @@ pub struct Options {
     pub(crate) threads: Option<usize>,
     pub(crate) kernels: InstructionSet,
     pub(crate) memory_limit: usize,
-    pub(crate) device: Option<String>,
+    factories: Vec<Factory>,
+    context: ContextOptions,
     pub(crate) ops: OpTable,
 }
 
@@ -21,7 +24,11 @@ impl Default for Options {
             threads: None,
             kernels: InstructionSet::best(),
             memory_limit: usize::try_from(16u64 << 30).unwrap_or(usize::MAX),
-            device: None,
+            factories: vec![Factory {
+                platform: Arc::new(CpuPlatform(ops::ALL)),
+                priority: Factory::CPU_PRIORITY,
+            }],
+            context: ContextOptions::default(),
             ops: OpTable::new(builtins::ALL),
         }
     }
@@ -43,9 +50,23 @@ impl Options {
         Self { memory_limit, ..self }
     }
 
-    /// The device for delegated ops, by type (`CPU`) or by name. What it lacks runs on the CPU.
-    pub fn device(self, device: impl Into<String>) -> Self {
-        Self { device: Some(device.into()), ..self }
+    /// Runs what it can of the model, builtin ops included, on this device, and the rest on the CPU.
+    /// It is named by type (`GPU`), by type and number (`GPU:1`) or in full.
+    pub fn device(mut self, device: impl Into<String>) -> Self {
+        self.context.visible_devices = Some(vec![device.into()]);
+        self.context.offers_builtins = true;
+        self
+    }
+
+    /// Adds a driver. Flex ops go to the device of the highest priority that has a kernel.
+    pub fn factory(mut self, factory: Factory) -> Self {
+        self.factories.push(factory);
+        self
+    }
+
+    /// The eager context's settings as a whole, in place of [`device`](Self::device).
+    pub fn context(self, context: ContextOptions) -> Self {
+        Self { context, ..self }
     }
 
     /// Adds a custom op. `lower` reads a node's options and gives it an [`Op`](crate::runtime::Op)
@@ -57,6 +78,17 @@ impl Options {
     ) -> Self {
         self.ops.register(name, Arc::new(lower));
         self
+    }
+
+    pub(crate) fn delegate(&self) -> Result<FlexDelegate> {
+        let mut registry = FactoryRegistry::default();
+        self.factories.iter().try_for_each(|factory| registry.register(factory.clone()))?;
+        let delegate = FlexDelegate::new(registry, self.context.clone());
+        // Otherwise no device is opened until a model turns out to have a Flex op.
+        if self.context.visible_devices.is_some() || self.context.offers_builtins {
+            delegate.prepare()?;
+        }
+        Ok(delegate)
     }
 
     pub(crate) fn thread_count(&self) -> usize {

@@ -10,7 +10,7 @@ use crate::{Form, Result};
 /// Takes over ops that the runtime lacks, or that a device runs better.
 pub trait Delegate {
     /// Whether it can run the custom op of this name.
-    fn has_op(&self, name: &str) -> bool;
+    fn has_op(&self, name: &str) -> Result<bool>;
 
     /// Adds the nodes for an op that it has, usually one of [`Form::Delegated`].
     fn lower(&self, node: &mut Lowering) -> Result<()>;

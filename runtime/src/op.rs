@@ -48,6 +48,11 @@ pub trait DynamicOp: Any + Send + Sync {
     fn is_pure(&self) -> bool {
         false
     }
+
+    /// Whether it only wraps other nodes of the model, which name themselves in errors and profiles.
+    fn is_transparent(&self) -> bool {
+        false
+    }
 }
 
 /// What a node does.

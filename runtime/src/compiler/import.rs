@@ -46,19 +46,20 @@ pub(super) fn import(compiler: &Compiler, file: &SharedBytes) -> Result<Program>
     let ops = model.operator_codes().iter().map(|code| {
         let name = op_name(code);
         let is_custom = code.builtin() == schema::BuiltinOperator::CUSTOM;
-        let delegate = || compiler.delegate.filter(|delegate| is_custom && delegate.has_op(&name));
-        let handler = compiler
-            .ops
-            .find(code)
-            .map(Handler::Table)
-            .or_else(|| delegate().map(Handler::Delegate));
-        (name.into(), handler)
+        let handler = match (compiler.ops.find(code), compiler.delegate) {
+            (Some(found), _) => Some(Handler::Table(found)),
+            (None, Some(delegate)) if is_custom && delegate.has_op(&name)? => {
+                Some(Handler::Delegate(delegate))
+            }
+            (None, _) => None,
+        };
+        Ok((name.into(), handler))
     });
     let importer = Importer {
         model,
         file,
         compiler,
-        ops: ops.collect(),
+        ops: ops.collect::<Result<_>>()?,
         subgraphs: RefCell::new(vec![Progress::Untouched; model.subgraphs().len()]),
         open: RefCell::default(),
         state_count: Cell::new(0),

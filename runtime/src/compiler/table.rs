@@ -1,10 +1,10 @@
 //! The table of ops that the compiler knows.
 
-use alloc::{borrow::Cow, collections::BTreeMap, format, string::String, sync::Arc, vec::Vec};
+use alloc::{borrow::Cow, collections::BTreeMap, format, string::String, sync::Arc};
 
 use super::Lowering;
 use crate::model::schema::{BuiltinOperator, OperatorCode};
-use crate::{Result, Types, unsupported};
+use crate::{Builder, Result, Types, unsupported};
 
 /// Reads an op's options and adds the nodes that compute it.
 pub type Lower = dyn Fn(&mut Lowering) -> Result<()> + Send + Sync;
@@ -25,6 +25,21 @@ pub enum TypedBy {
     Input(usize),
     /// The output at this position.
     Output(usize),
+}
+
+impl TypedBy {
+    /// Refuses a node unless this operand has one of these types.
+    pub fn check(self, types: Types, node: &Builder) -> Result<()> {
+        let element = match self {
+            _ if types == Types::ANY => return Ok(()),
+            Self::Input(position) => node.input_info(position)?.element,
+            Self::Output(position) => node.output_info(position)?.element,
+        };
+        match types.contains(element) {
+            true => Ok(()),
+            false => Err(unsupported!("type {element} is not supported, only {types}")),
+        }
+    }
 }
 
 /// One op that ships with flexlite.
@@ -78,19 +93,6 @@ impl OpRow {
             OpKey::Custom(name) => name,
         }
     }
-
-    fn check_and_lower(&self, node: &mut Lowering) -> Result<()> {
-        if self.types != Types::ANY {
-            let element = match self.typed_by {
-                TypedBy::Input(position) => node.input_info(position)?.element,
-                TypedBy::Output(position) => node.output_info(position)?.element,
-            };
-            if !self.types.contains(element) {
-                return Err(unsupported!("type {element} is not supported, only {}", self.types));
-            }
-        }
-        (self.lower)(node)
-    }
 }
 
 /// The name of the op that a model asks for.
@@ -120,7 +122,10 @@ pub(super) enum Found<'a> {
 impl Found<'_> {
     pub fn lower(self, node: &mut Lowering) -> Result<()> {
         match self {
-            Self::Row(row) => row.check_and_lower(node),
+            Self::Row(row) => {
+                row.typed_by.check(row.types, node)?;
+                (row.lower)(node)
+            }
             Self::Registered(lower) => lower(node),
         }
     }
@@ -137,11 +142,9 @@ impl OpTable {
         self.registered.insert(name.into(), lower);
     }
 
-    /// The rows, sorted by name.
-    pub fn rows(&self) -> Vec<&'static OpRow> {
-        let mut rows: Vec<_> = self.families.iter().copied().flatten().collect();
-        rows.sort_by_key(|row| row.name());
-        rows
+    /// Every row.
+    pub fn rows(&self) -> impl Iterator<Item = &'static OpRow> + use<> {
+        self.families.iter().copied().flatten()
     }
 
     pub(super) fn find(&self, code: OperatorCode) -> Option<Found<'_>> {
@@ -150,7 +153,7 @@ impl OpTable {
         if let Some(lower) = custom.and_then(|name| self.registered.get(name)) {
             return Some(Found::Registered(&**lower));
         }
-        let row = self.families.iter().copied().flatten().find(|row| match row.key {
+        let row = self.rows().find(|row| match row.key {
             OpKey::Builtin(own) => own == builtin,
             OpKey::Custom(name) => custom == Some(name),
         });

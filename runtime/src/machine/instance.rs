@@ -109,8 +109,9 @@ impl Instance {
             position = match &node.form {
                 Form::Planned(_) => self.run_stage(invocation, position)?,
                 Form::Dynamic(op) => {
-                    self.run_dynamic(invocation, &**op, position)
-                        .map_err(|error| error.within(&node.origin))?;
+                    self.run_dynamic(invocation, &**op, position).map_err(|error| {
+                        if op.is_transparent() { error } else { error.within(&node.origin) }
+                    })?;
                     position + 1
                 }
                 Form::Delegated(_) => {
@@ -203,7 +204,7 @@ impl Instance {
         let call = &mut DynamicCall { invocation, inputs, outputs, state, graph, node };
         if is_rehearsal { op.rehearse(call) } else { op.run(call) }?;
 
-        if let Some(observer) = &mut invocation.observer {
+        if let Some(observer) = invocation.observer.as_mut().filter(|_| !op.is_transparent()) {
             let shape = outputs.iter().flatten().next().map_or(&[][..], Tensor::shape);
             observer.finished(&StepReport { origin: &node.origin, kernel: "", shape });
         }

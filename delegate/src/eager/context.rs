@@ -1,0 +1,160 @@
+//! Places ops on devices and launches them.
+
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::mem;
+use core::sync::atomic::Ordering::Relaxed;
+
+use flexlite_device::tensorflow::Operation;
+use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Reach, Task};
+use flexlite_runtime::{
+    Compiler, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session, Tensor,
+};
+
+use super::rendezvous::{Rendezvous, Streams};
+use super::{ContextOptions, DeviceId, DeviceManager, Handle, PlacementPolicy, Traffic};
+
+/// What every TensorFlow op executes through. It never changes, so interpreters share it; their
+/// streams live in their sessions.
+pub struct Context {
+    devices: Arc<DeviceManager>,
+    rendezvous: Rendezvous,
+    options: ContextOptions,
+}
+
+/// Nodes whose device, attributes and code have been resolved.
+pub struct Kernel {
+    device: DeviceId,
+    executable: Box<dyn Executable>,
+}
+
+/// What one interpreter keeps between launches of a [`Kernel`].
+pub struct KernelState {
+    task: Box<dyn Task>,
+    operands: Vec<DeviceTensor>,
+}
+
+impl Kernel {
+    /// The state for one more interpreter.
+    pub fn instantiate(&self) -> KernelState {
+        KernelState { task: self.executable.instantiate(), operands: Vec::new() }
+    }
+}
+
+impl Context {
+    /// Opens the visible devices of these factories.
+    pub fn new(factories: &FactoryRegistry, options: ContextOptions) -> Result<Self> {
+        let devices = Arc::new(DeviceManager::new(factories, options.visible_devices.as_deref())?);
+        Ok(Self {
+            rendezvous: Rendezvous::new(devices.clone(), options.mirroring),
+            devices,
+            options,
+        })
+    }
+
+    /// Its devices.
+    pub fn devices(&self) -> &DeviceManager {
+        &self.devices
+    }
+
+    /// What has crossed between its devices.
+    pub fn traffic(&self) -> Traffic {
+        self.rendezvous.traffic()
+    }
+
+    /// The best device with a kernel for this node. A builtin op has none unless it is offered and
+    /// a device other than the CPU takes it.
+    pub fn place(&self, graph: &Graph, node: &Node) -> Option<DeviceId> {
+        let is_builtin = node.form.downcast::<Operation>().is_none();
+        // A device sees state as a plain input, and so could not update it.
+        if is_builtin && !(self.options.offers_builtins && graph.is_pure(node)) {
+            return None;
+        }
+        let mut devices =
+            self.devices.iter().filter(|(_, device)| !(is_builtin && device.is_cpu()));
+        devices.find(|(_, device)| device.driver.has_kernel(graph, node)).map(|(id, _)| id)
+    }
+
+    /// Has a device compile nodes that were placed on it.
+    pub fn compile(&self, device: DeviceId, nodes: Graph, compiler: &Compiler) -> Result<Kernel> {
+        Ok(Kernel { device, executable: self.devices[device].driver.compile(nodes, compiler)? })
+    }
+
+    /// Brings the next input of a kernel to its device.
+    pub fn feed(
+        &self,
+        kernel: &Kernel,
+        state: &mut KernelState,
+        input: &mut Handle,
+        session: &mut Session,
+    ) -> Result<()> {
+        let tensor = self.check_placement(kernel.device, input).and_then(|()| {
+            with_streams(session, |streams, session| {
+                self.rendezvous.on_device(kernel.device, input, streams, &mut session.pool)
+            })
+        });
+        if tensor.is_err() {
+            state.operands.clear();
+        }
+        state.operands.push(tensor?);
+        Ok(())
+    }
+
+    /// Runs a kernel on the inputs that it has been fed, and gives its outputs.
+    pub fn launch<'s>(
+        &self,
+        kernel: &Kernel,
+        state: &'s mut KernelState,
+        invocation: &mut Invocation,
+    ) -> Result<impl ExactSizeIterator<Item = Handle> + use<'s>> {
+        let (id, device) = (kernel.device, &self.devices[kernel.device]);
+        let mut streams = mem::take(invocation.session.shared::<Streams>());
+        let result = streams.of(id, &self.devices).and_then(|stream| {
+            state.task.launch(stream, invocation, &mut state.operands)?;
+            if self.options.is_asynchronous { Ok(()) } else { stream.synchronize() }
+        });
+        *invocation.session.shared() = streams;
+        let outputs = state.operands.drain(..).map(move |tensor| Handle::made_by(id, tensor));
+        result
+            .map(|()| outputs)
+            .map_err(|error| if device.is_cpu() { error } else { error.within(&device.name) })
+    }
+
+    /// The handle's tensor on the host. This waits for the device that has it.
+    pub fn resolve(&self, handle: &mut Handle, session: &mut Session) -> Result<Tensor> {
+        with_streams(session, |streams, session| {
+            self.rendezvous.on_host(handle, streams, &mut session.pool)
+        })
+    }
+
+    /// Whether the kernel's device can work out shapes without running.
+    pub(crate) fn can_rehearse(&self, kernel: &Kernel) -> bool {
+        self.devices[kernel.device].reach == Reach::Host
+    }
+
+    fn check_placement(&self, device: DeviceId, input: &Handle) -> Result<()> {
+        let Some(maker) = input.maker.filter(|&maker| maker != device && !input.stays_on_host())
+        else {
+            return Ok(());
+        };
+        match self.options.placement {
+            PlacementPolicy::Silent => {}
+            PlacementPolicy::SilentForInt32 if input.element() == ElementType::I32 => {}
+            PlacementPolicy::Warn => _ = self.rendezvous.warnings.fetch_add(1, Relaxed),
+            policy => {
+                let (from, to) = (&self.devices[maker].name, &self.devices[device].name);
+                let cause = format_args!(
+                    "placement policy {policy:?} forbids copying an input from {from} to {to}"
+                );
+                return Err(Error::new(ErrorKind::Usage, cause));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn with_streams<T>(session: &mut Session, work: impl FnOnce(&mut Streams, &mut Session) -> T) -> T {
+    let mut streams = mem::take(session.shared::<Streams>());
+    let result = work(&mut streams, session);
+    *session.shared() = streams;
+    result
+}

@@ -1,0 +1,11 @@
+//! The eager context: devices, placement, and the movement of tensors between devices.
+
+mod context;
+mod manager;
+mod options;
+mod rendezvous;
+
+pub use context::{Context, Kernel, KernelState};
+pub use manager::{DeviceId, DeviceManager, ManagedDevice};
+pub use options::{ContextOptions, Mirroring, PlacementPolicy};
+pub use rendezvous::{Handle, Traffic};

@@ -1,0 +1,119 @@
+//! Reads a model's Flex operators and claims them for the eager context.
+
+use alloc::{string::String, sync::Arc, vec::Vec};
+use core::cell::{OnceCell, RefCell};
+
+use flexlite_device::FactoryRegistry;
+use flexlite_device::tensorflow::proto::{Message, NodeDef};
+use flexlite_device::tensorflow::{self, Attribute, Attributes, Operation};
+use flexlite_runtime::model::flexbuffer;
+use flexlite_runtime::{
+    Compiler, Error, Form, Graph, Lowering, Node, Origin, Result, delegate::Delegate, invalid,
+    unsupported,
+};
+
+use crate::eager::{Context, ContextOptions};
+use crate::partition::Partition;
+
+/// A Flex operator's custom code is this, then the name of the TensorFlow op.
+pub const PREFIX: &str = "Flex";
+
+/// Where the delegate runs one of a model's operators.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    /// The operator.
+    pub origin: Origin,
+    /// The device's full name.
+    pub device: String,
+}
+
+/// The Flex delegate.
+pub struct FlexDelegate {
+    factories: FactoryRegistry,
+    options: ContextOptions,
+    context: OnceCell<Arc<Context>>,
+    placements: RefCell<Vec<Placement>>,
+}
+
+impl FlexDelegate {
+    /// A delegate that has opened no device yet.
+    pub fn new(factories: FactoryRegistry, options: ContextOptions) -> Self {
+        Self { factories, options, context: OnceCell::new(), placements: RefCell::default() }
+    }
+
+    /// Builds the eager context from the options. Preparing again gives the same one.
+    pub fn prepare(&self) -> Result<&Arc<Context>> {
+        if let Some(context) = self.context.get() {
+            return Ok(context);
+        }
+        let context = Context::new(&self.factories, self.options.clone())?;
+        Ok(self.context.get_or_init(|| Arc::new(context)))
+    }
+
+    /// The eager context, once it has been prepared.
+    pub fn context(&self) -> Option<&Arc<Context>> {
+        self.context.get()
+    }
+
+    /// Where each operator that it has compiled runs, in the model's order.
+    pub fn into_placements(self) -> Vec<Placement> {
+        let mut placements = self.placements.into_inner();
+        placements.sort_by_key(|placed| (placed.origin.subgraph, placed.origin.node));
+        placements.dedup_by(|a, b| a.origin == b.origin);
+        placements
+    }
+}
+
+impl Delegate for FlexDelegate {
+    fn has_op(&self, name: &str) -> Result<bool> {
+        let Some(name) = name.strip_prefix(PREFIX) else { return Ok(false) };
+        Ok(self.prepare()?.devices().iter().any(|(_, device)| device.driver.has_op(name)))
+    }
+
+    fn lower(&self, node: &mut Lowering) -> Result<()> {
+        let name = &node.origin.op[PREFIX.len()..];
+        let definition =
+            tensorflow::definition(name).ok_or_else(|| unsupported!("the op has no definition"))?;
+        let inputs = (0..node.inputs.len()).map(|position| Ok(node.input_info(position)?.element));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let op = Operation::new(definition, attributes(node)?, &inputs, node.budget)?;
+        op.check_outputs(&Vec::from_iter(node.outputs.iter().map(|&id| node.info(id).element)))?;
+        node.lower_to(Form::Delegated(Arc::new(op)))
+    }
+
+    fn claims(&self, graph: &Graph, node: &Node) -> bool {
+        let is_placed =
+            || self.context.get().is_some_and(|context| context.place(graph, node).is_some());
+        matches!(node.form, Form::Delegated(_)) || is_placed()
+    }
+
+    fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Form> {
+        let context = self.prepare()?;
+        self.placements.borrow_mut().extend(partition.nodes.iter().filter_map(|node| {
+            let device = context.devices()[context.place(&partition, node)?].name.clone();
+            Some(Placement { origin: node.origin.clone(), device })
+        }));
+        Partition::new(context.clone(), partition, compiler).map(Form::dynamic)
+    }
+}
+
+/// The options are a FlexBuffer vector of the op's name and a `NodeDef`.
+fn attributes(node: &Lowering) -> Result<Attributes> {
+    let damaged = |cause: &dyn core::fmt::Display| invalid!("its options are damaged: {cause}");
+    let encoded = flexbuffer::Value::root(node.custom_options())
+        .and_then(|root| root.as_vector()?.get(1)?.as_bytes())
+        .map_err(|error| damaged(&error))?;
+    let node_def = NodeDef::decode(encoded).map_err(|error| damaged(&error))?;
+    let function = |name: &str| {
+        let index = node.model().subgraphs().iter().position(|subgraph| subgraph.name() == name);
+        node.subgraph(index.ok_or_else(|| invalid!("there is no subgraph named {name}"))? as i64)
+    };
+    // Names with an underscore in front are hints to TensorFlow's graph passes.
+    let stated = node_def.attr.into_iter().filter(|(name, _)| !name.starts_with('_'));
+    let decode = |(name, value): (String, _)| {
+        let value = Attribute::from_proto(value, node.budget, &function);
+        let value = value.map_err(|error: Error| error.within(format_args!("attribute {name}")))?;
+        Ok((name, value))
+    };
+    stated.map(decode).collect()
+}

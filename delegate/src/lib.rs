@@ -1,0 +1,12 @@
+//! The Flex delegate: runs a model's TensorFlow ops through an eager context, with no TensorFlow.
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+pub mod eager;
+mod flex;
+pub mod ops;
+mod partition;
+
+pub use flex::{FlexDelegate, PREFIX, Placement};

@@ -1,0 +1,11 @@
+//! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
+
+pub mod movement;
+
+use flexlite_device::KernelRegistry;
+
+/// Every family of rows.
+#[rustfmt::skip]
+pub const ALL: KernelRegistry = KernelRegistry(&[
+    movement::ROWS,
+]);

@@ -1,0 +1,17 @@
+//! The one interface through which flexlite reaches every device, and what a driver needs to know
+//! about TensorFlow's ops.
+#![no_std]
+#![forbid(unsafe_code)]
+
+extern crate alloc;
+
+mod cpu;
+mod driver;
+mod factory;
+mod registry;
+pub mod tensorflow;
+
+pub use cpu::CpuPlatform;
+pub use driver::{Device, DeviceTensor, Event, Executable, Memory, Platform, Reach, Stream, Task};
+pub use factory::{Factory, FactoryRegistry};
+pub use registry::{KernelNode, KernelRegistry, KernelRow};

@@ -1,0 +1,80 @@
+//! Kernels for TensorFlow's ops that lower them to the runtime's op forms.
+
+use core::ops::{Deref, DerefMut};
+
+use flexlite_runtime::{Builder, Result, TypedBy, Types};
+
+use crate::tensorflow::Operation;
+
+/// A [`Builder`] for one TensorFlow op, whose operands have been checked against its definition.
+pub struct KernelNode<'a> {
+    pub(crate) builder: Builder<'a>,
+    /// The op and its attributes.
+    pub op: &'a Operation,
+}
+
+impl<'a> Deref for KernelNode<'a> {
+    type Target = Builder<'a>;
+
+    fn deref(&self) -> &Builder<'a> {
+        &self.builder
+    }
+}
+
+impl DerefMut for KernelNode<'_> {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.builder
+    }
+}
+
+/// The kernel of one TensorFlow op.
+#[derive(Clone, Copy)]
+pub struct KernelRow {
+    /// The op's name in TensorFlow, such as `Erf`.
+    pub name: &'static str,
+    /// The types that its main operand may have. Others are refused before `lower` is called.
+    pub types: Types,
+    /// Its main operand.
+    pub typed_by: TypedBy,
+    /// What else a user should know, for the list of ops.
+    pub note: &'static str,
+    /// Reads its attributes and adds its nodes.
+    pub lower: fn(&mut KernelNode) -> Result<()>,
+}
+
+impl KernelRow {
+    /// A kernel whose first input has one of these types.
+    pub const fn new(
+        name: &'static str,
+        types: Types,
+        lower: fn(&mut KernelNode) -> Result<()>,
+    ) -> Self {
+        Self { name, types, typed_by: TypedBy::Input(0), note: "", lower }
+    }
+
+    /// The row, with its types referring to another operand.
+    pub const fn typed_by(self, typed_by: TypedBy) -> Self {
+        Self { typed_by, ..self }
+    }
+
+    /// The row, with a note.
+    pub const fn note(self, note: &'static str) -> Self {
+        Self { note, ..self }
+    }
+}
+
+/// Families of kernels. Firmware lists only the rows it needs, and links only those.
+#[derive(Clone, Copy)]
+pub struct KernelRegistry(pub &'static [&'static [KernelRow]]);
+
+impl KernelRegistry {
+    /// The kernel for the op of this name.
+    pub fn find(self, name: &str) -> Option<&'static KernelRow> {
+        self.rows().find(|row| row.name == name)
+    }
+
+    /// Every row.
+    pub fn rows(self) -> impl Iterator<Item = &'static KernelRow> {
+        self.0.iter().copied().flatten()
+    }
+}

@@ -1,0 +1,12 @@
+//! TensorFlow's ops as data: their definitions, and their attributes.
+
+mod attribute;
+mod data_type;
+mod definitions;
+mod operation;
+pub mod proto;
+
+pub use attribute::{Attribute, Attributes, FromAttribute, PartialShape, tensor_from_proto};
+pub use data_type::DataType;
+pub use definitions::definition;
+pub use operation::Operation;
