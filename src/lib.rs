@@ -9,7 +9,10 @@
 //! # Ok::<(), flexlite::Error>(())
 //! ```
 
+mod associated;
 mod catalog;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod interpreter;
 mod model;
 mod options;
@@ -25,6 +28,7 @@ pub use runtime::{
     Result, Strings, Tensor, Types,
 };
 
+pub use crate::associated::associated_file;
 pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
 pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
 pub use crate::model::Model;

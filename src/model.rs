@@ -109,7 +109,7 @@ impl Model {
 }
 
 /// Stops at the limit, since a device or a pipe may never end.
-fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;

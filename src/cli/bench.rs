@@ -1,0 +1,193 @@
+//! `flexlite bench`: how long a model takes to load and to invoke.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::engine::{Engine, positive};
+use super::inputs::{self, InputFile};
+use super::report::{self, Report, print_json};
+use crate::{ElementType, Interpreter, Profile, StepTime};
+
+/// Without `--runs`, a model is timed for this long, and at least this often.
+const USUAL_TIME: Duration = Duration::from_secs(1);
+const FEWEST_RUNS: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The .tflite file
+    model: PathBuf,
+    /// .npy files for inputs, by name or in order [default: noise, or zeros for indices]
+    #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
+    input: Vec<PathBuf>,
+    /// Time this signature, not the main subgraph
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+    /// Timed invokes [default: as many as take a second]
+    #[arg(long, value_name = "N", value_parser = positive())]
+    runs: Option<usize>,
+    /// Invokes before the timed ones
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    warmup: usize,
+    /// Also time each step, in as many further invokes
+    #[arg(long)]
+    profile: bool,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+struct Measurement {
+    init: Duration,
+    /// In ascending order.
+    times: Vec<Duration>,
+    profile: Option<Profile>,
+    peak_memory: Option<u64>,
+}
+
+pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
+    let files = arguments.input.iter().map(|argument| InputFile::read(argument));
+    let files = files.collect::<Result<Vec<_>>>()?;
+
+    let start = Instant::now();
+    let mut interpreter =
+        arguments.engine.open(&arguments.model, arguments.signature.as_deref())?;
+    let inputs = inputs::assign(&files, interpreter.inputs())?;
+    for (position, file) in inputs.iter().enumerate() {
+        file.map_or(Ok(()), |file| file.set(&mut interpreter, position, None))?;
+    }
+    interpreter.prepare()?;
+    let init = start.elapsed();
+
+    for position in (0..inputs.len()).filter(|&position| inputs[position].is_none()) {
+        fill_with_noise(&mut interpreter, position)?;
+    }
+    (0..arguments.warmup).try_for_each(|_| interpreter.invoke())?;
+    let times = time_invokes(&mut interpreter, arguments.runs)?;
+    let peak_memory = peak_resident_bytes();
+    let mut profile = arguments.profile.then(Profile::default);
+    if let Some(profile) = &mut profile {
+        (0..times.len()).try_for_each(|_| interpreter.invoke_profiled(profile))?;
+    }
+    let measurement = Measurement { init, times, profile, peak_memory };
+    match json {
+        true => Ok(print_json(&measurement.json(&interpreter))?),
+        false => Ok(measurement.report(&interpreter).print()?),
+    }
+}
+
+/// Plain integers stay zero, since they are often indices or sizes.
+fn fill_with_noise(interpreter: &mut Interpreter, position: usize) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(position as u64);
+    match interpreter.inputs()[position].element {
+        ElementType::F32 => interpreter.input_mut(position)?.fill_with(|| random.f32()),
+        ElementType::I8 | ElementType::U8 => random.fill(interpreter.input_bytes_mut(position)?),
+        _ => {}
+    }
+    Ok(())
+}
+
+fn time_invokes(interpreter: &mut Interpreter, runs: Option<usize>) -> Result<Vec<Duration>> {
+    let (mut times, end) = (Vec::new(), Instant::now() + USUAL_TIME);
+    while times.len() < runs.unwrap_or(FEWEST_RUNS) || runs.is_none() && Instant::now() < end {
+        let start = Instant::now();
+        interpreter.invoke()?;
+        times.push(start.elapsed());
+    }
+    times.sort_unstable();
+    Ok(times)
+}
+
+/// `None` on systems with no `/proc`.
+fn peak_resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"))?;
+    Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
+}
+
+fn microseconds(time: Duration) -> f64 {
+    time.as_nanos() as f64 / 1e3
+}
+
+impl Measurement {
+    fn percentile(&self, percent: usize) -> f64 {
+        microseconds(self.times[((self.times.len() - 1) * percent).div_ceil(100)])
+    }
+
+    fn per_invoke(&self, total: Duration) -> f64 {
+        microseconds(total) / self.times.len() as f64
+    }
+
+    fn json(&self, interpreter: &Interpreter) -> Value {
+        let model = interpreter.model();
+        let mut object = json!({
+            "median_us": self.percentile(50),
+            "mean_us": self.per_invoke(self.times.iter().sum()),
+            "min_us": self.percentile(0),
+            "p90_us": self.percentile(90),
+            "max_us": self.percentile(100),
+            "init_us": microseconds(self.init),
+            "runs": self.times.len(),
+            "threads": model.threads(),
+            "kernels": model.kernels().name(),
+            "peak_rss_bytes": self.peak_memory,
+            "weight_bytes": model.weight_bytes(),
+            "arena_bytes": interpreter.memory_use().arena_bytes,
+        });
+        if let Some(profile) = &self.profile {
+            let describe = |StepTime { origin, kernel, shape, calls, time }: &StepTime| {
+                json!({
+                    "subgraph": origin.subgraph, "node": origin.node, "op": *origin.op,
+                    "kernel": kernel, "shape": shape,
+                    "calls": *calls as f64 / self.times.len() as f64,
+                    "time_us": self.per_invoke(*time),
+                })
+            };
+            object["steps"] = profile.steps().iter().map(describe).collect();
+        }
+        object
+    }
+
+    fn report(&self, interpreter: &Interpreter) -> Report {
+        let (model, mut report) = (interpreter.model(), Report::default());
+        let [least, median, slow] = [0, 50, 90].map(|percent| self.percentile(percent));
+        let runs = self.times.len();
+        let peak = self.peak_memory.map_or("unknown".into(), report::bytes);
+        let weights = report::bytes(model.weight_bytes() as u64);
+        let arena = report::bytes(interpreter.memory_use().arena_bytes as u64);
+        report.line(format!(
+            "invoke   {median:.1} us (median of {runs}; least {least:.1}, 90% under {slow:.1})"
+        ));
+        report.line(format!("load     {:.1} us", microseconds(self.init)));
+        report.line(format!("memory   {peak} at peak (weights {weights}, arena {arena})"));
+        report.line(format!("kernels  {}", model.kernels().name()));
+        report.line(format!("threads  {}", model.threads()));
+        if let Some(profile) = &self.profile {
+            self.report_steps(profile.steps(), &mut report);
+        }
+        report
+    }
+
+    fn report_steps(&self, steps: &[StepTime], report: &mut Report) {
+        let total = microseconds(steps.iter().map(|step| step.time).sum()).max(f64::MIN_POSITIVE);
+        let row = |time, rest: &[String]| {
+            let share = 100.0 * microseconds(time) / total;
+            [&[format!("{:.1} us", self.per_invoke(time)), format!("{share:.1}%")], rest].concat()
+        };
+        let step_row = |step: &StepTime| {
+            row(
+                step.time,
+                &[step.origin.to_string(), format!("{:?}", step.shape), step.kernel.clone()],
+            )
+        };
+        report.section("Time per step", steps.iter().map(step_row));
+
+        let mut by_op = BTreeMap::<&str, Duration>::new();
+        steps.iter().for_each(|step| *by_op.entry(&step.origin.op).or_default() += step.time);
+        let mut by_op = Vec::from_iter(by_op);
+        by_op.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+        report.section("Time per op", by_op.into_iter().map(|(op, time)| row(time, &[op.into()])));
+    }
+}

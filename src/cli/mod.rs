@@ -1,0 +1,85 @@
+//! The `flexlite` command. It is part of the library so that bindings can install it too.
+
+mod bench;
+mod census;
+mod classifier;
+mod classify;
+mod engine;
+mod inputs;
+mod inspect;
+mod labels;
+mod list;
+mod npy;
+mod picture;
+mod report;
+mod run;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use clap::{Parser, Subcommand};
+
+/// Runs TFLite models, with their Select TF (Flex) ops, without TensorFlow.
+#[derive(Parser)]
+#[command(name = "flexlite", version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the report as JSON
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Name what is in pictures; with no arguments, run a built-in demo
+    Classify(classify::Arguments),
+    /// Run a model on .npy files, and write its outputs as .npy files
+    Run(run::Arguments),
+    /// Time a model
+    Bench(bench::Arguments),
+    /// Describe a model: inputs, outputs, signatures, ops, memory and what goes to Flex
+    Inspect(inspect::Arguments),
+    /// List the devices and kernel sets that this machine offers
+    Devices(engine::Engine),
+    /// List the ops that flexlite runs
+    Ops,
+}
+
+/// Runs a command line that starts with the program's name. The result is the exit status: 0 for
+/// success, 1 for a refusal and 2 for a usage error.
+pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+    let Arguments { command, json } = match Arguments::try_parse_from(command_line) {
+        Ok(arguments) => arguments,
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    let outcome = match command {
+        Command::Classify(arguments) => classify::main(&arguments, json),
+        Command::Run(arguments) => run::main(&arguments, json),
+        Command::Bench(arguments) => bench::main(&arguments, json),
+        Command::Inspect(arguments) => inspect::main(&arguments, json),
+        Command::Devices(engine) => list::devices(&engine, json),
+        Command::Ops => list::ops(json),
+    };
+    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match outcome {
+        Ok(()) => 0,
+        // A reader such as `head` has all that it wants.
+        Err(error) if error.downcast_ref().is_some_and(is_closed_pipe) => 0,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "flexlite: {}", report::plain(&format!("{error:#}")));
+            1
+        }
+    }
+}
+
+/// Reads a file and parses it. An error of either step starts with the path.
+fn parse_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
+    let bytes = crate::model::read(path, crate::Options::default().memory_limit);
+    bytes.map_err(Into::into).and_then(parse).with_context(|| path.display().to_string())
+}

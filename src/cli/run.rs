@@ -1,0 +1,157 @@
+//! `flexlite run`: from `.npy` files to `.npy` files.
+
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+
+use super::engine::Engine;
+use super::inputs::{self, InputFile};
+use super::npy;
+use super::report::{Report, print_json};
+use crate::{Interpreter, Port, Tensor};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The .tflite file
+    model: PathBuf,
+    /// A .npy file for each input, by name or in order; another shape resizes the input
+    #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
+    input: Vec<PathBuf>,
+    /// The folder for output_0.npy and so on, or for output_NAME.npy with --signature
+    #[arg(long, short, value_name = "DIR")]
+    output_dir: PathBuf,
+    /// Run this signature, not the main subgraph
+    #[arg(long, value_name = "KEY")]
+    signature: Option<String>,
+    /// Invoke once for each entry along the inputs' first axis, keeping state in between
+    #[arg(long)]
+    stream: bool,
+    #[command(flatten)]
+    engine: Engine,
+}
+
+/// One output's value from each invoke.
+struct Output {
+    name: String,
+    file_name: String,
+    values: Vec<Tensor>,
+}
+
+pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
+    let mut interpreter =
+        arguments.engine.open(&arguments.model, arguments.signature.as_deref())?;
+    let files = arguments.input.iter().map(|argument| InputFile::read(argument));
+    let files = files.collect::<Result<Vec<_>>>()?;
+    let inputs = all_inputs(&files, interpreter.inputs())?;
+    let mut outputs = name_outputs(interpreter.outputs(), arguments.signature.is_some())?;
+    let entries = arguments.stream.then(|| stream_length(&files)).transpose()?;
+    match entries {
+        None => invoke(&mut interpreter, &inputs, None, &mut outputs)?,
+        Some(entries) => (0..entries).try_for_each(|entry| {
+            invoke(&mut interpreter, &inputs, Some(entry), &mut outputs)
+                .with_context(|| format!("entry {entry} of the stream"))
+        })?,
+    }
+
+    let folder = &arguments.output_dir;
+    let shape = |output: &Output| [entries.as_slice(), output.values[0].shape()].concat();
+    save(folder, &outputs, shape).with_context(|| format!("writing to {}", folder.display()))?;
+    let path = |output: &Output| folder.join(&output.file_name).display().to_string();
+    let element = |output: &Output| output.values[0].element().name();
+    if json {
+        let describe = |output: &Output| {
+            json!({
+                "name": output.name, "file": path(output),
+                "type": element(output), "shape": shape(output),
+            })
+        };
+        return Ok(print_json(
+            &json!({ "outputs": Vec::from_iter(outputs.iter().map(describe)) }),
+        )?);
+    }
+    let mut report = Report::default();
+    report.table(outputs.iter().map(|output| {
+        vec![path(output), format!("{}{:?}", element(output), shape(output)), output.name.clone()]
+    }));
+    Ok(report.print()?)
+}
+
+fn all_inputs<'a>(files: &'a [InputFile], ports: &[Port]) -> Result<Vec<&'a InputFile>> {
+    let assigned = inputs::assign(files, ports)?.into_iter().zip(ports);
+    let present = assigned.map(|(file, Port { name, element, shape, .. })| {
+        file.with_context(|| {
+            format!("input {name:?} needs a file of {element}{shape:?}; use --input")
+        })
+    });
+    present.collect()
+}
+
+fn name_outputs(ports: &[Port], by_name: bool) -> Result<Vec<Output>> {
+    let mut file_names = std::collections::HashSet::new();
+    let outputs = ports.iter().enumerate().map(|(position, Port { name, .. })| {
+        // A name from the model must not lead out of the folder.
+        let is_unsafe = |letter: char| letter.is_control() || "/\\".contains(letter);
+        let file_name = match by_name {
+            true => format!("output_{}.npy", name.replace(is_unsafe, "_")),
+            false => format!("output_{position}.npy"),
+        };
+        ensure!(file_names.insert(file_name.clone()), "two outputs would both be {file_name}");
+        Ok(Output { name: name.clone(), file_name, values: Vec::new() })
+    });
+    outputs.collect()
+}
+
+fn stream_length(files: &[InputFile]) -> Result<usize> {
+    let length = |file: &InputFile| file.array.shape().first().copied().unwrap_or(0);
+    let Some(first) = files.first() else { bail!("--stream needs a model that has inputs") };
+    let (entries, path) = (length(first), first.path.display());
+    ensure!(entries > 0, "--stream: {path} has no entries along a first axis");
+    if let Some(other) = files.iter().find(|file| length(file) != entries) {
+        bail!(
+            "--stream: {path} has {entries} entries, and {} has {}",
+            other.path.display(),
+            length(other)
+        );
+    }
+    Ok(entries)
+}
+
+fn invoke(
+    interpreter: &mut Interpreter,
+    inputs: &[&InputFile],
+    entry: Option<usize>,
+    outputs: &mut [Output],
+) -> Result<()> {
+    for (position, file) in inputs.iter().enumerate() {
+        file.set(interpreter, position, entry)?;
+    }
+    interpreter.invoke()?;
+    for (position, Output { name, values, .. }) in outputs.iter_mut().enumerate() {
+        let value = interpreter.output(position)?;
+        if let Some(first) = values.first().filter(|first| first.shape() != value.shape()) {
+            bail!("output {name:?} was {first} and is now {value}, so it cannot be stacked");
+        }
+        values.push(value.clone());
+    }
+    Ok(())
+}
+
+/// No file appears under its own name until all of them are complete on the disk.
+fn save(folder: &Path, outputs: &[Output], shape: impl Fn(&Output) -> Vec<usize>) -> Result<()> {
+    fs::create_dir_all(folder)?;
+    let staging = tempfile::tempdir_in(folder)?;
+    for output in outputs {
+        let file = File::create(staging.path().join(&output.file_name))?;
+        npy::write(BufWriter::new(&file), &shape(output), &output.values)
+            .with_context(|| output.file_name.clone())?;
+        file.sync_all()?;
+    }
+    for Output { file_name, .. } in outputs {
+        fs::rename(staging.path().join(file_name), folder.join(file_name))
+            .with_context(|| file_name.clone())?;
+    }
+    Ok(())
+}
