@@ -4,8 +4,12 @@
 #[cfg(any(test, feature = "std"))]
 extern crate std;
 
+pub mod activation;
 #[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
 mod cpu;
+pub mod fixed_point;
+pub mod math;
+pub mod number;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;

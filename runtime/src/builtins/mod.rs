@@ -1,5 +1,6 @@
 //! The op table: one row for each op, which reads its options and lowers it to op forms.
 
+pub mod activation;
 pub mod control;
 pub mod movement;
 

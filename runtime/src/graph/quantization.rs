@@ -2,6 +2,8 @@
 
 use alloc::vec::Vec;
 
+use flexlite_kernels::activation::Bounds;
+
 use crate::{ElementType, Result, Tensor, ensure, invalid};
 
 /// `real = scale * (integer - zero_point)`, for a whole tensor, each channel, or each block.
@@ -59,6 +61,19 @@ impl Affine {
         };
         ensure!(fits, "zero point {zero_point} is out of range for {element}");
         Ok(Self { scale, zero_point })
+    }
+}
+
+impl ElementType {
+    /// The range of a type that can hold quantised values.
+    pub fn limits(self) -> Result<Bounds> {
+        match self {
+            Self::I2 | Self::I4 | Self::I8 | Self::I16 | Self::I32 => {
+                Ok(Bounds::signed(self.bits()))
+            }
+            Self::U4 | Self::U8 | Self::U16 => Ok(Bounds::unsigned(self.bits())),
+            _ => Err(crate::Error::unsupported_type(self)),
+        }
     }
 }
 

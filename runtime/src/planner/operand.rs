@@ -2,6 +2,8 @@
 
 use core::fmt;
 
+use flexlite_kernels::activation::{Activation, Bounds};
+
 use crate::graph::{Affine, TensorInfo};
 use crate::{ElementType, Result, ensure, invalid, shape::Shape};
 
@@ -46,6 +48,12 @@ impl Operand<'_> {
     /// Its one scale and zero point, checked.
     pub fn affine(&self) -> Result<Affine> {
         self.info.ok_or_else(|| invalid!("{self} has no scale and zero point"))?.affine()
+    }
+
+    /// The least and greatest of its quantised values that `activation` lets through.
+    pub fn bounds(&self, activation: Activation) -> Result<Bounds> {
+        let Affine { scale, zero_point } = self.affine()?;
+        Ok(activation.quantized(scale, zero_point, self.element.limits()?))
     }
 
     /// Refuses any other element type.

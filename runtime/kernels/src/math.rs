@@ -1,0 +1,213 @@
+//! Fast `f32` functions. They have no branches, so loops over them become vector loops, and they
+//! give the same bits on every instruction set. Each is within a few units in the last place.
+
+use core::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+
+use crate::Cpu;
+
+/// ln 2 in two parts, of which the first has so few bits that small multiples of it are exact.
+const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+
+/// Replaces each value by `function` of it, such as `map_in_place(cpu, values, math::exp)`.
+#[inline]
+pub fn map_in_place(cpu: Cpu, values: &mut [f32], function: impl Fn(f32) -> f32) {
+    cpu.vectorized(
+        #[inline(always)]
+        || {
+            for value in values {
+                *value = function(*value);
+            }
+        },
+    );
+}
+
+/// `e^x`.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    let (power, excess) = split_exp(at_most(at_least(x, -104.0), 89.0));
+    // Two factors, so that the result can overflow or be subnormal.
+    let half = power >> 1;
+    (1.0 + excess) * power_of_two(half) * power_of_two(power.wrapping_sub(half))
+}
+
+/// `e^x - 1`, for `x` below 88.
+#[inline(always)]
+pub fn exp_m1(x: f32) -> f32 {
+    let (power, excess) = split_exp(at_least(x, -20.0));
+    let scale = power_of_two(power);
+    excess * scale + (scale - 1.0)
+}
+
+/// The natural logarithm.
+#[inline(always)]
+pub fn log(x: f32) -> f32 {
+    const SUBNORMAL_SHIFT: i32 = 23;
+    let (normal, shift) = match x < f32::MIN_POSITIVE {
+        true => (x * (1 << SUBNORMAL_SHIFT) as f32, SUBNORMAL_SHIFT),
+        false => (x, 0),
+    };
+    // `normal = (1 + f) * 2^power`, with `1 + f` between the roots of 1/2 and 2.
+    let power = normal.to_bits().wrapping_sub(FRAC_1_SQRT_2.to_bits()) as i32 >> 23;
+    let f = f32::from_bits(normal.to_bits().wrapping_sub((power << 23) as u32)) - 1.0;
+    let s = f / (2.0 + f);
+    let series = s * s * polynomial(s * s, [2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
+    let power = (power - shift) as f32;
+    let result = power * LN_2[0] + (f - (s * (f - series) - power * LN_2[1]));
+    let not_positive = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
+    let special = if x > 0.0 { x } else { not_positive };
+    if (x > 0.0) & (x < f32::INFINITY) { result } else { special }
+}
+
+/// `1 / (1 + e^-x)`. Results under 1e-38 become 0.
+#[inline(always)]
+pub fn logistic(x: f32) -> f32 {
+    let (power, excess) = split_exp(at_least(-x.abs(), -88.0));
+    let small = (1.0 + excess) * power_of_two(power);
+    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+}
+
+/// The hyperbolic tangent.
+#[inline(always)]
+pub fn tanh(x: f32) -> f32 {
+    let excess = exp_m1(-2.0 * x.abs());
+    (excess / (excess + 2.0)).copysign(x)
+}
+
+/// The error function.
+#[inline(always)]
+pub fn erf(x: f32) -> f32 {
+    // A rational fit of `erf(x) / x` in `x^2`, as far as where the function rounds to 1.
+    const END: f32 = 3.92;
+    const ABOVE: [f32; 6] =
+        [1.128_379_1, 0.190_404_73, 5.274_85e-2, 3.765_542_5e-3, 2.848_810_4e-4, 2.050_101e-6];
+    const BELOW: [f32; 6] =
+        [1.0, 0.502_074_54, 0.114_108_4, 1.496_906_9e-2, 1.162_517_4e-3, 3.809_176_6e-5];
+    let fit = x.abs() * polynomial(x * x, ABOVE) / polynomial(x * x, BELOW);
+    (if x.abs() > END { 1.0 } else { at_most(fit, 1.0) }).copysign(x)
+}
+
+/// `x` times the normal distribution function. The error is relative to `x`, not to the result.
+#[inline(always)]
+pub fn gelu(x: f32) -> f32 {
+    0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2))
+}
+
+/// The usual approximation of [`gelu`] by a hyperbolic tangent.
+#[inline(always)]
+pub fn gelu_by_tanh(x: f32) -> f32 {
+    x * logistic(2.0 * gelu_tanh_argument(x))
+}
+
+/// What [`gelu_by_tanh`] takes the hyperbolic tangent of.
+#[inline(always)]
+pub fn gelu_tanh_argument(x: f32) -> f32 {
+    const SQRT_2_OVER_PI: f32 = 0.797_884_6;
+    SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)
+}
+
+/// The nearest integer, with ties to even. Exact.
+#[inline(always)]
+pub fn round_ties_even(x: f32) -> f32 {
+    const NO_FRACTION: f32 = (1 << 23) as f32;
+    if x.abs() < NO_FRACTION { ((x.abs() + NO_FRACTION) - NO_FRACTION).copysign(x) } else { x }
+}
+
+/// The greatest integer that is not above `x`. Exact.
+#[inline(always)]
+pub fn floor(x: f32) -> f32 {
+    let nearest = round_ties_even(x);
+    if nearest > x { nearest - 1.0 } else { nearest }
+}
+
+/// The nearest integer, with ties away from zero. Exact.
+#[inline(always)]
+pub fn round(x: f32) -> f32 {
+    let nearest = round_ties_even(x.abs());
+    (if x.abs() - nearest == 0.5 { nearest + 1.0 } else { nearest }).copysign(x)
+}
+
+/// The nearest integer, with ties away from zero, for `x` within ±2^22.
+#[inline(always)]
+pub fn round_to_small_int(x: f32) -> i32 {
+    small_int(round(x) + INTEGER_PLACE)
+}
+
+/// Adding this rounds a small number to an integer, which the low bits of the sum then hold.
+const INTEGER_PLACE: f32 = (3 << 22) as f32;
+
+#[inline(always)]
+fn small_int(placed: f32) -> i32 {
+    placed.to_bits().wrapping_sub(INTEGER_PLACE.to_bits()) as i32
+}
+
+/// `power` and `excess` such that `e^x = 2^power * (1 + excess)`.
+#[inline(always)]
+fn split_exp(x: f32) -> (i32, f32) {
+    let placed = x * LOG2_E + INTEGER_PLACE;
+    let power = placed - INTEGER_PLACE;
+    let r = x - power * LN_2[0] - power * LN_2[1];
+    let series = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
+    (small_int(placed), r + r * r * polynomial(r, series))
+}
+
+/// `2^power` from -126 to 127, and 0 for -127.
+#[inline(always)]
+fn power_of_two(power: i32) -> f32 {
+    f32::from_bits((power.wrapping_add(127) << 23) as u32)
+}
+
+/// The polynomial with these coefficients, lowest power first.
+#[inline(always)]
+fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+    let mut sum = coefficients[N - 1];
+    for power in (0..N - 1).rev() {
+        sum = sum * x + coefficients[power];
+    }
+    sum
+}
+
+/// Unlike `f32::max`, this keeps a NaN and is one instruction.
+#[inline(always)]
+fn at_least(x: f32, bound: f32) -> f32 {
+    if x < bound { bound } else { x }
+}
+
+#[inline(always)]
+fn at_most(x: f32, bound: f32) -> f32 {
+    if x > bound { bound } else { x }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Floats of every size and sign, with the special ones and some ties.
+    fn samples() -> impl Iterator<Item = f32> {
+        let special = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, 0.5, -1.5, 2.5, 8388607.5];
+        (0..=u32::MAX).step_by(9973).map(f32::from_bits).chain(special)
+    }
+
+    #[test]
+    fn functions_are_within_a_few_last_places() {
+        type Row = (&'static str, fn(f32) -> f32, fn(f64) -> f64, f64);
+        let rows: [Row; 8] = [
+            ("exp", exp, f64::exp, 1.0),
+            ("log", log, f64::ln, 1.0),
+            ("logistic", logistic, |x| 1.0 / (1.0 + (-x).exp()), 2.0),
+            ("tanh", tanh, f64::tanh, 2.0),
+            ("erf", erf, libm::erf, 4.0),
+            ("floor", floor, f64::floor, 0.0),
+            ("round", round, f64::round, 0.0),
+            ("round_ties_even", round_ties_even, f64::round_ties_even, 0.0),
+        ];
+        for (name, fast, exact, places) in rows {
+            for x in samples() {
+                let (found, wanted) = (fast(x), exact(x.into()));
+                let allowed = places * (wanted.abs() * f64::from(f32::EPSILON) + 1e-38);
+                let is_close = (f64::from(found) - wanted).abs() <= allowed;
+                let is_same = found == wanted as f32 || found.is_nan() && wanted.is_nan();
+                assert!(is_close || is_same, "{name}({x:e}) is {found:e}, not {wanted:e}");
+            }
+        }
+    }
+}
