@@ -30,6 +30,8 @@ mod error;
 #[cfg(feature = "alloc")]
 mod graph;
 #[cfg(feature = "alloc")]
+pub mod list;
+#[cfg(feature = "alloc")]
 mod machine;
 #[cfg(feature = "alloc")]
 mod memory;
@@ -44,6 +46,8 @@ pub mod resources;
 #[cfg(feature = "alloc")]
 pub mod shape;
 #[cfg(feature = "alloc")]
+pub mod table;
+#[cfg(feature = "alloc")]
 mod tensor;
 
 #[cfg(feature = "alloc")]
@@ -57,7 +61,7 @@ pub use {
         Affine, Blocks, Builder, Excerpt, Graph, Node, Origin, Quantization, TensorId, TensorInfo,
     },
     machine::{DynamicCall, Instance, Invocation, Observer, Routine, Session, StepReport},
-    memory::{Budget, Buffer},
+    memory::{Budget, Buffer, CountedVec, Lease},
     op::{DynamicOp, Form, Op},
     planner::{Operand, Planner, Source, Stage, Storage, Target, Written},
     tensor::{Pool, SharedBytes, Strings, Tensor},

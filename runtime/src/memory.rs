@@ -104,6 +104,96 @@ impl Drop for Buffer {
     }
 }
 
+/// Bytes that count against a [`Budget`] until this is dropped, for memory that something else holds.
+pub struct Lease {
+    bytes: usize,
+    budget: Budget,
+}
+
+impl Lease {
+    /// A lease of no bytes.
+    pub fn new(budget: &Budget) -> Self {
+        Self { bytes: 0, budget: budget.clone() }
+    }
+
+    /// How many bytes it counts.
+    pub fn bytes(&self) -> u64 {
+        self.bytes as u64
+    }
+
+    /// Counts this many bytes from now on.
+    pub fn resize(&mut self, bytes: u64) -> Result<()> {
+        let more = self.budget.check(bytes.saturating_sub(self.bytes()))?;
+        let fewer = self.bytes().saturating_sub(bytes) as usize;
+        self.budget.0.used.fetch_add(more.wrapping_sub(fewer), Relaxed);
+        self.bytes = self.bytes + more - fewer;
+        Ok(())
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.budget.0.used.fetch_sub(self.bytes, Relaxed);
+    }
+}
+
+/// A vector that counts against a [`Budget`], for data that decides its own length.
+pub struct CountedVec<T> {
+    items: Vec<T>,
+    lease: Lease,
+}
+
+impl<T: Clone> CountedVec<T> {
+    /// An empty vector.
+    pub fn new(budget: &Budget) -> Self {
+        Self { items: Vec::new(), lease: Lease::new(budget) }
+    }
+
+    /// Adds an item.
+    pub fn push(&mut self, item: T) -> Result<()> {
+        self.resize(self.len() + 1, item)
+    }
+
+    /// Adds these items.
+    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<()> {
+        self.make_room(self.len() + items.len()).map(|()| self.items.extend_from_slice(items))
+    }
+
+    /// Drops items from the end, or adds clones of `item`.
+    pub fn resize(&mut self, len: usize, item: T) -> Result<()> {
+        self.make_room(len).map(|()| self.items.resize(len, item))
+    }
+
+    /// Takes all the items, which then count no longer.
+    pub fn take(&mut self) -> Vec<T> {
+        self.lease = Lease::new(&self.lease.budget);
+        core::mem::take(&mut self.items)
+    }
+
+    fn make_room(&mut self, len: usize) -> Result<()> {
+        if len <= self.items.capacity() {
+            return Ok(());
+        }
+        let capacity = len.max(self.items.capacity().saturating_mul(2));
+        self.lease.resize((capacity as u64).saturating_mul(size_of::<T>() as u64))?;
+        self.items.try_reserve_exact(capacity - self.len()).map_err(|_| refusal(self.lease.bytes))
+    }
+}
+
+impl<T> Deref for CountedVec<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.items
+    }
+}
+
+impl<T> DerefMut for CountedVec<T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.items
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

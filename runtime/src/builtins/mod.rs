@@ -2,6 +2,8 @@
 
 pub mod activation;
 pub mod control;
+pub mod hashing;
+pub mod lists;
 pub mod movement;
 
 use crate::OpRow;
@@ -10,5 +12,7 @@ use crate::OpRow;
 #[rustfmt::skip]
 pub const ALL: &[&[OpRow]] = &[
     control::ROWS,
+    hashing::ROWS,
+    lists::ROWS,
     movement::ROWS,
 ];

@@ -27,10 +27,16 @@ impl Session {
 
     /// The session's one value of this type, such as its variables or its hash tables.
     pub fn shared<T: Any + Send + Default>(&mut self) -> &mut T {
+        self.shared_with_pool().0
+    }
+
+    /// [`shared`](Self::shared), for work that also makes tensors.
+    pub fn shared_with_pool<T: Any + Send + Default>(&mut self) -> (&mut T, &mut Pool) {
         if !self.shared.iter().any(|value| value.is::<T>()) {
             self.shared.push(Box::<T>::default());
         }
-        self.shared.iter_mut().find_map(|value| value.downcast_mut()).expect("it was just added")
+        let value = self.shared.iter_mut().find_map(|value| value.downcast_mut());
+        (value.expect("it was just added"), &mut self.pool)
     }
 
     /// Returns state tensors, such as those of LSTM ops, to their first values.

@@ -2,5 +2,9 @@
 
 pub mod control;
 pub mod identity;
+pub mod list;
+pub mod lsh;
 pub mod reshape;
+pub mod skip_gram;
+pub mod table;
 pub mod variable;

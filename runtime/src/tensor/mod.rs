@@ -157,11 +157,8 @@ impl Tensor {
         }
     }
 
-    /// The value in a variant, to change. It is cloned first unless this handle is its only owner.
-    pub fn object_mut<T: Any + Clone + Send + Sync>(&mut self) -> Option<&mut T> {
-        if !self.is_sole_handle() {
-            *self = Self::from_object(self.object::<T>()?.clone());
-        }
+    /// The value in a variant, to change, if it has this type and this handle is its only owner.
+    pub fn object_mut<T: Any>(&mut self) -> Option<&mut T> {
         match &mut Arc::get_mut(&mut self.0)?.data {
             Data::Object(object) => Arc::get_mut(object)?.downcast_mut(),
             _ => None,
@@ -234,11 +231,12 @@ mod tests {
     }
 
     #[test]
-    fn a_shared_object_is_cloned_before_it_changes() {
+    fn only_a_sole_owner_changes_an_object() {
         let mut list = Tensor::from_object(vec![1]);
         let before = list.clone();
+        assert!(list.object_mut::<Vec<i32>>().is_none());
+        drop(before);
         list.object_mut::<Vec<i32>>().unwrap().push(2);
-        assert_eq!(before.object::<Vec<i32>>().unwrap()[..], [1]);
         assert_eq!(list.object::<Vec<i32>>().unwrap()[..], [1, 2]);
     }
 
