@@ -140,18 +140,7 @@ impl<'a> Cpu<'a> {
     /// Mark the closure, and what it calls, `#[inline(always)]`. It is compiled once for each instruction set.
     #[inline(always)]
     pub fn vectorized<R>(self, work: impl FnOnce() -> R) -> R {
-        #[cfg(target_arch = "x86_64")]
-        {
-            #[target_feature(enable = "avx2,fma")]
-            fn avx2<R>(work: impl FnOnce() -> R) -> R {
-                work()
-            }
-            if matches!(self.instruction_set, InstructionSet::Avx2 | InstructionSet::Avx512Vnni) {
-                // SAFETY: `self` proves that the host has these instructions.
-                return unsafe { avx2(work) };
-            }
-        }
-        work()
+        crate::dispatch!(self, |_simd| work())
     }
 
     /// Cuts `output` into runs of whole units of `unit` elements (the last may be short), at most one run a thread, and

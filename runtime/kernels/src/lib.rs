@@ -15,6 +15,8 @@ pub mod number;
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
 pub mod rescale;
+#[allow(unsafe_code, reason = "intrinsics")]
+pub mod simd;
 pub mod window;
 
 pub use cpu::{Cpu, InstructionSet, Threads};

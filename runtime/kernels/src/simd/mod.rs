@@ -1,0 +1,267 @@
+//! Vector operations behind tokens, so that a kernel is written once for every instruction set.
+//!
+//! A kernel is an `#[inline(always)]` function that is generic over [`Simd`], and [`dispatch!`](crate::dispatch) calls
+//! it with the token of a [`Cpu`](crate::Cpu). Code that is not inlined into [`Simd::enter`] is still correct, but
+//! each operation becomes a call: mark closures `#[inline(always)]` too, and prefer `for` to `array::map` and the like.
+
+mod array;
+mod multiplier;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub use array::{Array, Portable};
+pub use multiplier::VectorMultiplier;
+#[cfg(target_arch = "x86_64")]
+pub use x86::{Avx2, Avx512Vnni};
+
+use bytemuck::Pod;
+
+/// Evaluates `$body` with `$simd` bound to the token of `$cpu`, where that token's instructions are enabled.
+/// The reference target gets the portable token.
+///
+/// ```
+/// use flexlite_kernels::{Cpu, InstructionSet, dispatch, simd::Simd};
+///
+/// #[inline(always)]
+/// fn double<S: Simd>(simd: S, values: &mut [f32]) {
+///     for chunk in values.chunks_mut(S::LANES) {
+///         let vector = simd.load_f32(chunk);
+///         simd.store_f32(simd.add_f32(vector, vector), chunk);
+///     }
+/// }
+///
+/// let (cpu, mut values) = (Cpu::serial(InstructionSet::best()).unwrap(), [1.0; 11]);
+/// dispatch!(cpu, |simd| double(simd, &mut values));
+/// assert_eq!(values, [2.0; 11]);
+/// ```
+#[macro_export]
+macro_rules! dispatch {
+    ($cpu:expr, |$simd:ident| $body:expr) => {
+        match $crate::simd::Token::of($cpu) {
+            $crate::simd::Token::Portable($simd) => $crate::simd::Simd::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx2($simd) => $crate::simd::Simd::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Token::Avx512Vnni($simd) => $crate::simd::Simd::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    };
+}
+
+/// One of the tokens that this build has.
+#[derive(Clone, Copy)]
+pub enum Token {
+    /// Any processor.
+    Portable(Portable),
+    /// AVX2 and FMA.
+    #[cfg(target_arch = "x86_64")]
+    Avx2(Avx2),
+    /// AVX-512 with VNNI.
+    #[cfg(target_arch = "x86_64")]
+    Avx512Vnni(Avx512Vnni),
+}
+
+impl Token {
+    /// The token for the instruction set of `cpu`.
+    #[inline(always)]
+    pub fn of(cpu: crate::Cpu<'_>) -> Self {
+        match cpu.instruction_set() {
+            #[cfg(target_arch = "x86_64")]
+            crate::InstructionSet::Avx2 => Self::Avx2(Avx2(())),
+            #[cfg(target_arch = "x86_64")]
+            crate::InstructionSet::Avx512Vnni => Self::Avx512Vnni(Avx512Vnni(())),
+            _ => Self::Portable(Array),
+        }
+    }
+}
+
+/// Proof that the host has an instruction set, and that set's operations. [`Array`] specifies each of them.
+///
+/// Integer operations wrap, and see [`Int`](Self::Int) as 32-bit lanes unless their name says otherwise. Loads and
+/// stores take the front of a slice. A slice may be shorter than a vector, which is slower: missing lanes load as zero.
+pub trait Simd: Copy + Send + Sync + 'static {
+    /// The number of 32-bit lanes in a vector.
+    const LANES: usize;
+    /// A vector of integers, of `4 * LANES` bytes.
+    type Int: Pod;
+    /// A vector of `f32`.
+    type Float: Pod;
+
+    /// Runs `work`, which should be `#[inline(always)]`, in a function that may use these instructions.
+    fn enter<R>(self, work: impl FnOnce() -> R) -> R;
+
+    /// `value` in every lane.
+    fn splat(self, value: i32) -> Self::Int;
+    /// `a + b`.
+    fn add(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a - b`.
+    fn sub(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The low half of `a * b`.
+    fn mul(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The smaller of each pair.
+    fn min(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The larger of each pair.
+    fn max(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a & b`.
+    fn and(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a | b`.
+    fn or(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a ^ b`.
+    fn xor(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a << counts`, for counts in `0..32`.
+    fn shift_left(self, a: Self::Int, counts: Self::Int) -> Self::Int;
+    /// `a >> counts` with the sign kept, for counts in `0..32`.
+    fn shift_right(self, a: Self::Int, counts: Self::Int) -> Self::Int;
+
+    /// The smaller of each pair of signed bytes.
+    fn min_i8(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The larger of each pair of signed bytes.
+    fn max_i8(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a - b` in 16-bit lanes.
+    fn sub_i16(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a + b` in 16-bit lanes.
+    fn add_i16(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a + b` in 64-bit lanes.
+    fn add_i64(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The signed 64-bit products of the even lanes.
+    fn mul_even(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// Each odd lane, also in the even lane below it.
+    fn duplicate_odd(self, a: Self::Int) -> Self::Int;
+    /// The high halves of the 64-bit lanes of `even` in the even lanes, and those of `odd` in the odd lanes.
+    fn high_halves(self, even: Self::Int, odd: Self::Int) -> Self::Int;
+
+    /// `sum` plus, in each lane, the two products of the signed 16-bit halves of `a` and `b`.
+    fn dot_pairs(self, sum: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `sum` plus, in each lane, the four products of the bytes of `unsigned` and `signed`.
+    fn dot_quads(self, sum: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int;
+
+    /// `LANES` signed bytes, one in each lane.
+    fn load_i8(self, values: &[i8]) -> Self::Int;
+    /// `LANES` unsigned bytes, one in each lane.
+    fn load_u8(self, values: &[u8]) -> Self::Int;
+    /// `LANES` 16-bit values, one in each lane.
+    fn load_i16(self, values: &[i16]) -> Self::Int;
+    /// `2 * LANES` signed bytes, one in each 16-bit lane.
+    fn load_i8_as_i16(self, values: &[i8]) -> Self::Int;
+    /// The lanes of four vectors in order, each saturated to a signed byte.
+    fn narrow_to_i8(self, vectors: [Self::Int; 4]) -> Self::Int;
+    /// The lanes of two vectors in order, each saturated to 16 bits.
+    fn narrow_to_i16(self, vectors: [Self::Int; 2]) -> Self::Int;
+
+    /// `value` in every lane.
+    fn splat_f32(self, value: f32) -> Self::Float;
+    /// `a + b`.
+    fn add_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a - b`.
+    fn sub_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a * b`.
+    fn mul_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a / b`.
+    fn div_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `a * b + c`, with one rounding or two.
+    fn mul_add_f32(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float;
+    /// `if a < b { a } else { b }`: a NaN in `b` is kept.
+    fn min_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// `if a > b { a } else { b }`: a NaN in `b` is kept.
+    fn max_f32(self, a: Self::Float, b: Self::Float) -> Self::Float;
+    /// The nearest floats.
+    fn to_f32(self, a: Self::Int) -> Self::Float;
+    /// The nearest integers, with ties to even. Lanes that do not fit are unspecified.
+    fn round_to_i32(self, a: Self::Float) -> Self::Int;
+
+    /// The bits of a float vector.
+    #[inline(always)]
+    fn to_bits(self, a: Self::Float) -> Self::Int {
+        bytemuck::cast(a)
+    }
+
+    /// The float vector with these bits.
+    #[inline(always)]
+    fn with_bits(self, a: Self::Int) -> Self::Float {
+        bytemuck::cast(a)
+    }
+
+    /// One vector's worth of `values`, as they lie in memory.
+    #[inline(always)]
+    fn load<T: Pod>(self, values: &[T]) -> Self::Int {
+        read(values)
+    }
+
+    /// Stores a vector as it lies in memory.
+    #[inline(always)]
+    fn store<T: Pod>(self, vector: Self::Int, values: &mut [T]) {
+        write(vector, values);
+    }
+
+    /// `LANES` floats.
+    #[inline(always)]
+    fn load_f32(self, values: &[f32]) -> Self::Float {
+        read(values)
+    }
+
+    /// Stores `LANES` floats.
+    #[inline(always)]
+    fn store_f32(self, vector: Self::Float, values: &mut [f32]) {
+        write(vector, values);
+    }
+}
+
+/// The front of `values` as a `V`, filled up with zeros.
+#[inline(always)]
+fn read<V: Pod, T: Pod>(values: &[T]) -> V {
+    let bytes: &[u8] = bytemuck::cast_slice(values);
+    if let Some(whole) = bytes.get(..size_of::<V>()) {
+        return bytemuck::pod_read_unaligned(whole);
+    }
+    let mut vector = V::zeroed();
+    copy_short(bytes, bytemuck::bytes_of_mut(&mut vector));
+    vector
+}
+
+/// Writes as much of `vector` as fits to the front of `values`.
+#[inline(always)]
+fn write<V: Pod, T: Pod>(vector: V, values: &mut [T]) {
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
+    if let Some(whole) = bytes.get_mut(..size_of::<V>()) {
+        return whole.copy_from_slice(bytemuck::bytes_of(&vector));
+    }
+    // Only this copy has its address taken, so `vector` can stay in a register.
+    let spilled = vector;
+    copy_short(bytemuck::bytes_of(&spilled), bytes);
+}
+
+/// Copies as many bytes as both slices have, at most 64. A call of `memcpy` would spill every vector register.
+#[inline(always)]
+pub(crate) fn copy_short(from: &[u8], to: &mut [u8]) {
+    #[inline(always)]
+    fn both_ends<const N: usize>(from: &[u8], to: &mut [u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..][..N].copy_from_slice(&from[last..][..N]);
+    }
+    let length = from.len().min(to.len());
+    debug_assert!(length <= 64);
+    let (from, to) = (&from[..length], &mut to[..length]);
+    match length {
+        32.. => both_ends::<32>(from, to),
+        16.. => both_ends::<16>(from, to),
+        8.. => both_ends::<8>(from, to),
+        4.. => both_ends::<4>(from, to),
+        2.. => both_ends::<2>(from, to),
+        1 => to[0] = from[0],
+        0 => {}
+    }
+}
