@@ -7,6 +7,7 @@ extern crate std;
 pub mod activation;
 #[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
 mod cpu;
+pub mod dynamic_range;
 pub mod farmhash;
 pub mod fixed_point;
 pub mod math;

@@ -1,0 +1,145 @@
+//! Quantises floats to 8 bits by their own range, for layers with float inputs and integer weights.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::simd::Simd;
+use crate::{Cpu, dispatch};
+
+/// Where real zero lies among the integers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Symmetry {
+    /// At 0, with the integers from -127 to 127.
+    Symmetric,
+    /// Wherever lets the values fill -128 to 127.
+    Asymmetric,
+}
+
+/// What the integers of one row stand for: `scale * (integer - zero_point)`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct RowScale {
+    /// The size of a step; 1 for a row of zeros.
+    pub scale: f32,
+    /// The integer for real zero.
+    pub zero_point: i32,
+}
+
+/// Quantises `values` as rows of equal length, one for each of `scales`. Every instruction set
+/// gives the same bits. A NaN counts as the lowest value.
+pub fn quantize_rows(
+    cpu: Cpu,
+    symmetry: Symmetry,
+    values: &[f32],
+    integers: &mut [i8],
+    scales: &mut [RowScale],
+) {
+    let length = values.len() / scales.len().max(1);
+    dispatch!(cpu, |simd| {
+        for (row, scale) in scales.iter_mut().enumerate() {
+            let span = row * length..(row + 1) * length;
+            *scale = quantize_row(simd, symmetry, &values[span.clone()], &mut integers[span]);
+        }
+    });
+}
+
+#[inline(always)]
+fn quantize_row<S: Simd>(
+    simd: S,
+    symmetry: Symmetry,
+    values: &[f32],
+    integers: &mut [i8],
+) -> RowScale {
+    let (least, greatest) = extremes(simd, values);
+    let (row, inverse) = symmetry.fit(least, greatest);
+    let lowest = if symmetry == Symmetry::Symmetric { -127.0 } else { -128.0 };
+    let (low, high) = (simd.splat_f32(lowest), simd.splat_f32(127.0));
+    let (inverse, zero) = (simd.splat_f32(inverse), simd.splat_f32(row.zero_point as f32));
+    for (values, integers) in values.chunks(4 * S::LANES).zip(integers.chunks_mut(4 * S::LANES)) {
+        let mut rounded = [simd.splat(0); 4];
+        for (part, rounded) in rounded.iter_mut().enumerate() {
+            let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
+            let steps = simd.add_f32(simd.mul_f32(real, inverse), zero);
+            let steps = simd.min_f32(simd.max_f32(steps, low), high);
+            // Setting the last bit sends ties away from zero, and moves nothing else across one.
+            *rounded =
+                simd.round_to_i32(simd.with_bits(simd.or(simd.to_bits(steps), simd.splat(1))));
+        }
+        simd.store(simd.narrow_to_i8(rounded), integers);
+    }
+    row
+}
+
+/// The least and the greatest of `values` and zero.
+#[inline(always)]
+fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
+    let (mut least, mut greatest) = ([simd.splat_f32(0.0); 4], [simd.splat_f32(0.0); 4]);
+    for values in values.chunks(4 * S::LANES) {
+        for part in 0..4 {
+            let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
+            least[part] = simd.min_f32(real, least[part]);
+            greatest[part] = simd.max_f32(real, greatest[part]);
+        }
+    }
+    let least = simd.min_f32(simd.min_f32(least[0], least[1]), simd.min_f32(least[2], least[3]));
+    let greatest = simd
+        .max_f32(simd.max_f32(greatest[0], greatest[1]), simd.max_f32(greatest[2], greatest[3]));
+    // Floats of one sign are ordered by size as their bits are, and integers reduce in any order.
+    let largest = |vector: S::Float| {
+        let lanes: &[u32] = bytemuck::cast_slice(core::slice::from_ref(&vector));
+        f32::from_bits(lanes.iter().fold(0, |largest, &bits| largest.max(bits)))
+    };
+    (largest(least), largest(greatest))
+}
+
+impl Symmetry {
+    /// The scale for values in a range that holds zero, and the factor that turns them into steps.
+    #[inline(always)]
+    fn fit(self, least: f32, greatest: f32) -> (RowScale, f32) {
+        if least == greatest {
+            return (RowScale { scale: 1.0, zero_point: 0 }, 1.0);
+        }
+        if self == Self::Symmetric {
+            let reach = greatest.max(-least);
+            return (RowScale { scale: reach / 127.0, zero_point: 0 }, 127.0 / reach);
+        }
+        let step = (f64::from(greatest) - f64::from(least)) / 255.0;
+        let (below, above) = (f64::from(-least) / step, f64::from(greatest) / step);
+        // Counting from the nearer end loses less to rounding.
+        let zero = if 128.0 + below < 127.0 + above { below - 128.0 } else { 127.0 - above };
+        let (scale, zero_point) = (step as f32, (libm::round(zero) as i8).into());
+        (RowScale { scale, zero_point }, 1.0 / scale)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{vec, vec::Vec};
+
+    use super::Symmetry::{Asymmetric, Symmetric};
+    use super::*;
+    use crate::InstructionSet;
+
+    #[test]
+    fn rows_fill_their_range_and_ties_leave_zero() {
+        let rows = [
+            (Symmetric, [0.0; 5], [0; 5], 1.0, 0),
+            (Asymmetric, [0.0; 5], [0; 5], 1.0, 0),
+            (Symmetric, [-254.0, 1.0, -5.0, 0.99999994, 3.0], [-127, 1, -3, 0, 2], 2.0, 0),
+            (Asymmetric, [255.0, 1.5, 130.5, 7.0, 0.25], [127, -127, 3, -121, -128], 1.0, -128),
+            (Asymmetric, [-55.0, 200.0, 0.0, 0.5, f32::NAN], [-128, 127, -73, -73, -128], 1.0, -73),
+        ];
+        for cpu in InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
+            for (symmetry, values, expected, scale, zero_point) in rows {
+                // Repeats reach whole vectors and every length of tail.
+                for repeats in 1..30 {
+                    let values: Vec<f32> = values.repeat(2 * repeats);
+                    let (mut integers, mut scales) =
+                        (vec![9; values.len()], [RowScale::default(); 2]);
+                    quantize_rows(cpu, symmetry, &values, &mut integers, &mut scales);
+                    assert_eq!(integers, expected.repeat(2 * repeats));
+                    assert_eq!(scales, [RowScale { scale, zero_point }; 2]);
+                }
+            }
+        }
+    }
+}
