@@ -5,6 +5,7 @@ pub mod control;
 pub mod hashing;
 pub mod lists;
 pub mod movement;
+pub mod sparse;
 
 use crate::OpRow;
 
@@ -15,4 +16,5 @@ pub const ALL: &[&[OpRow]] = &[
     hashing::ROWS,
     lists::ROWS,
     movement::ROWS,
+    sparse::ROWS,
 ];

@@ -6,6 +6,7 @@ mod lowering;
 mod passes;
 mod program;
 mod rewriter;
+mod sparse;
 mod string_ids;
 mod table;
 mod tensors;

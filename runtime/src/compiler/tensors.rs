@@ -2,7 +2,7 @@
 
 use alloc::{sync::Arc, vec::Vec};
 
-use super::import::Importer;
+use super::{import::Importer, sparse::densify};
 use crate::graph::{Blocks, Quantization, TensorInfo};
 use crate::model::schema;
 use crate::{ElementType, Result, Tensor, ensure, invalid, shape, unsupported};
@@ -32,8 +32,8 @@ impl<'m> Importer<'m> {
         }
         let (element, shape) = (element_type(tensor)?, shape::from_ints(tensor.shape().iter())?);
         let bytes = self.model.buffer(tensor.buffer());
-        if tensor.sparsity().is_some() {
-            return Err(unsupported!("sparse tensors are not supported"));
+        if let Some(sparsity) = tensor.sparsity() {
+            return densify((element, &shape), sparsity, bytes, self.compiler.budget).map(Some);
         }
         if bytes.is_empty() || matches!(element, ElementType::Resource | ElementType::Variant) {
             return Ok(None);
