@@ -1,0 +1,106 @@
+"""Matrix products in every weight format, and sparse constants."""
+
+import numpy as np
+
+from ..case import ACCUMULATED, EXACT, Case, cases
+from ..draw import Quant
+from ..dtypes import F16, F32, I2, I4, I8, I16, I32, I64, QI8, QI16, QU8, U8
+from ..graph import Options, Sparsity
+from ..layers import Layer, build, without_some_blocks
+
+DENSE, BATCHED = "FULLY_CONNECTED", "BATCH_MATMUL"
+TANH, SIGN_BIT = 4, 5
+
+
+@cases(DENSE, [F32, QI8, QU8], count=10, tolerance=ACCUMULATED)
+@cases(BATCHED, [F32, QI8], count=14, tolerance=ACCUMULATED)
+def plain(c: Case) -> None:
+    bias = (F32 if c.dtype == F32 else I32) if c.chance(0.75) else None
+    layer = Layer(c, c.dtype, bias, per_channel=c.name == DENSE and c.dtype == QI8 and c.chance())
+    layer.weight_zero_point |= c.chance(0.3)
+    build(layer)
+
+
+@cases([DENSE, BATCHED], [F32, QI8], count=1)
+def no_rows(c: Case) -> None:
+    layer = Layer(c, c.dtype, None)
+    layer.batch = 0
+    build(layer)
+
+
+@cases([DENSE, BATCHED], [F32], count=1)
+def no_depth(c: Case) -> None:
+    options = Options("FullyConnected") if c.name == DENSE else Options("BatchMatMul", adj_y=True)
+    c.op(c.name, [c.input([2, 0]), c.input([3, 0])], options)
+
+
+@cases([DENSE, BATCHED], [QI16], count=12)
+def wide_activations(c: Case) -> None:
+    weights = c.cycle([I8, I8, I16])
+    # The bias of a 16x16 layer is as large as its products, which need 64 bits.
+    bias = c.choice([I32, I64, None]) if c.number % 3 < 2 else c.choice([I64, None])
+    build(Layer(c, weights, bias, per_channel=c.name == DENSE and c.chance()))
+
+
+@cases([DENSE, BATCHED], [F32], count=12, tolerance=ACCUMULATED)
+def dynamic_range(c: Case) -> None:
+    weights = c.cycle([I8, I8, I8, U8, I4, I2]) if c.name == DENSE else I8
+    layer = Layer(c, weights, F32 if c.chance(0.75) else None, per_channel=c.chance())
+    layer.activation = c.choice([layer.activation] * 4 + [TANH, SIGN_BIT])
+    build(layer)
+
+
+@cases(DENSE, [QI8, QI16], count=4)
+def narrow_weights(c: Case) -> None:
+    build(Layer(c, c.cycle([I4, I2]), I32, per_channel=c.number % 4 < 2))
+
+
+@cases(DENSE, [QU8], count=3)
+@cases(BATCHED, [QI8], count=4)
+def wide_output(c: Case) -> None:
+    build(Layer(c, c.dtype, I32, output=QI16 if c.name == DENSE else I32))
+
+
+@cases(DENSE, [QU8], count=2)
+def shuffled(c: Case) -> None:
+    rows, depth, channels = c.cycle([1, 4]), 16 * c.integer(1, 3), 4 * c.integer(1, 3)
+    source = c.input([rows, depth], quant=Quant(1 / 128, 128))
+    weights = c.constant([channels, depth], quant=Quant(scale := c.scale(), 128))
+    bias = c.constant([channels], I32, Quant(scale / 128))
+    outputs = [c.result(I16, Quant(scale / c.real(40, 200))), c.result(shape=[rows, depth])]
+    options = Options("FullyConnected", weights_format=1)
+    c.outputs = [c.op(c.name, [source, weights, bias], options, outputs)]
+
+
+@cases(DENSE, [F32], count=3, tolerance=ACCUMULATED)
+def sparse_weights(c: Case) -> None:
+    weights, block = c.cycle([(F32, None), (F32, [1, 4]), (I8, [1, 16])])
+    build(Layer(c, weights, F32, sparsity=Sparsity(block)))
+
+
+@cases("DENSIFY", [F32, F16, I8], count=8, tolerance=EXACT)
+def densify(c: Case) -> None:
+    counts = c.shape((1, 4), most=24)
+    block = [c.choice([1, 1, 2, 3]) for _ in counts]
+    values = c.values([count * size for count, size in zip(counts, block, strict=True)])
+    values = without_some_blocks(c, values, block)
+    values.flat[0] = 1  # LiteRT does not take an empty buffer for a constant.
+    compressed = [axis for axis in range(len(counts)) if c.chance()]
+    sparsity = Sparsity(block, compressed, c.permutation(len(counts)))
+    c.op(c.name, [c.constant(values, sparsity=sparsity)])
+
+
+@cases([DENSE, BATCHED], [F32], count=5)
+def invalid(c: Case) -> None:
+    source, weights, dtype = c.cycle(
+        [
+            ([2, 5], [4, 3], F32),
+            ([2, 4], [4], F32),
+            ([2, 2, 4], [3, 4, 4], F32),
+            ([2, 4], [4, 4], I32),
+            ([2, 4], [4, 4], I8),
+        ]
+    )
+    options = Options("FullyConnected" if c.name == DENSE else "BatchMatMul")
+    c.op(c.name, [c.input(source), c.constant(np.ones(weights), dtype)], options)
+    c.refused(c.name)
