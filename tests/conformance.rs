@@ -1,0 +1,103 @@
+//! Replays the conformance cases. `conformance/README.md` explains them and the variables that
+//! choose among them.
+
+#[path = "conformance/replay"]
+mod replay {
+    pub mod compare;
+    pub mod container;
+    pub mod guard;
+    pub mod mutate;
+}
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use flexlite::{ErrorKind, InstructionSet, Interpreter, Model, Options};
+use replay::container::{self, Case, Invoke};
+use replay::{compare, guard, mutate};
+
+#[test]
+fn results_match_the_oracle() {
+    let sets = InstructionSet::ALL.into_iter().filter(|set| set.is_available());
+    let setups: Vec<_> = sets.map(|set| (set, 1)).chain([(InstructionSet::best(), 2)]).collect();
+    let cases = container::selected();
+    let mut failures = BTreeMap::<&str, usize>::new();
+    for case in cases {
+        let failure = setups.iter().find_map(|&(set, threads)| {
+            let options = Options::default().kernels(set).threads(threads);
+            let outcome = guard::run(case.to_string(), || check(case, &options)).flatten();
+            outcome.err().map(|why| format!("with {} kernels on {threads}: {why}", set.name()))
+        });
+        if let Some(failure) = failure {
+            println!("{case}\n    {failure}");
+            *failures.entry(&case.op).or_default() += 1;
+        }
+    }
+    let ops: BTreeSet<_> = cases.iter().map(|case| &case.op).collect();
+    println!("ran {} cases of {} ops in {} setups", cases.len(), ops.len(), setups.len());
+    assert!(failures.is_empty(), "failing cases by op: {failures:?}");
+}
+
+#[test]
+fn every_op_has_stored_cases() {
+    let stored = container::stored_ops();
+    let ops = flexlite::ops().into_iter().filter(|op| op.kind != "flex");
+    let missing: Vec<_> = ops.map(|op| op.name).filter(|name| !stored.contains(name)).collect();
+    assert!(missing.is_empty(), "there are no cases for {missing:?}");
+}
+
+#[test]
+fn damaged_models_give_an_error_or_a_result() {
+    let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().expect(name));
+    let (seed, rounds) = (number("CONFORMANCE_SEED", 0), number("CONFORMANCE_MUTANTS", 8));
+    let mut failures = BTreeSet::new();
+    let mut ran = 0;
+    for case in container::selected() {
+        let mut random = mutate::random_for(case, seed);
+        for _ in 0..rounds {
+            let (mutant, damage) = mutate::damage(case, &mut random);
+            let name = format!("{case} with {damage}");
+            match guard::run(name.clone(), || mutate::exercise(&mutant, &mut random)) {
+                Ok(outcome) => ran += usize::from(outcome.is_ok()),
+                // One example is enough for each place that panics.
+                Err(why) if failures.insert(why.lines().next().map(String::from)) => {
+                    println!("{name}\n    {why}");
+                }
+                Err(_) => {}
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{} kinds of failure with seed {seed}", failures.len());
+    assert!(ran > 0, "no damaged model got as far as running");
+}
+
+fn check(case: &Case, options: &Options) -> Result<(), String> {
+    let loaded = Model::from_bytes(case.model.clone(), options).and_then(|m| Interpreter::new(&m));
+    if let Some(mention) = &case.refusal {
+        return match loaded.and_then(|mut interpreter| interpreter.prepare()) {
+            Ok(()) => Err("the model was not refused".into()),
+            Err(error) if error.to_string().contains(mention) => Ok(()),
+            Err(error) => Err(format!("the refusal does not mention {mention:?}: {error}")),
+        };
+    }
+    let mut interpreter = loaded.map_err(|error| format!("loading: {error}"))?;
+    for (number, invoke) in case.invokes.iter().enumerate() {
+        check_invoke(&mut interpreter, invoke).map_err(|why| format!("invoke {number}: {why}"))?;
+    }
+    Ok(())
+}
+
+fn check_invoke(interpreter: &mut Interpreter, invoke: &Invoke) -> Result<(), String> {
+    invoke.set_up(interpreter).map_err(|error| error.to_string())?;
+    match interpreter.invoke() {
+        Err(error) if invoke.fails && error.kind() != ErrorKind::Unsupported => return Ok(()),
+        Err(error) => return Err(error.to_string()),
+        Ok(()) if invoke.fails => return Err("it should have failed".into()),
+        Ok(()) => {}
+    }
+    for (position, (expected, tolerance)) in invoke.outputs.iter().enumerate() {
+        let actual = interpreter.output(position).map_err(|error| error.to_string())?;
+        compare::tensors(actual, expected, *tolerance)
+            .map_err(|why| format!("output {position}: {why}"))?;
+    }
+    Ok(())
+}
