@@ -12,6 +12,7 @@ pub mod farmhash;
 pub mod fixed_point;
 pub mod math;
 pub mod number;
+pub mod packed;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
