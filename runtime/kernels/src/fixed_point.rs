@@ -1,6 +1,8 @@
 //! Functions of fixed-point numbers, with the bits of LiteRT's reference kernels. "Qn" is an `i32`
 //! with n bits between the sign and the point.
 
+use num_traits::{AsPrimitive, Float};
+
 use crate::rescale::{Multiplier, doubling_high_product as product, rounding_shift};
 
 /// `value * 2^shift`, saturated, for a shift of at most 32.
@@ -103,24 +105,25 @@ pub const SAMPLES: usize = 513;
 
 /// Samples `function` for [`interpolate`]. Inputs have this scale and zero point, and outputs have
 /// `output_scale` and no zero point.
-pub fn sample(
-    (input_scale, zero_point): (f32, i32),
-    output_scale: f32,
-    function: impl Fn(f32) -> f32,
+pub fn sample<F: Float + From<f32> + AsPrimitive<i16>>(
+    (input_scale, zero_point): (F, i32),
+    output_scale: F,
+    function: impl Fn(F) -> F,
 ) -> [i16; SAMPLES] {
-    let [first, last] = [-32768, 32767].map(|end| input_scale * (end - zero_point) as f32);
-    let step = (last - first) / 512.0;
-    let per_unit = 65536.0 / (output_scale * 32767.0 - output_scale * -32768.0);
-    let (at, round) = (|x: f32| function(x) * per_unit, libm::roundf);
+    let real = |value: i32| <F as From<f32>>::from(value as f32);
+    let [first, last] = [-32768, 32767].map(|end| input_scale * real(end - zero_point));
+    let (step, two) = ((last - first) / real(512), real(2));
+    let per_unit = real(65536) / (output_scale * real(32767) - output_scale * real(-32768));
+    let (at, round) = (|x: F| function(x) * per_unit, F::round);
     core::array::from_fn(|index| {
         if index == SAMPLES - 1 {
-            return round(at(last)) as i16;
+            return round(at(last)).as_();
         }
         // Moves the sample by half of the error that a straight line has midway to the next.
-        let [start, end] = [index, index + 1].map(|index| first + index as f32 * step);
+        let [start, end] = [index, index + 1].map(|index| first + real(index as i32) * step);
         let value = round(at(start));
-        let error = round((at(end) + value) / 2.0) - round(at(start + step / 2.0));
-        (if error.is_finite() { value - round(error / 2.0) } else { value }) as i16
+        let error = round((at(end) + value) / two) - round(at(start + step / two));
+        (if error.is_finite() { value - round(error / two) } else { value }).as_()
     })
 }
 

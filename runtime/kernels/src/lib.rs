@@ -10,15 +10,19 @@ mod cpu;
 pub mod dynamic_range;
 pub mod farmhash;
 pub mod fixed_point;
+pub mod fold;
 pub mod math;
 pub mod number;
 pub mod packed;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
+pub mod rank;
 pub mod rescale;
+pub mod resize;
 #[allow(unsafe_code, reason = "intrinsics")]
 pub mod simd;
+pub mod softmax;
 pub mod window;
 
 pub use cpu::{Cpu, InstructionSet, Threads};

@@ -43,6 +43,8 @@ pub trait Number: Convert + PartialEq {
     const ZERO: Self;
     /// 1.
     const ONE: Self;
+    /// Whether it is an integer type.
+    const IS_INTEGER: bool;
 
     /// `self + other`.
     fn plus(self, other: Self) -> Self;
@@ -58,6 +60,10 @@ pub trait Real: Number + PartialOrd {
     const LEAST: Self;
     /// The greatest value: infinity for floats.
     const GREATEST: Self;
+    /// The least finite value.
+    const LEAST_FINITE: Self;
+    /// The greatest finite value.
+    const GREATEST_FINITE: Self;
 
     /// This value within `min..=max`. A NaN is kept.
     #[inline(always)]
@@ -128,10 +134,11 @@ impl<T: Number> Convert for Complex<T> {
 }
 
 macro_rules! numbers {
-    ($plus:ident $minus:ident $times:ident: $($rust:ty = [$zero:expr, $one:expr]),*) => {$(
+    ($is_integer:literal $plus:ident $minus:ident $times:ident: $($rust:ty = [$zero:expr, $one:expr]),*) => {$(
         impl Number for $rust {
             const ZERO: Self = $zero;
             const ONE: Self = $one;
+            const IS_INTEGER: bool = $is_integer;
 
             #[inline(always)]
             fn plus(self, other: Self) -> Self {
@@ -156,14 +163,16 @@ macro_rules! reals {
         impl Real for $rust {
             const LEAST: Self = Self::$least;
             const GREATEST: Self = Self::$greatest;
+            const LEAST_FINITE: Self = Self::MIN;
+            const GREATEST_FINITE: Self = Self::MAX;
         }
     )*};
 }
 
-numbers!(wrapping_add wrapping_sub wrapping_mul:
+numbers!(true wrapping_add wrapping_sub wrapping_mul:
     i8 = [0, 1], i16 = [0, 1], i32 = [0, 1], i64 = [0, 1],
     u8 = [0, 1], u16 = [0, 1], u32 = [0, 1], u64 = [0, 1]);
-numbers!(add sub mul:
+numbers!(false add sub mul:
     f32 = [0.0, 1.0], f64 = [0.0, 1.0], f16 = [f16::ZERO, f16::ONE], bf16 = [bf16::ZERO, bf16::ONE],
     Complex<f32> = [Self::new(0.0, 0.0), Self::new(1.0, 0.0)],
     Complex<f64> = [Self::new(0.0, 0.0), Self::new(1.0, 0.0)]);

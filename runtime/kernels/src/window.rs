@@ -66,6 +66,11 @@ impl Axis {
         Self { input: length, output: length, size: 1, stride: 1, dilation: 1, padding: 0 }
     }
 
+    /// One window over all of `length` elements.
+    pub const fn whole(length: u32) -> Self {
+        Self { input: length, output: 1, size: length, stride: 1, dilation: 1, padding: 0 }
+    }
+
     /// The distance from the first tap to just past the last.
     #[inline]
     pub fn span(&self) -> usize {

@@ -5,6 +5,10 @@ pub mod control;
 pub mod hashing;
 pub mod lists;
 pub mod movement;
+pub mod normalize;
+pub mod pool;
+pub mod reduce;
+pub mod resize;
 pub mod sparse;
 
 use crate::OpRow;
@@ -16,5 +20,9 @@ pub const ALL: &[&[OpRow]] = &[
     hashing::ROWS,
     lists::ROWS,
     movement::ROWS,
+    normalize::ROWS,
+    pool::ROWS,
+    reduce::ROWS,
+    resize::ROWS,
     sparse::ROWS,
 ];

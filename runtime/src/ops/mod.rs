@@ -1,10 +1,18 @@
 //! Op forms, by family. They know nothing of how a file spells an op.
 
 pub mod control;
+pub mod fold;
 pub mod identity;
 pub mod list;
 pub mod lsh;
+pub mod normalize;
+pub mod pool;
+pub mod rank;
+pub mod reduce;
+pub mod reduce_window;
 pub mod reshape;
+pub mod resize;
+pub mod segment;
 pub mod skip_gram;
 pub mod table;
 pub mod variable;
