@@ -22,6 +22,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The caller stopped the invoke.
     Cancelled,
+    /// A streaming model has taken its input, and needs more before it has outputs. Invoke again.
+    NotReady,
     /// A file or a device failed.
     Io,
     /// A value is not known yet. The planner and rehearsals handle this; callers never see it.
@@ -94,7 +96,8 @@ impl From<crate::model::ModelError> for Error {
 
 impl From<crate::executor::Fault> for Error {
     fn from(fault: crate::executor::Fault) -> Self {
-        Self::new(ErrorKind::Invalid, fault)
+        let is_waiting = fault == crate::executor::Fault::NOT_READY;
+        Self::new(if is_waiting { ErrorKind::NotReady } else { ErrorKind::Invalid }, fault)
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Fault {
 }
 
 impl Fault {
+    /// A streaming model has taken its input, and needs more before it has outputs.
+    pub const NOT_READY: Self = Self::new("the model needs more input before it has outputs");
+
     /// A fault with this cause.
     pub const fn new(cause: &'static str) -> Self {
         Self { cause, value: None }

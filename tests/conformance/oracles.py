@@ -139,8 +139,13 @@ def litert_optimized(case: Case, model: bytes) -> list[list[Array]]:
     return run_litert(case, model, OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
 
 
-def tflite_micro(case: Case, model: bytes) -> list[list[Array]]:
-    """TFLite Micro. It infers no shapes, so every result must declare its own."""
+def tflite_micro(
+    case: Case, model: bytes, amend: Callable[[Case, list[list[Array]]], None] | None = None
+) -> list[list[Array]]:
+    """TFLite Micro. It infers no shapes, so every result must declare its own.
+
+    `amend` fills in the parts of its results that it leaves unwritten.
+    """
     from tflite_micro import runtime  # Slow to import, and few families need it.
 
     def run(case: Case, model: bytes) -> list[list[Array]]:
@@ -156,6 +161,8 @@ def tflite_micro(case: Case, model: bytes) -> list[list[Array]]:
             if interpreter.invoke():
                 raise NoAnswer("the invoke failed")
             answers.append([np.array(interpreter.get_output(i)) for i in range(len(case.outputs))])
+        if amend:
+            amend(case, answers)
         return answers
 
     return isolated(run)(case, model)

@@ -17,12 +17,15 @@ pub mod packed;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
+pub mod random;
 pub mod rank;
+pub mod real_fft;
 pub mod rescale;
 pub mod resize;
 #[allow(unsafe_code, reason = "intrinsics")]
 pub mod simd;
 pub mod softmax;
+pub mod suppression;
 pub mod window;
 
 pub use cpu::{Cpu, InstructionSet, Threads};

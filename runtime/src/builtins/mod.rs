@@ -1,28 +1,41 @@
 //! The op table: one row for each op, which reads its options and lowers it to op forms.
 
 pub mod activation;
+pub mod compressed;
 pub mod control;
+pub mod detection;
+pub mod frontend;
 pub mod hashing;
 pub mod lists;
 pub mod movement;
+pub mod named_options;
 pub mod normalize;
 pub mod pool;
+pub mod random;
 pub mod reduce;
 pub mod resize;
 pub mod sparse;
+pub mod spectral;
+pub mod streaming;
 
 use crate::OpRow;
 
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: &[&[OpRow]] = &[
+    compressed::ROWS,
     control::ROWS,
+    detection::ROWS,
+    frontend::ROWS,
     hashing::ROWS,
     lists::ROWS,
     movement::ROWS,
     normalize::ROWS,
     pool::ROWS,
+    random::ROWS,
     reduce::ROWS,
     resize::ROWS,
     sparse::ROWS,
+    spectral::ROWS,
+    streaming::ROWS,
 ];

@@ -1,11 +1,17 @@
 //! The kernels that plans name. Each unpacks a [`Call`](crate::Call) and needs no heap.
 
 pub mod copy;
+pub mod detection;
+pub mod frontend;
+pub mod hadamard;
 pub mod lsh;
+pub mod mfcc;
 pub mod normalize;
 pub mod pool;
+pub mod random;
 pub mod rank;
 pub mod reduce;
 pub mod reduce_window;
 pub mod resize;
 pub mod segment;
+pub mod streaming;

@@ -67,7 +67,8 @@ pub fn selected() -> &'static [Case] {
         let folder = env::var_os("CONFORMANCE_DIR").unwrap_or(STORED.into());
         let mut cases = Vec::new();
         for path in files(Path::new(&folder)) {
-            if wants("CONFORMANCE_FAMILY", &path.file_stem().unwrap().to_string_lossy()) {
+            let family = path.file_stem().unwrap().to_string_lossy();
+            if wants("CONFORMANCE_FAMILY", &family) && (family != "fft" || cfg!(feature = "fft")) {
                 for (op, bytes) in ops(&path).iter().filter(|(op, _)| wants("CONFORMANCE_OP", op)) {
                     let mut reader = Reader(bytes);
                     while !reader.0.is_empty() {

@@ -1,0 +1,154 @@
+//! Counter-based random bits, and the distributions that TensorFlow and LiteRT make of them.
+
+use core::f64::consts::TAU;
+
+use bytemuck::{Pod, Zeroable};
+use half::{bf16, f16};
+
+use crate::Cpu;
+
+/// A place in a stream of Philox 4x32-10 (Salmon et al., 2011), which comes in blocks of four words.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Philox {
+    /// Picks the stream.
+    pub key: u64,
+    /// The number of the next block, low half first.
+    pub counter: [u64; 2],
+}
+
+impl Philox {
+    /// The stream that an op's two seeds name.
+    pub fn from_seeds([seed, seed2]: [u64; 2]) -> Self {
+        Self { key: seed, counter: [0, seed2] }
+    }
+
+    /// The place that is `blocks` further on.
+    #[inline(always)]
+    pub fn skip(self, blocks: u64) -> Self {
+        let (low, carry) = self.counter[0].overflowing_add(blocks);
+        Self { counter: [low, self.counter[1].wrapping_add(carry.into())], ..self }
+    }
+
+    /// The block at this place.
+    #[inline(always)]
+    pub fn block(self) -> [u32; 4] {
+        let mut key = halves(self.key);
+        let [[mut a, mut b], [mut c, mut d]] = [halves(self.counter[0]), halves(self.counter[1])];
+        for _ in 0..10 {
+            let [a_low, a_high] = halves(u64::from(a) * 0xD251_1F53);
+            let [c_low, c_high] = halves(u64::from(c) * 0xCD9E_8D57);
+            [a, b, c, d] = [c_high ^ b ^ key[0], c_low, a_high ^ d ^ key[1], a_low];
+            key = [key[0].wrapping_add(0x9E37_79B9), key[1].wrapping_add(0xBB67_AE85)];
+        }
+        [a, b, c, d]
+    }
+
+    /// Fills `output` with the `N` values that `convert` makes of each block from here on.
+    pub fn fill<T: Copy + Send, const N: usize>(
+        self,
+        cpu: Cpu,
+        output: &mut [T],
+        convert: impl Fn([u32; 4]) -> [T; N] + Sync,
+    ) {
+        const COST_OF_A_BLOCK: usize = 100;
+        cpu.split(output, N, COST_OF_A_BLOCK, |first, part| {
+            let values = |block: usize| convert(self.skip((first + block) as u64).block());
+            let (whole, rest) = part.as_chunks_mut();
+            whole.iter_mut().enumerate().for_each(|(block, chunk)| *chunk = values(block));
+            rest.copy_from_slice(&values(whole.len())[..rest.len()]);
+        });
+    }
+}
+
+/// One block of Threefry 2x32-20, from the same paper.
+pub fn threefry(key: u64, counter: u64) -> [u32; 2] {
+    const ROTATIONS: [[u32; 4]; 2] = [[13, 15, 26, 6], [17, 29, 16, 24]];
+    let ([low, high], [mut a, mut b]) = (halves(key), halves(counter));
+    let keys = [low, high, low ^ high ^ 0x1BD1_1BDA];
+    for group in 0..6 {
+        a = a.wrapping_add(keys[group % 3]);
+        b = b.wrapping_add(keys[(group + 1) % 3]).wrapping_add(group as u32);
+        for rotation in ROTATIONS[group % 2].into_iter().filter(|_| group < 5) {
+            a = a.wrapping_add(b);
+            b = b.rotate_left(rotation) ^ a;
+        }
+    }
+    [a, b]
+}
+
+#[inline(always)]
+fn halves(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+/// A float type of which one block makes `N` values.
+pub trait Variate<const N: usize>: Pod + Send {
+    /// Values from 0 up to but not including 1, with the low bits of the words as their fractions.
+    fn uniform(block: [u32; 4]) -> [Self; N];
+
+    /// Values of the standard normal distribution, by the Box-Muller transform.
+    fn normal(block: [u32; 4]) -> [Self; N];
+}
+
+/// Keeps the logarithm in the Box-Muller transform finite.
+const LEAST_UNIFORM: f64 = 1e-7;
+
+impl Variate<4> for f32 {
+    fn uniform(block: [u32; 4]) -> [Self; 4] {
+        block.map(|word| Self::from_bits(1f32.to_bits() | word & 0x7F_FFFF) - 1.0)
+    }
+
+    fn normal(block: [u32; 4]) -> [Self; 4] {
+        let [a, b, c, d] = Self::uniform(block);
+        bytemuck::cast([(a, b), (c, d)].map(|(distance, turn)| {
+            let radius = libm::sqrtf(-2.0 * libm::logf(distance.max(LEAST_UNIFORM as f32)));
+            let (sine, cosine) = libm::sincosf((TAU * f64::from(turn)) as f32);
+            [sine * radius, cosine * radius]
+        }))
+    }
+}
+
+impl Variate<2> for f64 {
+    fn uniform([a, b, c, d]: [u32; 4]) -> [Self; 2] {
+        [(a, b), (c, d)].map(|(high, low)| {
+            let fraction = u64::from(high & 0xF_FFFF) << 32 | u64::from(low);
+            Self::from_bits(1f64.to_bits() | fraction) - 1.0
+        })
+    }
+
+    fn normal(block: [u32; 4]) -> [Self; 2] {
+        let [distance, turn] = Self::uniform(block);
+        let radius = libm::sqrt(-2.0 * libm::log(distance.max(LEAST_UNIFORM)));
+        let (sine, cosine) = libm::sincos(TAU * turn);
+        [sine * radius, cosine * radius]
+    }
+}
+
+macro_rules! narrow_variates {
+    ($($narrow:ty),*) => {$(
+        impl Variate<4> for $narrow {
+            fn uniform(block: [u32; 4]) -> [Self; 4] {
+                let steps = 1u32 << (Self::MANTISSA_DIGITS - 1);
+                block.map(|word| Self::from_f32((word % steps) as f32 / steps as f32))
+            }
+
+            fn normal(block: [u32; 4]) -> [Self; 4] {
+                f32::normal(block).map(Self::from_f32)
+            }
+        }
+    )*};
+}
+
+narrow_variates!(f16, bf16);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_counter_carries_into_its_high_half() {
+        let place = Philox { key: 1, counter: [u64::MAX, 7] };
+        assert_eq!(place.skip(3).counter, [2, 8]);
+    }
+}

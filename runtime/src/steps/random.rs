@@ -1,0 +1,105 @@
+//! Steps that draw random values.
+
+use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::random::{Philox, Variate, threefry};
+use num_traits::AsPrimitive;
+
+use crate::{Call, Fault};
+
+/// The parameters of [`reserve`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reservation {
+    /// The op's seeds. Two zeros ask for seeds that nobody can foresee.
+    pub seeds: [u64; 2],
+    /// How far to move on.
+    pub blocks: u64,
+}
+
+/// Writes where an op's stream stands, and moves that place on in its state.
+pub fn reserve(call: &mut Call) -> Result<(), Fault> {
+    let Reservation { seeds, blocks } = *call.params();
+    let place = &mut call.output::<Philox>(1)[0];
+    // State starts as zeros, where no stream with a seed ever is.
+    if *place == Philox::zeroed() {
+        *place = Philox::from_seeds(if seeds == [0, 0] { fresh_seeds() } else { seeds });
+    }
+    call.output::<Philox>(0)[0] = *place;
+    *place = place.skip(blocks);
+    Ok(())
+}
+
+#[cfg(feature = "std")]
+fn fresh_seeds() -> [u64; 2] {
+    use std::hash::{BuildHasher, RandomState};
+    [0, 1].map(|position| RandomState::new().hash_one(position))
+}
+
+/// With no source of entropy, every start gives the same stream.
+#[cfg(not(feature = "std"))]
+fn fresh_seeds() -> [u64; 2] {
+    [0, 0]
+}
+
+/// Reads a place in a stream, and writes values from 0 up to 1.
+pub fn uniform<T: Variate<N>, const N: usize>(call: &mut Call) -> Result<(), Fault> {
+    call.input::<Philox>(0)[0].fill(call.cpu, call.output::<T>(0), T::uniform);
+    Ok(())
+}
+
+/// Reads a place in a stream, and writes values of the standard normal distribution.
+pub fn normal<T: Variate<N>, const N: usize>(call: &mut Call) -> Result<(), Fault> {
+    call.input::<Philox>(0)[0].fill(call.cpu, call.output::<T>(0), T::normal);
+    Ok(())
+}
+
+/// Reads a place in a stream and rows of logits. Writes a row of classes for each, and needs an
+/// `f64` of scratch for each class. A logit that is not finite is never drawn.
+pub fn multinomial<T: Pod + AsPrimitive<f64>, I: Pod + From<i32>>(
+    call: &mut Call,
+) -> Result<(), Fault> {
+    let (stream, logits) = (call.input::<Philox>(0)[0], call.input::<T>(1));
+    let (output, totals) = (call.output::<I>(0), call.output::<f64>(1));
+    let rows = logits.chunks_exact(totals.len());
+    let mut draws = (0..).flat_map(|block| f64::uniform(stream.skip(block).block()));
+    for (classes, row) in output.chunks_exact_mut(output.len() / rows.len()).zip(rows) {
+        let logits = row.iter().map(|logit| Some(logit.as_()).filter(|logit| logit.is_finite()));
+        let largest = logits.clone().flatten().fold(f64::MIN, f64::max);
+        let mut total = 0.0;
+        for (so_far, logit) in totals.iter_mut().zip(logits) {
+            total += logit.map_or(0.0, |logit| libm::exp(logit - largest));
+            *so_far = total;
+        }
+        for (class, draw) in classes.iter_mut().zip(&mut draws) {
+            *class = I::from(totals.partition_point(|&so_far| so_far <= draw * total) as i32);
+        }
+    }
+    Ok(())
+}
+
+/// Reads a key, a counter and perhaps the counter's high half, for which the key stands in
+/// otherwise. Writes them with the low half moved on, and Philox bits.
+pub fn philox_bits(call: &mut Call) -> Result<(), Fault> {
+    let state = call.input::<u64>(0);
+    let (key, high) = (state[0], *state.get(2).unwrap_or(&state[0]));
+    write_bits(call, |low| Philox { key, counter: [low, high] }.block())
+}
+
+/// Reads a key and a counter. Writes them with the counter moved on, and Threefry bits.
+pub fn threefry_bits(call: &mut Call) -> Result<(), Fault> {
+    let key = call.input::<u64>(0)[0];
+    write_bits(call, |counter| threefry(key, counter))
+}
+
+fn write_bits<const N: usize>(
+    call: &mut Call,
+    block: impl Fn(u64) -> [u32; N],
+) -> Result<(), Fault> {
+    let state = call.output::<u64>(0);
+    state.copy_from_slice(call.input(0));
+    for words in call.output::<u32>(1).chunks_mut(N) {
+        words.copy_from_slice(&block(state[1])[..words.len()]);
+        state[1] = state[1].wrapping_add(1);
+    }
+    Ok(())
+}
