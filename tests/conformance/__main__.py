@@ -73,7 +73,8 @@ def probe(op: str, recipes: list[Recipe], seed: int) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tests.conformance", description=__doc__)
-    parser.add_argument("families", nargs="*", help=f"any of {', '.join(FAMILIES)}; default all")
+    parser.add_argument("families", nargs="*", help=f"any of {', '.join(FAMILIES)}")
+    parser.add_argument("--flex", action="store_true", help="default to the flex_ families instead")
     parser.add_argument("--op", nargs="+", help="only these ops; the others stay as stored")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of cases")
@@ -86,7 +87,7 @@ def main() -> int:
         parser.error("--seed and --scale need --out")
 
     without_cases = set(args.op or [])
-    for family in args.families or FAMILIES:
+    for family in args.families or [f for f in FAMILIES if f.startswith("flex_") == args.flex]:
         importlib.import_module(f"{__package__}.families.{family}")
         ops = defaultdict(list)
         for recipe in RECIPES.get(family, []):

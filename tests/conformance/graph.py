@@ -76,6 +76,7 @@ class Graph(Draw):
     def __init__(self, rng: np.random.Generator, dtype: DType, number: int, index: int) -> None:
         super().__init__(rng, dtype, number)
         self.index = index
+        self.function_name = f"graph{index}"
         self.signature: str | None = None
         self.nodes: list[Node] = []
         self.inputs: list[Tensor] = []

@@ -70,7 +70,12 @@ def repeatable(run: Callable[[], list[list[Array]]]) -> list[list[Array]] | str:
 
 
 def run_litert(case: Case, model: bytes, resolver: Any) -> list[list[Array]]:
-    owner = Interpreter(model_content=model, experimental_op_resolver_type=resolver)
+    return run_interpreter(
+        case, Interpreter(model_content=model, experimental_op_resolver_type=resolver)
+    )
+
+
+def run_interpreter(case: Case, owner: Any) -> list[list[Array]]:
     # The public class reaches other subgraphs only in part, and mishandles packed types.
     raw = owner._interpreter
     raw.AllocateTensors(0)

@@ -48,6 +48,8 @@ def serialize(graphs: Sequence[Graph]) -> bytes:
         subgraphs.append(
             table("SubGraph", tensors=tensors, inputs=inputs, outputs=outputs, operators=nodes)
         )
+        if any(node.name.startswith("Flex") for other in graphs for node in other.nodes):
+            subgraphs[-1].name = graph.function_name
         if graph.signature:
             signature = table("SignatureDef", signature_key=graph.signature)
             signature.subgraphIndex = graph.index
