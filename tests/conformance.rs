@@ -40,7 +40,7 @@ fn results_match_the_oracle() {
 #[test]
 fn every_op_has_stored_cases() {
     let stored = container::stored_ops();
-    let ops = flexlite::ops().into_iter().filter(|op| op.kind != "flex");
+    let ops = flexlite::ops().into_iter();
     let missing: Vec<_> = ops.map(|op| op.name).filter(|name| !stored.contains(name)).collect();
     assert!(missing.is_empty(), "there are no cases for {missing:?}");
 }

@@ -12,6 +12,10 @@ pub const MAX_OUTPUTS: usize = 6;
 /// Every buffer and every operand starts at a multiple of this: a cache line, and the widest vector.
 pub const ALIGNMENT: usize = 64;
 
+/// A value at a multiple of [`ALIGNMENT`], for the buffers of a plan in firmware.
+#[repr(C, align(64))]
+pub struct Aligned<T>(pub T);
+
 /// The code of a step.
 pub type KernelFn = fn(&mut Call) -> Result<(), Fault>;
 

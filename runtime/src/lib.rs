@@ -10,7 +10,7 @@ extern crate alloc;
 #[cfg(any(test, feature = "std"))]
 extern crate std;
 
-mod element;
+pub mod element;
 pub mod executor;
 pub mod model;
 pub mod steps;
@@ -27,6 +27,8 @@ mod compiler;
 pub mod delegate;
 #[cfg(feature = "alloc")]
 mod error;
+#[cfg(feature = "alloc")]
+pub mod firmware;
 #[cfg(feature = "alloc")]
 mod graph;
 #[cfg(feature = "alloc")]

@@ -132,6 +132,8 @@ impl Measurement {
             "runs": self.times.len(),
             "threads": model.threads(),
             "kernels": model.kernels().name(),
+            "target": env!("FLEXLITE_TARGET"),
+            "opt_level": env!("FLEXLITE_OPT_LEVEL"),
             "peak_rss_bytes": self.peak_memory,
             "weight_bytes": model.weight_bytes(),
             "arena_bytes": interpreter.memory_use().arena_bytes,

@@ -23,7 +23,7 @@ use clap::{Parser, Subcommand};
 
 /// Runs TFLite models, with their Select TF (Flex) ops, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "flexlite", version)]
+#[command(name = "flexlite", version = concat!(env!("CARGO_PKG_VERSION"), " for ", env!("FLEXLITE_TARGET")))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

@@ -47,6 +47,12 @@ impl TensorInfo {
         Self { quantization: self.quantization.clone(), ..self.element.into() }
     }
 
+    /// What each byte of a state tensor starts as: zero, or in int8 the integer that stands for it.
+    pub(crate) fn first_state_byte(&self) -> u8 {
+        let quantization = self.quantization.as_ref().filter(|_| self.element == ElementType::I8);
+        quantization.and_then(|stated| stated.zero_points.first()).map_or(0, |&zero| zero as u8)
+    }
+
     /// Whether the same bytes mean the same in both tensors.
     pub fn is_like(&self, other: &Self) -> bool {
         self.element == other.element

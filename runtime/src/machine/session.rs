@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use flexlite_kernels::Cpu;
 
 use crate::graph::{Origin, TensorInfo};
-use crate::{Budget, Buffer, ElementType, Error, ErrorKind, Pool, Result, Tensor};
+use crate::{Budget, Buffer, Error, ErrorKind, Pool, Result, Tensor};
 
 /// The memory and state of one interpreter.
 pub struct Session {
@@ -64,12 +64,8 @@ impl Session {
         if let Some(state) = self.states[number].take() {
             return Ok(state);
         }
-        let zero = match (info.element, &info.quantization) {
-            (ElementType::I8, Some(quantization)) => quantization.zero_points.first().copied(),
-            _ => None,
-        };
         let mut state = self.pool.take(info.element, &info.stated_shape)?;
-        state.bytes_mut()?.fill(zero.unwrap_or(0) as u8);
+        state.bytes_mut()?.fill(info.first_state_byte());
         Ok(state)
     }
 
