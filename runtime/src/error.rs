@@ -133,4 +133,11 @@ mod tests {
         let error = invalid!("no tensor {}", "\x1b[2Jé\n").within("node 3");
         assert_eq!(error.to_string(), "node 3: no tensor \\u{1b}[2Jé\\n");
     }
+
+    #[test]
+    fn waiting_for_input_is_told_apart_from_a_fault() {
+        use crate::{Error, ErrorKind, Fault};
+        let kinds = [Fault::NOT_READY, Fault::new("other")].map(|fault| Error::from(fault).kind());
+        assert_eq!(kinds, [ErrorKind::NotReady, ErrorKind::Invalid]);
+    }
 }

@@ -151,4 +151,24 @@ mod tests {
         let place = Philox { key: 1, counter: [u64::MAX, 7] };
         assert_eq!(place.skip(3).counter, [2, 8]);
     }
+
+    /// The first two uniform values, and the first two normal ones.
+    fn draws<T: Variate<N> + Into<f64>, const N: usize>() -> [f64; 4] {
+        let block = Philox { key: 5, counter: [7, 9] }.block();
+        let (uniform, normal) = (T::uniform(block), T::normal(block));
+        [uniform[0], uniform[1], normal[0], normal[1]].map(Into::into)
+    }
+
+    #[test]
+    fn every_float_type_draws_what_tensorflow_does() {
+        let cases = [
+            (draws::<f16, 4>(), [0.192_382_8, 0.657_226_6, -1.624_023_4, -0.139_038_1]),
+            (draws::<bf16, 4>(), [0.539_062_5, 0.257_812_5, -1.625, -0.138_671_9]),
+            (draws::<f32, 4>(), [0.264_794, 0.736_408_4, -1.624_275_8, -0.139_049_2]),
+            (draws::<f64, 2>(), [0.118_352, 0.136_695_3, 1.564_163_5, 1.349_658_2]),
+        ];
+        for (found, expected) in cases {
+            assert!(found.iter().zip(expected).all(|(a, b)| (a - b).abs() < 2e-7), "{found:?}");
+        }
+    }
 }

@@ -79,7 +79,7 @@ impl Iterator for Ranking<'_> {
     }
 }
 
-/// Which boxes to drop. Ops differ in whether a threshold itself counts: see [`f32::next_down`].
+/// Which boxes to drop.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Rule {
@@ -92,6 +92,17 @@ pub struct Rule {
 }
 
 impl Rule {
+    /// LiteRT drops a box whose overlap reaches the threshold, whatever sigma is.
+    pub fn of_litert(overlap_threshold: f32, score_floor: f32, sigma: f32) -> Self {
+        Self { score_floor, most_overlap: overlap_threshold.next_down(), sigma }
+    }
+
+    /// TensorFlow drops a box whose overlap passes the threshold, and only if sigma is 0.
+    pub fn of_tensorflow(overlap_threshold: f32, score_floor: f32, sigma: f32) -> Self {
+        let most_overlap = if sigma > 0.0 { f32::INFINITY } else { overlap_threshold };
+        Self { score_floor, most_overlap, sigma }
+    }
+
     /// Fills the front of `selected` with the boxes to keep, best first, and returns that part.
     /// `room` has a place for each score, and `overlap` takes a candidate and a selected box.
     pub fn select<'a>(
@@ -153,6 +164,27 @@ mod tests {
             let mut room = [Candidate::default(); 40];
             let ranking = Ranking::new(&mut room, scores.iter().copied(), 0.0);
             assert_eq!(ranking.map(|found| found.index as usize).collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn the_rules_differ_at_the_threshold_and_when_soft() {
+        let boxes = [[0.0, 0.0, 1.0, 2.0], [0.0, 0.0, 1.0, 1.0], [0.0, 0.0, 1.0, 2.0]];
+        let overlap = |a: usize, b: usize| intersection_over_union(boxes[a], boxes[b]);
+        let cases: [(Rule, &[f32]); 4] = [
+            (Rule::of_litert(0.5, 0.0, 0.0), &[0.9]),
+            (Rule::of_litert(0.5, 0.0, 0.5), &[0.9]),
+            (Rule::of_tensorflow(0.5, 0.0, 0.0), &[0.9, 0.8]),
+            (Rule::of_tensorflow(0.5, 0.0, 0.5), &[0.9, 0.623_040_6, 0.200_553_36]),
+        ];
+        for (rule, expected) in cases {
+            let [room, selected] = &mut [[Candidate::default(); 3]; 2];
+            let kept = rule.select([0.9, 0.8, 0.7].into_iter(), &overlap, room, selected);
+            assert_eq!(
+                kept.iter().map(|kept| kept.score).collect::<Vec<_>>(),
+                expected,
+                "{rule:?}"
+            );
         }
     }
 }

@@ -11,8 +11,7 @@ use crate::{Op, Operand, Planner, Result, Storage, ensure, kernel, shape, with_e
 pub struct NonMaxSuppression {
     /// Whether overlaps may lower a score as well as drop a box.
     pub is_soft: bool,
-    /// TensorFlow keeps a box whose overlap equals the threshold, and ignores the threshold when
-    /// sigma is positive. LiteRT does neither.
+    /// Whether to use [`Rule::of_tensorflow`] in place of [`Rule::of_litert`].
     pub follows_tensorflow: bool,
 }
 

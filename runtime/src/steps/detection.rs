@@ -26,12 +26,10 @@ pub fn suppress(call: &mut Call) -> Result<(), Fault> {
     if sigma < 0.0 {
         return Err(Fault::new("sigma is negative"));
     }
-    let most_overlap = match call.params::<Suppression>().follows_tensorflow {
-        0 => threshold.next_down(),
-        _ if sigma > 0.0 => f32::INFINITY,
-        _ => threshold,
+    let rule = match call.params::<Suppression>().follows_tensorflow {
+        0 => Rule::of_litert(threshold, score_floor, sigma),
+        _ => Rule::of_tensorflow(threshold, score_floor, sigma),
     };
-    let rule = Rule { score_floor, most_overlap, sigma };
     let kept =
         rule.select(scores.iter().copied(), &overlap_among(boxes), call.output(3), call.output(4));
     let padded = || kept.iter().copied().chain(core::iter::repeat(Candidate::default()));

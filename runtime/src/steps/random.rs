@@ -103,3 +103,39 @@ fn write_bits<const N: usize>(
     }
     Ok(())
 }
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use flexlite_kernels::Cpu;
+
+    use super::*;
+    use crate::executor::{Plan, Region, Role, Slot, Step};
+
+    /// The place that an op with these seeds first draws from.
+    fn first_place(seeds: [u64; 2]) -> Philox {
+        let (reservation, len) = (Reservation { seeds, blocks: 1 }, size_of::<Philox>());
+        let slots = [
+            Slot {
+                region: Region::Data,
+                offset: 0,
+                len: size_of::<Reservation>(),
+                role: Role::Params,
+            },
+            Slot { region: Region::Buffer(0), offset: 0, len, role: Role::Output(0) },
+            Slot { region: Region::Buffer(0), offset: len, len, role: Role::Output(1) },
+        ];
+        let (steps, data) = (&[Step { kernel: 0, slots: 0..3 }], bytemuck::bytes_of(&reservation));
+        let mut places = [Philox::zeroed(); 2];
+        let buffers = &mut [bytemuck::cast_slice_mut(&mut places)];
+        Plan { kernels: &[reserve], steps, slots: &slots, data }
+            .execute(Cpu::REFERENCE, &[], buffers)
+            .unwrap();
+        places[0]
+    }
+
+    #[test]
+    fn only_an_op_without_seeds_starts_afresh() {
+        assert_ne!(first_place([0, 0]), first_place([0, 0]));
+        assert_eq!(first_place([0, 1]), first_place([0, 1]));
+    }
+}

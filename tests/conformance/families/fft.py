@@ -19,7 +19,7 @@ def any_length(c: Case) -> None:
     lengths = c.cycle([[3, 5], [1, 1], [6, 1], [1, 37], [5, 12], [2, 6]])
     values = c.values([c.cycle([2, 1, 1, 1, 1, 0]), c.integer(1, 6), c.integer(0, 12)])
     c.op(c.name, [c.input(values), c.ints(lengths)], None, c.result(C64))
-    # LiteRT takes only powers of two.
+    # LiteRT takes only powers of two, and gives a single point an imaginary part.
     padded = np.pad(values, [(0, 0), (0, 0), (0, 1)])
     c.invoke(expected=[np.fft.rfft2(padded.astype(np.float64), lengths)])
 

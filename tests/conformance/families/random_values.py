@@ -5,8 +5,9 @@ import math
 from ai_edge_litert.schema_py_generated import RngAlgorithm
 
 from ..case import Case, cases
-from ..dtypes import F32, I32, I64, U32, U64
+from ..dtypes import F32, I32, I64, U32, U64, Array
 from ..graph import Options
+from ..oracles import litert
 
 BITS = "STABLEHLO_RNG_BIT_GENERATOR"
 
@@ -30,6 +31,18 @@ def changing_shape(c: Case) -> None:
     for sizes in [2, 3], [5, 1], [0, 2], [2, 3]:
         c.invoke({shape: sizes})
     c.fails_with({shape: [-1, 2]})
+
+
+def first_draw(case: Case, model: bytes) -> list[list[Array]]:
+    """LiteRT's first result, for each invoke."""
+    return litert(case, model)[:1] * len(case.invokes)
+
+
+@cases("RANDOM_UNIFORM", [F32], count=1, oracle=first_draw)
+def reset_restarts_the_stream(c: Case) -> None:
+    c.op(c.name, [c.ints([3])], seeds(c), c.result())
+    c.invoke()
+    c.invoke(reset=True)
 
 
 @cases("MULTINOMIAL", [I32, I64], count=6)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from ..case import ACCUMULATED, EXACT, Case, cases
 from ..dtypes import F32
 
@@ -48,6 +50,14 @@ def rotation(c: Case) -> None:
     shape = [*c.shape((1, 2), most=2), size * c.integer(1, 2 if size < 64 else 1)]
     options = {"hadamard_size": size, "random_binary_vector": [1, -1]}
     c.op(c.name, [c.input(shape)], options, c.result(shape=shape))
+
+
+@cases("aeq.hadamard_rotation", [F32], count=1)
+def four_axes(c: Case) -> None:
+    values = np.reshape([1, 2, 3, 4], [1, 1, 1, 4])
+    c.op(c.name, [c.input(values)], {"hadamard_size": 4})
+    # LiteRT takes the second axis for the last, and rotates nothing.
+    c.invoke(expected=[np.reshape([5, -1, -2, 0], values.shape)])
 
 
 @cases("aeq.hadamard_rotation", [F32], count=2)
