@@ -179,7 +179,8 @@ impl<'a> Cpu<'a> {
     ) {
         let (unit, length) = (unit.max(1), output.len());
         let output = Disjoint::new(output);
-        self.fork(parts, scratch, &|part, parts, scratch| {
+        let each = scratch.len() / self.threads();
+        self.fork(parts, scratch, each, &|part, parts, scratch| {
             let units = share(length.div_ceil(unit), part, parts);
             let elements =
                 (units.start * unit).min(length)..units.end.saturating_mul(unit).min(length);
@@ -190,15 +191,15 @@ impl<'a> Cpu<'a> {
         });
     }
 
-    /// Calls `work(part, parts, scratch of that part)` at most once for each part, with `parts` limited to the threads.
+    /// Calls `work(part, parts, each bytes of scratch)` at most once for each part, with `parts` limited to the threads.
     pub(crate) fn fork(
         self,
         parts: usize,
         scratch: &mut [u8],
+        each: usize,
         work: &(dyn Fn(usize, usize, &mut [u8]) + Sync),
     ) {
-        let threads = self.threads();
-        let (parts, each) = (parts.min(threads), scratch.len() / threads);
+        let parts = parts.min(self.threads());
         if parts <= 1 {
             return work(0, 1, &mut scratch[..each]);
         }
@@ -246,6 +247,11 @@ unsafe impl<T: Send> Sync for Disjoint<'_, T> {}
 impl<'a, T> Disjoint<'a, T> {
     pub(crate) fn new(slice: &'a mut [T]) -> Self {
         Self { start: slice.as_mut_ptr(), length: slice.len(), borrow: PhantomData }
+    }
+
+    /// The address of an element.
+    pub(crate) fn at(&self, index: usize) -> *mut T {
+        self.start.wrapping_add(index)
     }
 
     /// # Safety

@@ -5,6 +5,8 @@
 extern crate std;
 
 pub mod activation;
+#[allow(unsafe_code, reason = "tiles check their bounds once, not at each load")]
+pub mod conv;
 #[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
 mod cpu;
 pub mod dynamic_range;

@@ -3,6 +3,7 @@
 pub mod activation;
 pub mod compressed;
 pub mod control;
+pub mod conv;
 pub mod detection;
 pub mod frontend;
 pub mod hashing;
@@ -25,6 +26,7 @@ use crate::OpRow;
 pub const ALL: &[&[OpRow]] = &[
     compressed::ROWS,
     control::ROWS,
+    conv::ROWS,
     detection::ROWS,
     frontend::ROWS,
     hashing::ROWS,

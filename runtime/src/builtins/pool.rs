@@ -9,7 +9,7 @@ use super::activation::fused;
 use crate::ElementType::{Bool, F32, F64, I8, I16, I32, I64, U8};
 use crate::model::Vector;
 use crate::model::schema::{
-    self, ActivationFunctionType, BuiltinOperator as Code, Pool2DOptions, ReduceWindowFunction,
+    ActivationFunctionType, BuiltinOperator as Code, Pool2DOptions, ReduceWindowFunction,
     ReduceWindowOptions, StablehloReduceWindowOptions,
 };
 use crate::ops::fold::Reduction;
@@ -47,11 +47,7 @@ fn window(size: i32, stride: i32, padding: Padding) -> Window {
 
 fn pool(node: &mut Lowering, pooling: Pooling) -> Result<()> {
     let options: Pool2DOptions = node.options();
-    let padding = match options.padding() {
-        schema::Padding::SAME => Padding::Same,
-        schema::Padding::VALID => Padding::Valid,
-        other => return Err(invalid!("padding {other:?} is unknown")),
-    };
+    let padding = super::conv::padding(options.padding())?;
     let windows = vec![
         Window::POINT,
         window(options.filter_height(), options.stride_h(), padding),

@@ -1,6 +1,7 @@
 //! Op forms, by family. They know nothing of how a file spells an op.
 
 pub mod control;
+pub mod conv;
 pub mod detection;
 #[cfg(feature = "fft")]
 pub mod fft;

@@ -1,5 +1,6 @@
 //! The kernels that plans name. Each unpacks a [`Call`](crate::Call) and needs no heap.
 
+pub mod conv;
 pub mod copy;
 pub mod detection;
 pub mod frontend;

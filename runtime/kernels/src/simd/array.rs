@@ -4,7 +4,7 @@ use super::{Simd, read};
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use core::array::from_fn;
 
-/// Vectors of `N` lanes in plain Rust, for an even `N` up to 16. This is the fallback, the specification of the other
+/// Vectors of `N` lanes in plain Rust, for `N` of 4, 8 or 16. This is the fallback, the specification of the other
 /// tokens, and the way to test wide kernels on a narrow host.
 #[derive(Clone, Copy)]
 pub struct Array<const N: usize>;
@@ -70,6 +70,8 @@ impl<const N: usize> Simd for Array<N> {
         add_i16: Int as i16 = i16::wrapping_add;
         sub_i16: Int as i16 = i16::wrapping_sub;
         add_i64: Int as [i32; 2] = |a, b| cast(cast::<_, i64>(a).wrapping_add(cast(b)));
+        sub_i64: Int as [i32; 2] = |a, b| cast(cast::<_, i64>(a).wrapping_sub(cast(b)));
+        high_halves_crossed: Int as [i32; 4] = |even, odd| [even[1], even[3], odd[1], odd[3]];
         mul_even: Int as [i32; 2] = |a, b| cast(i64::from(a[0]) * i64::from(b[0]));
         high_halves: Int as [i32; 2] = |even, odd| [even[1], odd[1]];
         add_f32: Float as f32 = |a, b| a + b;
@@ -88,6 +90,24 @@ impl<const N: usize> Simd for Array<N> {
     #[inline(always)]
     fn duplicate_odd(self, a: Self::Int) -> Self::Int {
         from_fn(|lane| a[lane | 1])
+    }
+
+    #[inline(always)]
+    fn duplicate_even(self, a: Self::Int) -> Self::Int {
+        from_fn(|lane| a[lane & !1])
+    }
+
+    #[inline(always)]
+    fn narrow_crossed(self, vectors: [Self::Int; 4], offset: Self::Int) -> Self::Int {
+        build_as(|index| {
+            let lane = vectors.as_flattened()[index & !3 | [0, 2, 1, 3][index & 3]];
+            lane.saturating_add(offset[0] >> 16).clamp(i8::MIN.into(), i8::MAX.into()) as i8
+        })
+    }
+
+    #[inline(always)]
+    fn zip_u8(self, low: &[u8], high: &[u8]) -> Self::Int {
+        self.or(self.load_u8(low), self.shift_left(self.load_u8(high), [16; N]))
     }
 
     #[inline(always)]

@@ -136,6 +136,17 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn add_i16(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// `a + b` in 64-bit lanes.
     fn add_i64(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `a - b` in 64-bit lanes.
+    fn sub_i64(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// Each even lane, also in the odd lane above it.
+    fn duplicate_even(self, a: Self::Int) -> Self::Int;
+    /// [`high_halves`](Self::high_halves) with the middle two of every four lanes swapped, which costs less.
+    fn high_halves_crossed(self, even: Self::Int, odd: Self::Int) -> Self::Int;
+    /// [`narrow_to_i8`](Self::narrow_to_i8) for lanes in crossed order, with the 16-bit lanes of `offset`, which are
+    /// all the same and fit a byte, added on the way.
+    fn narrow_crossed(self, vectors: [Self::Int; 4], offset: Self::Int) -> Self::Int;
+    /// `LANES` bytes of `low` in the low 16 bits of the lanes, and as many of `high` in the high ones.
+    fn zip_u8(self, low: &[u8], high: &[u8]) -> Self::Int;
     /// The signed 64-bit products of the even lanes.
     fn mul_even(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// Each odd lane, also in the even lane below it.

@@ -3,7 +3,7 @@
 use super::*;
 use crate::rescale::Multiplier;
 use crate::{Cpu, InstructionSet};
-use bytemuck::{bytes_of, cast_slice};
+use bytemuck::{bytes_of, cast, cast_slice};
 use std::{println, vec::Vec};
 
 /// The name and result of every operation on the operands that `seed` gives.
@@ -33,7 +33,9 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         shift_left(a, counts) shift_right(a, counts) min_i8(a, b) max_i8(a, b) add_i16(a, b) sub_i16(a, b)
         add_i64(a, b) mul_even(a, b) duplicate_odd(a) high_halves(a, b) dot_pairs(a, b, c) dot_quads(a, b, c)
         load(bytes) load_i8(cast_slice(bytes)) load_u8(bytes) load_i16(cast_slice(bytes)) load_i8_as_i16(cast_slice(bytes))
-        narrow_to_i8([a, b, c, counts]) narrow_to_i16([a, b])
+        narrow_to_i8([a, b, c, counts]) narrow_to_i16([a, b]) sub_i64(a, b) duplicate_even(a)
+        high_halves_crossed(a, b) narrow_crossed([a, b, c, counts], simd.splat(cast([-77i16; 2])))
+        zip_u8(bytes, cast_slice(&memory[5..]))
         add_f32(x, y) sub_f32(x, y) mul_f32(x, y) div_f32(x, divisor) mul_add_f32(x, y, z) to_f32(a) round_to_i32(x)
         min_f32(x, y) min_f32(x, nan) min_f32(nan, x) max_f32(x, y) max_f32(x, nan) max_f32(nan, x)
     }

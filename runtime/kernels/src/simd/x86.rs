@@ -1,7 +1,11 @@
 //! The x86-64 tokens.
 
 use super::{Simd, read};
+use bytemuck::cast;
 use core::arch::x86_64::*;
+
+/// The shuffle that swaps the middle two of every four bytes.
+const UNCROSS: [u8; 16] = [0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15];
 
 /// Proof of AVX2 and FMA.
 #[derive(Clone, Copy)]
@@ -73,6 +77,12 @@ operations! {
     fn add_i16(a: Int, b: Int) -> Int { _mm256_add_epi16(a, b), _mm512_add_epi16(a, b) }
     fn sub_i16(a: Int, b: Int) -> Int { _mm256_sub_epi16(a, b), _mm512_sub_epi16(a, b) }
     fn add_i64(a: Int, b: Int) -> Int { _mm256_add_epi64(a, b), _mm512_add_epi64(a, b) }
+    fn sub_i64(a: Int, b: Int) -> Int { _mm256_sub_epi64(a, b), _mm512_sub_epi64(a, b) }
+    fn duplicate_even(a: Int) -> Int { _mm256_shuffle_epi32::<0b10_10_00_00>(a), _mm512_shuffle_epi32::<0b10_10_00_00>(a) }
+    fn high_halves_crossed(even: Int, odd: Int) -> Int {
+        cast(_mm256_shuffle_ps::<0b11_01_11_01>(cast(even), cast(odd))),
+        cast(_mm512_shuffle_ps::<0b11_01_11_01>(cast(even), cast(odd))),
+    }
     fn mul_even(a: Int, b: Int) -> Int { _mm256_mul_epi32(a, b), _mm512_mul_epi32(a, b) }
     fn duplicate_odd(a: Int) -> Int { _mm256_shuffle_epi32::<0b11_11_01_01>(a), _mm512_shuffle_epi32::<0b11_11_01_01>(a) }
     fn high_halves(even: Int, odd: Int) -> Int {
@@ -115,6 +125,24 @@ operations! {
             _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
             _mm512_packs_epi16(_mm512_packs_epi32(vectors[0], vectors[1]), _mm512_packs_epi32(vectors[2], vectors[3])),
         ),
+    }
+    fn narrow_crossed(vectors: [Int; 4], offset: Int) -> Int {
+        {
+            let first = _mm256_adds_epi16(_mm256_packs_epi32(vectors[0], vectors[1]), offset);
+            let second = _mm256_adds_epi16(_mm256_packs_epi32(vectors[2], vectors[3]), offset);
+            let bytes = _mm256_shuffle_epi8(_mm256_packs_epi16(first, second), cast([UNCROSS; 2]));
+            _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+        },
+        {
+            let first = _mm512_adds_epi16(_mm512_packs_epi32(vectors[0], vectors[1]), offset);
+            let second = _mm512_adds_epi16(_mm512_packs_epi32(vectors[2], vectors[3]), offset);
+            let bytes = _mm512_shuffle_epi8(_mm512_packs_epi16(first, second), cast([UNCROSS; 4]));
+            _mm512_permutexvar_epi32(_mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes)
+        },
+    }
+    fn zip_u8(low: &[u8], high: &[u8]) -> Int {
+        _mm256_cvtepu8_epi16(_mm_unpacklo_epi8(_mm_cvtsi64_si128(read(low)), _mm_cvtsi64_si128(read(high)))),
+        _mm512_or_si512(_mm512_cvtepu8_epi32(read(low)), _mm512_slli_epi32::<16>(_mm512_cvtepu8_epi32(read(high)))),
     }
     fn narrow_to_i16(vectors: [Int; 2]) -> Int {
         _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_packs_epi32(vectors[0], vectors[1])),

@@ -1,0 +1,216 @@
+//! Convolutions and matrix products.
+
+use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::Cpu;
+use flexlite_kernels::activation::Activation;
+use flexlite_kernels::conv::{self, Geometry, Layout, Quantized, Schedule, reference};
+use num_traits::AsPrimitive;
+
+use crate::{Call, Fault};
+
+/// An axis along which a product repeats. Strides count whole matrices, and are 0 where an operand is broadcast.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stack {
+    /// The number of positions.
+    pub size: u32,
+    /// The step from one input to the next.
+    pub input_stride: u32,
+    /// The step from one filter to the next.
+    pub filter_stride: u32,
+}
+
+/// What happens to the sums.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Finish {
+    /// The clamp on floats.
+    pub activation: Activation,
+    /// The zero points and the clamp of integers.
+    pub quantized: Quantized,
+    /// 1 for `u8`.
+    pub unsigned: u32,
+}
+
+impl Finish {
+    fn bytes(&self) -> (&Quantized, bool) {
+        (&self.quantized, self.unsigned != 0)
+    }
+}
+
+/// Parameters of the reference steps. Inputs: the input, the filter, stacks, the bias and scales.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Reference {
+    /// One product.
+    pub geometry: Geometry,
+    /// What happens to its sums.
+    pub finish: Finish,
+}
+
+/// Parameters of the packing steps. Inputs: a stack of filters, the bias and scales.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Packing {
+    /// One packed filter.
+    pub layout: Layout,
+    /// What will happen to its sums.
+    pub finish: Finish,
+}
+
+/// Parameters of the tuned steps. Inputs: the input, packed filters and stacks. Outputs: the result and scratch.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tuned {
+    /// One product.
+    pub schedule: Schedule,
+    /// What happens to its sums.
+    pub finish: Finish,
+    /// 1 if each thread takes whole products.
+    pub shares_products: u32,
+}
+
+/// The input and the filter, of these `lengths`, for the product with this index.
+pub fn operands<'a, I, F>(
+    stacks: &[Stack],
+    mut index: usize,
+    (inputs, filters): (&'a [I], &'a [F]),
+    lengths: [usize; 2],
+) -> (&'a [I], &'a [F]) {
+    let (mut input, mut filter) = (0, 0);
+    for stack in stacks.iter().rev() {
+        let position = index % stack.size as usize;
+        index /= stack.size as usize;
+        input += position * stack.input_stride as usize;
+        filter += position * stack.filter_stride as usize;
+    }
+    (&inputs[input * lengths[0]..][..lengths[0]], &filters[filter * lengths[1]..][..lengths[1]])
+}
+
+/// Calls `product` with the input, the filter and the output of each product of a reference step.
+pub fn each_product<I: Pod, F: Pod, O: Pod>(
+    call: &mut Call,
+    geometry: &Geometry,
+    product: impl Fn((&[I], &[F]), &mut [O]),
+) {
+    let (all, lengths) =
+        ((call.input(0), call.input(1)), [geometry.input_count(), geometry.filter.count()]);
+    for (index, output) in call.output(0).chunks_exact_mut(geometry.output_count()).enumerate() {
+        product(operands(call.input(2), index, all, lengths), output);
+    }
+}
+
+/// The reference for floats.
+pub fn reference_f32(call: &mut Call) -> Result<(), Fault> {
+    let (Reference { geometry, finish }, bias) = (call.params(), call.input(3));
+    each_product(call, geometry, |operands, output| {
+        reference::convolve_f32(geometry, finish.activation, operands, bias, output)
+    });
+    Ok(())
+}
+
+/// The reference for `i8` and `u8`.
+pub fn reference_bytes<T: Pod + Into<i32>>(call: &mut Call) -> Result<(), Fault>
+where
+    i32: AsPrimitive<T>,
+{
+    let (Reference { geometry, finish }, channels) =
+        (call.params(), (call.input(3), call.input(4)));
+    each_product(call, geometry, |operands, output| {
+        reference::convolve_bytes::<T>(geometry, &finish.quantized, operands, channels, output);
+    });
+    Ok(())
+}
+
+fn pack<T: Pod + Sync>(
+    call: &mut Call,
+    layout: &Layout,
+    pack_one: impl Fn(&[T], &mut [u8]) + Sync,
+) {
+    let (filters, count, bytes) =
+        (call.input::<T>(0), layout.filter.count(), layout.bytes() as usize);
+    call.cpu.split(call.output(0), bytes, 4 * count, |first, packed| {
+        for (index, packed) in (first..).zip(packed.chunks_exact_mut(bytes)) {
+            pack_one(&filters[index * count..][..count], packed);
+        }
+    });
+}
+
+/// Packs float filters.
+pub fn pack_f32(call: &mut Call) -> Result<(), Fault> {
+    let (Packing { layout, .. }, bias) = (call.params(), call.input(1));
+    pack(call, layout, |filter, packed| conv::pack_f32(layout, filter, bias, packed));
+    Ok(())
+}
+
+/// Packs `i8` or `u8` filters.
+pub fn pack_bytes(call: &mut Call) -> Result<(), Fault> {
+    let (Packing { layout, finish }, channels) = (call.params(), (call.input(1), call.input(2)));
+    pack(call, layout, |filter, packed| {
+        conv::pack_bytes(layout, finish.bytes(), filter, channels, packed)
+    });
+    Ok(())
+}
+
+fn convolve<T: Pod + Send + Sync>(
+    call: &mut Call,
+    params: &Tuned,
+    product: impl Fn(Cpu, (&[T], &[u8]), &mut [T], &mut [u8]) + Sync,
+) {
+    let (cpu, all, stacks) = (call.cpu, (call.input(0), call.input(1)), call.input(2));
+    let (output, scratch) = (call.output(0), call.output(1));
+    if stacks.is_empty() {
+        return product(cpu, all, output, scratch);
+    }
+    let geometry = params.schedule.geometry();
+    let (lengths, unit) = (
+        [geometry.input_count(), params.schedule.layout.bytes() as usize],
+        geometry.output_count(),
+    );
+    let products = |cpu: Cpu, first: usize, output: &mut [T], scratch: &mut [u8]| {
+        for (index, output) in (first..).zip(output.chunks_exact_mut(unit)) {
+            product(cpu, operands(stacks, index, all, lengths), output, scratch);
+        }
+    };
+    if params.shares_products == 0 {
+        return products(cpu, 0, output, scratch);
+    }
+    let parts =
+        cpu.parts(output.len() / unit, unit.saturating_mul(geometry.filter.products() / 4 + 1));
+    cpu.split_with_scratch(parts, output, unit, scratch, &|first, output, scratch| {
+        products(cpu.one_thread(), first, output, scratch);
+    });
+}
+
+/// Convolves floats with packed filters.
+pub fn convolve_f32(call: &mut Call) -> Result<(), Fault> {
+    let params @ Tuned { schedule, finish, .. } = call.params();
+    convolve(call, params, |cpu, operands, output, scratch| {
+        conv::convolve_f32(cpu, (schedule, finish.activation), operands, output, scratch);
+    });
+    Ok(())
+}
+
+/// Convolves `i8` or `u8` values with packed filters.
+pub fn convolve_bytes(call: &mut Call) -> Result<(), Fault> {
+    let params @ Tuned { schedule, finish, .. } = call.params();
+    convolve(call, params, |cpu, operands, output, scratch| {
+        conv::convolve_bytes(cpu, schedule, finish.bytes(), operands, output, scratch);
+    });
+    Ok(())
+}
+
+/// Transposes each matrix of a stack. The parameters are the input's rows and columns.
+pub fn transpose<T: Pod>(call: &mut Call) -> Result<(), Fault> {
+    let [rows, columns] = call.params::<[u32; 2]>().map(|size| size as usize);
+    let matrices = call.input::<T>(0).chunks_exact(rows * columns);
+    for (input, output) in matrices.zip(call.output::<T>(0).chunks_exact_mut(rows * columns)) {
+        for (column, output) in output.chunks_exact_mut(rows).enumerate() {
+            output
+                .iter_mut()
+                .zip(input.chunks_exact(columns))
+                .for_each(|(value, row)| *value = row[column]);
+        }
+    }
+    Ok(())
+}
