@@ -68,6 +68,12 @@ impl ElementType {
         self.bits() / 8
     }
 
+    /// Whether its elements are integers.
+    pub const fn is_integer(self) -> bool {
+        use ElementType::*;
+        matches!(self, I2 | I4 | I8 | I16 | I32 | I64 | U4 | U8 | U16 | U32 | U64)
+    }
+
     /// The bytes of `count` elements, with the narrow integers packed.
     pub const fn bytes_for(self, count: usize) -> u64 {
         (count as u64 * self.bits() as u64).div_ceil(8)

@@ -18,6 +18,7 @@ pub mod steps;
 pub use element::{Bool, Element, ElementType, Types};
 pub use executor::{Call, Fault, Kernel};
 pub use flexlite_kernels as kernels;
+pub use num_complex::Complex;
 
 #[cfg(feature = "alloc")]
 pub mod builtins;

@@ -10,6 +10,7 @@ pub mod conv;
 #[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
 mod cpu;
 pub mod dynamic_range;
+pub mod elementwise;
 pub mod farmhash;
 pub mod fixed_point;
 pub mod fold;

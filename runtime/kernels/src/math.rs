@@ -1,7 +1,7 @@
 //! Fast `f32` functions. They have no branches, so loops over them become vector loops, and they
 //! give the same bits on every instruction set. Each is within a few units in the last place.
 
-use core::f32::consts::{FRAC_1_SQRT_2, LOG2_E};
+use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 use crate::Cpu;
 
@@ -79,7 +79,7 @@ pub fn erf(x: f32) -> f32 {
     // A rational fit of `erf(x) / x` in `x^2`, as far as where the function rounds to 1.
     const END: f32 = 3.92;
     const ABOVE: [f32; 6] =
-        [1.128_379_1, 0.190_404_73, 5.274_85e-2, 3.765_542_5e-3, 2.848_810_4e-4, 2.050_101e-6];
+        [FRAC_2_SQRT_PI, 0.190_404_73, 5.274_85e-2, 3.765_542_5e-3, 2.848_810_4e-4, 2.050_101e-6];
     const BELOW: [f32; 6] =
         [1.0, 0.502_074_54, 0.114_108_4, 1.496_906_9e-2, 1.162_517_4e-3, 3.809_176_6e-5];
     let fit = x.abs() * polynomial(x * x, ABOVE) / polynomial(x * x, BELOW);
@@ -103,6 +103,15 @@ pub fn gelu_by_tanh(x: f32) -> f32 {
 pub fn gelu_tanh_argument(x: f32) -> f32 {
     const SQRT_2_OVER_PI: f32 = 0.797_884_6;
     SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)
+}
+
+/// The square root. Exact, and a vector instruction where the standard library is there.
+#[inline(always)]
+pub fn sqrt(x: f32) -> f32 {
+    #[cfg(feature = "std")]
+    return x.sqrt();
+    #[cfg(not(feature = "std"))]
+    libm::sqrtf(x)
 }
 
 /// The nearest integer, with ties to even. Exact.

@@ -5,6 +5,7 @@ pub mod compressed;
 pub mod control;
 pub mod conv;
 pub mod detection;
+pub mod elementwise;
 pub mod frontend;
 pub mod hashing;
 pub mod lists;
@@ -28,6 +29,7 @@ pub const ALL: &[&[OpRow]] = &[
     control::ROWS,
     conv::ROWS,
     detection::ROWS,
+    elementwise::ROWS,
     frontend::ROWS,
     hashing::ROWS,
     lists::ROWS,

@@ -74,9 +74,19 @@ impl Rewriter<'_> {
         self.target
     }
 
+    /// The node, as it was.
+    pub fn node(&self) -> &Node {
+        self.node
+    }
+
+    /// How many nodes come before the [`writer`](Self::writer) of a tensor.
+    pub fn writer_position(&self, id: TensorId) -> Option<usize> {
+        *self.links.writers.get(id.0)?
+    }
+
     /// The earlier node that writes a tensor. If a rewrite leaves it unread, it is dropped.
     pub fn writer(&self, id: TensorId) -> Option<&Node> {
-        Some(&self.builder.graph.nodes[(*self.links.writers.get(id.0)?)?])
+        Some(&self.builder.graph.nodes[self.writer_position(id)?])
     }
 
     /// The later nodes that read a tensor, once for each time that they do.
@@ -115,7 +125,12 @@ impl Rewriter<'_> {
 
     /// The outputs that the node, as it was, gives for these inputs.
     pub fn evaluate(&self, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>> {
-        Trial::new(self.builder.graph, self.node, inputs, self.target, self.budget).run()
+        self.evaluate_other(self.node, inputs)
+    }
+
+    /// The outputs that any node of the graph gives for these inputs.
+    pub fn evaluate_other(&self, node: &Node, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>> {
+        Trial::new(self.builder.graph, node, inputs, self.target, self.budget).run()
     }
 }
 

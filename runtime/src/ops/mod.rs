@@ -3,6 +3,7 @@
 pub mod control;
 pub mod conv;
 pub mod detection;
+pub mod elementwise;
 #[cfg(feature = "fft")]
 pub mod fft;
 pub mod fold;

@@ -3,6 +3,7 @@
 pub mod conv;
 pub mod copy;
 pub mod detection;
+pub mod elementwise;
 pub mod frontend;
 pub mod hadamard;
 pub mod lsh;

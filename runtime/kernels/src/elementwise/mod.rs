@@ -1,0 +1,5 @@
+//! Ops in which each result depends on one element of each operand.
+
+pub mod broadcast;
+pub mod quantized;
+pub mod table;

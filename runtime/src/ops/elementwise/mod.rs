@@ -1,0 +1,24 @@
+//! Ops in which each result depends on one element of each operand.
+//!
+//! [`Unary`] and [`Binary`] apply one of the [`functions`], or any other that
+//! [`functions!`](crate::functions) declares.
+
+mod apply;
+mod cast;
+mod emit;
+mod quantize;
+mod quantized_binary;
+mod quantized_unary;
+mod select;
+mod strings;
+mod table;
+mod tuning;
+
+pub use self::apply::{Apply, Binary, Unary};
+pub use self::cast::{Bucketize, Cast};
+pub use self::emit::{Destination, emit};
+pub use self::quantize::{Dequantize, FakeQuantize, Quantize};
+pub use self::select::Select;
+pub use self::strings::StringsEqual;
+pub use self::table::Table;
+pub use crate::steps::elementwise::functions;
