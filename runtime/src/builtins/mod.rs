@@ -19,6 +19,7 @@ pub mod resize;
 pub mod sparse;
 pub mod spectral;
 pub mod streaming;
+pub mod verify;
 
 use crate::OpRow;
 
@@ -42,4 +43,5 @@ pub const ALL: &[&[OpRow]] = &[
     sparse::ROWS,
     spectral::ROWS,
     streaming::ROWS,
+    verify::ROWS,
 ];

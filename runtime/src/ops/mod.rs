@@ -26,3 +26,4 @@ pub mod skip_gram;
 pub mod streaming;
 pub mod table;
 pub mod variable;
+pub mod verify;

@@ -17,3 +17,4 @@ pub mod reduce_window;
 pub mod resize;
 pub mod segment;
 pub mod streaming;
+pub mod verify;
