@@ -60,9 +60,16 @@ impl Multiplier {
     /// Scales the 48-bit sum of an op with 16-bit activations: one rounding, with the multiplier cut to 16 bits.
     #[inline(always)]
     pub fn apply_i64(self, value: i64) -> i32 {
+        let (multiplier, shift) = self.shortened();
+        (value.wrapping_mul(multiplier).wrapping_add(1 << (shift - 1)) >> shift) as i32
+    }
+
+    /// The 16-bit multiplier and the right shift of [`apply_i64`](Self::apply_i64).
+    #[inline(always)]
+    pub fn shortened(self) -> (i64, i32) {
         let multiplier = ((i64::from(self.multiplier) + (1 << 15)) >> 16).min(0x7fff);
         let shift = 15 - self.shift.clamp(-31, 14);
-        (value.wrapping_mul(multiplier).wrapping_add(1 << (shift - 1)) >> shift) as i32
+        (multiplier, shift)
     }
 }
 

@@ -51,7 +51,7 @@ impl<'a, S: Simd> ByteKind<'a, S> {
         Self { simd, schedule, input, padding, flip, rescale: Rescale::new(quantized, unsigned) }
     }
 
-    fn multiply(&self, product: &Product, sums: Rows<'_, i32>) {
+    pub fn multiply(&self, product: &Product, sums: Rows<'_, i32>) {
         match self.schedule.layout.dot {
             Dot::PAIRS if const { S::LANES < 16 } => {
                 product.multiply::<S, Pairs, _>(self.simd, (), sums)
@@ -111,7 +111,7 @@ impl<S: Simd> Kind for ByteKind<'_, S> {
         );
     }
 
-    fn compute(&self, Work { product, scales, sums, mut output }: Work<'_, u8>) {
+    fn compute(&self, Work { product, scales, sums, mut output, .. }: Work<'_, u8>) {
         for first in (0..output.count).step_by(STRIP_PIXELS) {
             let pixels = first..output.count.min(first + STRIP_PIXELS);
             self.multiply(

@@ -30,6 +30,10 @@ pub(super) struct Work<'a, T> {
     pub sums: &'a mut [i32],
     /// The panel's channels of each pixel.
     pub output: Rows<'a, T>,
+    /// The first of those pixels, counted over all images.
+    pub pixel: usize,
+    /// The first of those channels.
+    pub channel: usize,
 }
 
 pub(super) fn drive<T: Pod + Send>(
@@ -82,7 +86,14 @@ pub(super) fn drive<T: Pod + Send>(
                 let output = unsafe {
                     Rows::from_raw(output.at(start), outputs, count, panel.channels.len())
                 };
-                kind.compute(Work { product, scales: bytemuck::cast_slice(scales), sums, output });
+                kind.compute(Work {
+                    product,
+                    scales: bytemuck::cast_slice(scales),
+                    sums,
+                    output,
+                    pixel: first_pixel,
+                    channel: panel.channels.start,
+                });
             };
             if is_depthwise {
                 for panel in panels.clone() {

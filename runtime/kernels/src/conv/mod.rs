@@ -10,6 +10,7 @@
 
 mod bytes;
 mod driver;
+mod dynamic_range;
 mod floats;
 mod layout;
 mod pack;
@@ -20,12 +21,15 @@ mod stage;
 #[cfg(test)]
 mod tests;
 mod tile;
+mod wide;
 
 pub use bytes::convolve_bytes;
+pub use dynamic_range::DynamicRange;
 pub use floats::convolve_f32;
 pub use layout::{Layout, Numbers};
 pub use pack::{pack_bytes, pack_f32};
 pub use schedule::Schedule;
+pub use wide::{Wide, WideQuantized, WideRounding};
 
 use crate::activation::Bounds;
 use crate::rescale::Multiplier;

@@ -6,7 +6,7 @@ use crate::simd::Simd;
 use bytemuck::Pod;
 
 /// The most lanes in a panel.
-const WIDEST: usize = 64;
+pub(super) const WIDEST: usize = 64;
 
 /// Where in the input each row under `block` starts, or `None` for a row of padding. Rows that no tap reads are left
 /// out.

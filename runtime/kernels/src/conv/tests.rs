@@ -1,5 +1,7 @@
 //! The tuned kernels against the reference, on random problems.
 
+mod mixed;
+
 use super::bytes::ByteKind;
 use super::driver::drive;
 use super::floats::FloatKind;
