@@ -94,6 +94,12 @@ impl From<crate::model::ModelError> for Error {
     }
 }
 
+impl From<crate::model::flexbuffer::FlexBufferError> for Error {
+    fn from(error: crate::model::flexbuffer::FlexBufferError) -> Self {
+        Self::new(ErrorKind::Invalid, error)
+    }
+}
+
 impl From<crate::executor::Fault> for Error {
     fn from(fault: crate::executor::Fault) -> Self {
         let is_waiting = fault == crate::executor::Fault::NOT_READY;

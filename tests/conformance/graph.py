@@ -26,12 +26,13 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Blockwise:
-    """Quantisation with a scale for each `block_size` elements of a row."""
+    """Quantisation with a scale for each `block_size` elements of a row, or each `block_shape`."""
 
     scales: Tensor
     block_size: int
     zero_points: Tensor | None = None
     axis: int = 0
+    block_shape: Shape | None = None
 
 
 @dataclass(frozen=True)

@@ -134,6 +134,7 @@ def quantization_table(quant: Quant | Blockwise, index: dict[Tensor | None, int]
             scales=index[quant.scales],
             zero_points=index.get(quant.zero_points, -1),
             block_size=quant.block_size,
+            block_shape=quant.block_shape,
         )
     return result
 

@@ -2,16 +2,16 @@
 
 use flexlite_kernels::window::Padding;
 
-use super::activation::fused;
-use crate::ElementType::{F32, I8, U8};
+use super::weights::layer;
+use crate::ElementType::{F16, F32, I8, I16, U8};
 use crate::model::schema::{
     self, ActivationFunctionType, BatchMatMulOptions, BuiltinOperator as Code, Conv2DOptions,
-    DepthwiseConv2DOptions, FullyConnectedOptions, FullyConnectedOptionsWeightsFormat,
+    DepthwiseConv2DOptions, FullyConnectedOptions,
 };
-use crate::ops::conv::{Convolution, FilterOrder, Slide, Sweep};
-use crate::{Lowering, OpRow, Result, Types, invalid, unsupported};
+use crate::ops::conv::{FilterOrder, Slide, Sweep};
+use crate::{OpRow, Result, Types, invalid};
 
-const TYPES: Types = Types::of(&[F32, I8, U8]);
+const TYPES: Types = Types::of(&[F32, I8, U8, I16]);
 
 /// The rows of this family.
 pub const ROWS: &[OpRow] = &[
@@ -40,19 +40,15 @@ pub const ROWS: &[OpRow] = &[
             options.fused_activation_function(),
         )
     }),
-    OpRow::builtin(Code::FULLY_CONNECTED, TYPES, |node| {
+    OpRow::builtin(Code::FULLY_CONNECTED, TYPES.and(&[F16]), |node| {
         let options: FullyConnectedOptions = node.options();
-        let format = options.weights_format();
-        if format != FullyConnectedOptionsWeightsFormat::DEFAULT {
-            return Err(unsupported!("weights format {format:?} is not supported"));
-        }
         layer(
             node,
             Sweep::Rows { keeps_axes: options.keep_num_dims() },
             options.fused_activation_function(),
         )
     }),
-    OpRow::builtin(Code::BATCH_MATMUL, Types::of(&[F32, I8]), |node| {
+    OpRow::builtin(Code::BATCH_MATMUL, Types::of(&[F32, I8, I16]), |node| {
         let options: BatchMatMulOptions = node.options();
         node.expect_operands(2, 1)?;
         let sweep = Sweep::Matrices {
@@ -62,10 +58,6 @@ pub const ROWS: &[OpRow] = &[
         layer(node, sweep, ActivationFunctionType::NONE)
     }),
 ];
-
-fn layer(node: &mut Lowering, sweep: Sweep, activation: ActivationFunctionType) -> Result<()> {
-    node.lower_to(Convolution { activation: fused(activation)?, ..sweep.into() })
-}
 
 /// The padding that a model names.
 pub fn padding(stated: schema::Padding) -> Result<Padding> {

@@ -15,11 +15,13 @@ pub mod normalize;
 pub mod pool;
 pub mod random;
 pub mod reduce;
+pub mod regrouped;
 pub mod resize;
 pub mod sparse;
 pub mod spectral;
 pub mod streaming;
 pub mod verify;
+mod weights;
 
 use crate::OpRow;
 
@@ -40,6 +42,7 @@ pub const ALL: &[&[OpRow]] = &[
     random::ROWS,
     reduce::ROWS,
     resize::ROWS,
+    regrouped::ROWS,
     sparse::ROWS,
     spectral::ROWS,
     streaming::ROWS,

@@ -99,6 +99,7 @@ impl<'m> Importer<'m> {
         };
         Ok(Blocks {
             size: shape::size(stated.block_size())?,
+            shape: shape::from_ints(stated.block_shape().iter())?,
             scales: constant(stated.scales())?
                 .ok_or_else(|| invalid!("its block scales are not a constant"))?,
             zero_points: constant(stated.zero_points())?,

@@ -33,6 +33,9 @@ impl Quantization {
 pub struct Blocks {
     /// The values in a block.
     pub size: usize,
+    /// If not empty, the size of a block along every axis, in place of `size`. The scales and zero
+    /// points then have an axis for each, which may broadcast.
+    pub shape: crate::shape::Shape,
     /// One scale for each block.
     pub scales: Tensor,
     /// One zero point for each block, unless all are 0.

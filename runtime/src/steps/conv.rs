@@ -122,7 +122,7 @@ where
     Ok(())
 }
 
-fn pack<T: Pod + Sync>(
+pub(super) fn pack<T: Pod + Sync>(
     call: &mut Call,
     layout: &Layout,
     pack_one: impl Fn(&[T], &mut [u8]) + Sync,

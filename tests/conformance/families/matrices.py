@@ -1,12 +1,14 @@
 """Matrix products in every weight format, and sparse constants."""
 
 import numpy as np
+from flatbuffers import flexbuffers
 
 from ..case import ACCUMULATED, EXACT, Case, cases
 from ..draw import Quant
-from ..dtypes import F16, F32, I2, I4, I8, I16, I32, I64, QI8, QI16, QU8, U8
-from ..graph import Options, Sparsity
-from ..layers import Layer, build, without_some_blocks
+from ..dtypes import BF16, F16, F32, I2, I4, I8, I16, I32, I64, QI8, QI16, QU8, U4, U8, DType
+from ..graph import Blockwise, Options, Sparsity, Tensor
+from ..layers import CLAMPS, Layer, build, without_some_blocks
+from ..oracles import litert_optimized
 
 DENSE, BATCHED = "FULLY_CONNECTED", "BATCH_MATMUL"
 TANH, SIGN_BIT = 4, 5
@@ -70,6 +72,62 @@ def shuffled(c: Case) -> None:
     outputs = [c.result(I16, Quant(scale / c.real(40, 200))), c.result(shape=[rows, depth])]
     options = Options("FullyConnected", weights_format=1)
     c.outputs = [c.op(c.name, [source, weights, bias], options, outputs)]
+
+
+@cases(DENSE, [F32], count=3, tolerance=ACCUMULATED, oracle=litert_optimized)
+def runs_of_weights(c: Case) -> None:
+    block = c.cycle([32, 16, 64])
+    shape = [c.integer(4, 9), block * c.integer(2, 3)]
+    weights = c.constant(shape, I4, c.blockwise(shape, block))
+    bias = c.constant(shape[:1]) if c.chance() else None
+    c.op(c.name, [c.input([c.integer(1, 3), shape[1]]), weights, bias], Options("FullyConnected"))
+
+
+@cases(DENSE, [F32, F16, QI8], count=6, tolerance=ACCUMULATED)
+def blocks_of_weights(c: Case) -> None:
+    dtype, shape = c.cycle([I2, I4, U4, I8, U8, I16]), [c.integer(1, 7), c.integer(1, 75)]
+    block, (low, high) = [c.integer(1, 3), c.choice([3, 8, 32, 100])], dtype.limits
+
+    def table(types: list[DType], least: float, most: float) -> Tensor:
+        grid = [
+            -(-size // step) if c.chance(0.8) else 1
+            for size, step in zip(shape, block, strict=True)
+        ]
+        return c.constant(c.values(grid, kind := c.choice(types), least, most), kind)
+
+    scales = table([F32, F16, BF16], 1 / (high - low), 2 / (high - low))
+    zero_points = table([F32, I8, I32], low / 2, high / 2) if c.chance(0.7) else None
+    weights = c.constant(shape, dtype, Blockwise(scales, 0, zero_points, block_shape=block))
+    source = c.input(
+        [*c.shape((1, 2), most=5), shape[1]], quant=Quant(0.03, -9) if c.dtype == QI8 else None
+    )
+    if c.dtype == QI8:
+        bias = c.constant(shape[:1], I32, c.choice([Quant(0.01), c.per_channel(shape[0])]))
+        output = c.result(quant=Quant(c.scale(0.05, 0.2), 5))
+    else:
+        bias, output = c.constant(shape[:1], c.choice([F32, c.dtype])), c.result()
+    options = Options(
+        "FullyConnected",
+        fused_activation_function=c.choice(CLAMPS),
+        keep_num_dims=c.chance(),
+        asymmetric_quantize_inputs=c.chance(),
+    )
+    c.op(c.name, [source, weights, bias if c.chance(0.7) else None], options, output)
+
+
+@cases(DENSE, [F32], count=4, tolerance=ACCUMULATED)
+def four_bit_inputs(c: Case) -> None:
+    channels, depth = c.integer(2, 6), 32 * c.integer(1, 3)
+    name = "cint2_fp32_int4_e8m0_drq" if c.number % 4 < 3 else "unheard_of"
+    spec = flexbuffers.Dumps({"spec": name, "act_dilation": c.cycle([0.0, 1.5, 0.5, 0.0])})
+    weights = c.constant([channels, depth], I2, c.per_channel(channels))
+    options = Options(
+        "FullyConnected", quant_spec=list(spec), fused_activation_function=c.choice(CLAMPS)
+    )
+    values = c.values([2, depth], None, -1, 1) * np.repeat(c.values([depth // 32]), 32)
+    c.op(c.name, [c.input(values), weights, c.constant([channels])], options)
+    if name == "unheard_of":
+        c.refused(name)
 
 
 @cases(DENSE, [F32], count=3, tolerance=ACCUMULATED)

@@ -1,10 +1,16 @@
 //! Convolutions and matrix products, as one form: a filter that sweeps over an input.
 
 mod arithmetic;
+mod blockwise;
+mod mixed;
 mod packed;
+mod regroup;
 mod sweep;
 
 pub use self::arithmetic::{Arithmetic, Rescaling, filter_quantization};
+pub use self::blockwise::{BlockwiseProduct, InputRounding};
+pub use self::mixed::{Mixed, Products, Unshuffle};
+pub use self::regroup::{Regrouped, RegroupedInputs, WeightOrder};
 pub use self::sweep::{FilterOrder, Problem, Slide, Sweep};
 
 use flexlite_kernels::InstructionSet;

@@ -38,16 +38,32 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     node.lower_with(Packed { sweep: layer.sweep, pack }, [input, packed])
 }
 
-fn constant_pack(layer: &Convolution, node: &Rewriter) -> Option<Pack> {
-    let infos @ [input, filter, _] =
-        [node.input_info(0).ok()?, node.input_info(1).ok()?, node.output_info(0).ok()?];
-    let shape = filter.constant.as_ref()?.shape();
-    let mut filter = layer.sweep.filter(shape).ok()?;
-    if let Sweep::Image { .. } = layer.sweep {
+/// The filter of a node and its shape, if that is a constant.
+pub(super) fn constant_filter<'a>(
+    sweep: Sweep,
+    node: &'a Rewriter,
+) -> Option<(Filter, &'a [usize])> {
+    let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
+    let mut filter = sweep.filter(shape).ok()?;
+    if let Sweep::Image { .. } = sweep {
         // Only the input tells the groups. If the file does not state its shape, packing waits for the plan.
-        let &[_, _, _, channels] = &input.stated_shape[..] else { return None };
+        let &[_, _, _, channels] = &node.input_info(0).ok()?.stated_shape[..] else { return None };
         filter = grouped(filter, channels)?;
     }
+    Some((filter, shape))
+}
+
+/// The horizontal distance between the taps of filters of this shape, and how many are stacked.
+pub(super) fn dilation_and_count(sweep: Sweep, shape: &[usize]) -> (u32, usize) {
+    match sweep {
+        Sweep::Image { slides, .. } => (slides[1].dilation as u32, 1),
+        _ => (1, shape[..shape.len() - 2].iter().product()),
+    }
+}
+
+fn constant_pack(layer: &Convolution, node: &Rewriter) -> Option<Pack> {
+    let infos = [node.input_info(0).ok()?, node.input_info(1).ok()?, node.output_info(0).ok()?];
+    let (filter, shape) = constant_filter(layer.sweep, node)?;
     let arithmetic = Arithmetic::new(layer, infos, filter.outputs as usize).ok()?;
     Some(Pack::new(layer, filter, shape, arithmetic, node.target().instruction_set))
 }
@@ -60,10 +76,7 @@ impl Pack {
         arithmetic: Arithmetic,
         target: InstructionSet,
     ) -> Self {
-        let (dilation, count) = match layer.sweep {
-            Sweep::Image { slides, .. } => (slides[1].dilation as u32, 1),
-            _ => (1, shape[..shape.len() - 2].iter().product()),
-        };
+        let (dilation, count) = dilation_and_count(layer.sweep, shape);
         let layout = Layout::new(filter, dilation, arithmetic.numbers(), target);
         Self { layout, filter_shape: shape.into(), count, arithmetic }
     }

@@ -136,10 +136,11 @@ impl Sweep {
             }
             (Self::Rows { keeps_axes }, _) => {
                 let count: usize = input.iter().product();
-                let rows = count
-                    .checked_div(depth)
-                    .filter(|rows| rows * depth == count)
-                    .ok_or_else(mismatch)?;
+                let leading = || input.iter().rev().skip(1).product();
+                let rows = count.checked_div(depth).unwrap_or_else(leading);
+                if rows * depth != count {
+                    return Err(mismatch());
+                }
                 let output_shape = match input {
                     _ if !keeps_axes => Shape::from_slice(&[rows, outputs]),
                     [leading @ .., last] if *last == depth => {

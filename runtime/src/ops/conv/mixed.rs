@@ -1,0 +1,303 @@
+//! Layers whose operands differ in type: floats or 16-bit values with 8-bit weights, and bytes with
+//! wider results.
+
+use alloc::{sync::Arc, vec::Vec};
+
+use bytemuck::Zeroable;
+use flexlite_kernels::InstructionSet;
+use flexlite_kernels::conv::{
+    Filter, Layout, Numbers, Schedule, Wide, WideQuantized, WideRounding,
+};
+use flexlite_kernels::dynamic_range::{RowScale, Symmetry};
+
+use super::packed::{constant_filter, dilation_and_count};
+use super::{Convolution, Problem, Rescaling, Sweep, checked_bias, filter_quantization};
+use crate::ElementType::{self, F32, I8, I16, I32, I64, U8};
+use crate::shape::Shape;
+use crate::steps::mixed::{self as steps, Packing, Params};
+use crate::{
+    Form, Kernel, Op, Operand, Planner, Result, Rewriter, Storage, TensorInfo, ensure, invalid,
+    kernel, unsupported,
+};
+
+/// The arithmetic of a [`Mixed`] layer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Products {
+    /// Floats are quantised by image or by row, and meet `int8` weights. The bias and the results are floats.
+    DynamicRange(Symmetry),
+    /// Sums and the bias have 64 bits, and the results are `int16`.
+    Wide(WideRounding),
+    /// The sums of the stored values are the `int32` results. Quantisation plays no part.
+    Raw,
+}
+
+/// A [`Convolution`] in another arithmetic, with the same inputs.
+#[derive(Clone, Copy, Debug)]
+pub struct Mixed {
+    /// The layer. Its rescaling only says how precisely scales are multiplied.
+    pub layer: Convolution,
+    /// The arithmetic.
+    pub products: Products,
+}
+
+/// Packs a filter, and remembers what it was.
+struct Pack {
+    packing: Packing,
+    kernel: Kernel,
+    shape: Shape,
+    info: TensorInfo,
+    bytes: u64,
+}
+
+/// A [`Mixed`] layer whose second input comes from a [`Pack`].
+struct Packed(Mixed, Arc<Pack>);
+
+impl Op for Mixed {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let filter = node.input(1)?;
+        let info = filter.info.ok_or_else(|| invalid!("the filter has no description"))?;
+        let problem = self.layer.sweep.problem(&node.input(0)?.shape, &filter.shape)?;
+        let target = node.target().instruction_set;
+        let Some(pack) = self.pack(problem.geometry.filter, &filter.shape, info, target)? else {
+            return self.emit(node, &problem, (info, filter.storage), None);
+        };
+        let packed = node.scratch(pack.bytes);
+        node.emit(pack.kernel, &pack.packing, &[filter.storage], &[packed])?;
+        self.emit(node, &problem, (info, packed), Some(pack.packing.layout))
+    }
+
+    fn tune(&self, node: &mut Rewriter) -> Result<()> {
+        let constant_pack = || {
+            let (filter, shape) = constant_filter(self.layer.sweep, node)?;
+            self.pack(filter, shape, node.input_info(1).ok()?, node.target().instruction_set)
+                .ok()?
+        };
+        // Whatever is wrong with the layer is reported if it is ever planned.
+        let Some(pack) = constant_pack().map(Arc::new) else { return Ok(()) };
+        let [input, filter, bias] = [0, 1, 2].map(|position| node.optional_input(position));
+        let packed = node.compute(Form::Planned(pack.clone()), [filter], U8);
+        node.lower_with(Packed(*self, pack), [input, Some(packed), bias])
+    }
+}
+
+impl Op for Pack {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let filter = node.input(0)?;
+        let packed = node.output(0, U8, &[self.bytes.try_into().unwrap_or(usize::MAX)])?;
+        node.emit(self.kernel, &self.packing, &[filter.storage], &[packed.storage])
+    }
+}
+
+impl Op for Packed {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let (Self(mixed, pack), input, packed) = (self, node.input(0)?, node.input(1)?);
+        let (problem, layout) =
+            (mixed.layer.sweep.problem(&input.shape, &pack.shape)?, pack.packing.layout);
+        let channels = layout.filter.inputs();
+        ensure!(
+            problem.geometry.filter == layout.filter,
+            "the model states {channels} input channels, but has {input}"
+        );
+        mixed.emit(node, &problem, (&pack.info, packed.storage), Some(layout))
+    }
+}
+
+impl Mixed {
+    /// How to pack the filter, unless it goes to a reference kernel.
+    fn pack(
+        &self,
+        filter: Filter,
+        shape: &[usize],
+        info: &TensorInfo,
+        target: InstructionSet,
+    ) -> Result<Option<Pack>> {
+        if target == InstructionSet::Reference || !matches!(info.element, I8 | U8) {
+            return Ok(None);
+        }
+        let (numbers, kernel) = match self.products {
+            Products::DynamicRange(_) => {
+                (Numbers::Bytes { centered_filter: true }, kernel!(steps::pack_dynamic_range))
+            }
+            _ => (Wide::NUMBERS, kernel!(steps::pack_wide)),
+        };
+        let (dilation, count) = dilation_and_count(self.layer.sweep, shape);
+        let layout = Layout::new(filter, dilation, numbers, target);
+        let (_, zero_point) = self.filter_quantization(info, filter)?;
+        let packing = Packing { layout, zero_point, unsigned: (info.element == U8).into() };
+        let bytes = layout.bytes().saturating_mul(count as u64);
+        Ok(Some(Pack { packing, kernel, shape: shape.into(), info: info.like(), bytes }))
+    }
+
+    fn filter_quantization<'a>(
+        &self,
+        info: &'a TensorInfo,
+        filter: Filter,
+    ) -> Result<(&'a [f32], i32)> {
+        if self.products == Products::Raw {
+            return Ok((&[1.0], 0));
+        }
+        let (scales, zero_point) = filter_quantization(info, filter.outputs as usize)?;
+        let takes_zero_point =
+            matches!((self.products, self.layer.sweep), (Products::Wide(_), Sweep::Rows { .. }));
+        ensure!(
+            takes_zero_point || zero_point == 0,
+            "the filter's zero point must be 0, not {zero_point}"
+        );
+        Ok((scales, zero_point))
+    }
+
+    /// Emits the steps for a filter that is packed if there is a `layout`.
+    fn emit(
+        &self,
+        node: &mut Planner,
+        problem: &Problem,
+        (info, filter): (&TensorInfo, Storage),
+        layout: Option<Layout>,
+    ) -> Result<()> {
+        let (geometry, input) = (problem.geometry, node.input(0)?);
+        let (kernel, output_type) = self.kernel([input.element, info.element], layout.is_some())?;
+        let (outputs, bias_type) =
+            (geometry.filter.outputs as usize, if output_type == F32 { F32 } else { I64 });
+        let bias = checked_bias(node.optional_input(2)?, bias_type, outputs)?;
+        let (filter_scales, filter_zero) = self.filter_quantization(info, geometry.filter)?;
+        let output = node.output(0, output_type, &problem.output_shape)?;
+        if output.count() == 0 {
+            return Ok(());
+        }
+
+        let input = self.layer.sweep.arranged(node, &input)?;
+        let mut params = Params { geometry, activation: self.layer.activation, ..Params::zeroed() };
+        let ([input, images], scales) = if let Products::DynamicRange(symmetry) = self.products {
+            let mut scales = node.budget().vec(outputs)?;
+            scales.extend(filter_scales.iter().cycle().take(outputs));
+            let matrices = problem.stacks.iter().filter(|stack| stack.input_stride != 0);
+            let images = matrices
+                .fold(geometry.batches as usize, |images, stack| images * stack.size as usize);
+            (quantize_rows(node, &input, images, symmetry)?, node.data::<f32>(&scales))
+        } else {
+            let (input, scales) =
+                self.widen(node, [&input, &output], filter_scales, &mut params.quantized)?;
+            params.quantized.filter_zero = filter_zero;
+            ([input, Storage::NONE], scales)
+        };
+        let mut scratch = Storage::NONE;
+        if let Some(layout) = layout {
+            let schedule = Schedule::new(&geometry, layout, node.target().threads);
+            params.schedule =
+                schedule.ok_or_else(|| unsupported!("the window spans too much memory"))?;
+            scratch = node.scratch(params.schedule.scratch_bytes());
+        }
+        let stacks = node.data(&problem.stacks);
+        node.emit(
+            kernel,
+            &params,
+            &[input, filter, stacks, bias, scales, images],
+            &[output.storage, scratch],
+        )
+    }
+
+    /// The step for an input and a filter of these types, and the type of its results.
+    fn kernel(
+        &self,
+        types @ [input, filter]: [ElementType; 2],
+        is_packed: bool,
+    ) -> Result<(Kernel, ElementType)> {
+        Ok(match (self.products, types) {
+            (Products::DynamicRange(_), [F32, I8]) if is_packed => {
+                (kernel!(steps::dynamic_range), F32)
+            }
+            (Products::DynamicRange(_), [F32, I8]) => {
+                (kernel!(steps::reference_dynamic_range), F32)
+            }
+            (Products::Wide(_), [I16 | U8, I8 | U8]) if is_packed => {
+                (kernel!(steps::wide::<i16>), I16)
+            }
+            (Products::Wide(_), [I16 | U8, I8]) => (kernel!(steps::reference_wide::<i8, i16>), I16),
+            (Products::Wide(_), [I16 | U8, U8]) => (kernel!(steps::reference_wide::<u8, i16>), I16),
+            (Products::Wide(_), [I16, I16]) => (kernel!(steps::reference_wide::<i16, i16>), I16),
+            (Products::Raw, [I8, I8]) if is_packed => (kernel!(steps::wide::<i32>), I32),
+            (Products::Raw, [I8, I8]) => (kernel!(steps::reference_wide::<i8, i32>), I32),
+            _ => return Err(unsupported!("{input} input with {filter} weights is not supported")),
+        })
+    }
+
+    /// Fills in `quantized`, and gives the input as 16-bit values without a zero point, and the scales.
+    fn widen(
+        &self,
+        node: &mut Planner,
+        [input, output]: [&Operand; 2],
+        filter_scales: &[f32],
+        quantized: &mut WideQuantized,
+    ) -> Result<(Storage, Storage)> {
+        let Products::Wide(rounding) = self.products else {
+            (quantized.rounding, quantized.bounds) = (WideRounding::ONCE, I32.limits()?);
+            return Ok((centered(node, input, 0)?, node.data(&[WideRounding::ONCE.scale(1.0)])));
+        };
+        let (from, to) = (input.affine()?, output.affine()?);
+        (quantized.rounding, quantized.output_zero) = (rounding, to.zero_point);
+        quantized.bounds = output.bounds(self.layer.activation)?;
+        let product = |filter: f32| match self.layer.rescaling {
+            Rescaling::MatMul => f64::from(from.scale * filter),
+            _ => f64::from(from.scale) * f64::from(filter),
+        };
+        let scales: Vec<_> = filter_scales
+            .iter()
+            .map(|&filter| rounding.scale(product(filter) / f64::from(to.scale)))
+            .collect();
+        Ok((centered(node, input, from.zero_point)?, node.data(&scales)))
+    }
+}
+
+fn centered(node: &mut Planner, input: &Operand, zero_point: i32) -> Result<Storage> {
+    let kernel = match input.element {
+        I8 => kernel!(steps::center::<i8>),
+        U8 => kernel!(steps::center::<u8>),
+        _ if zero_point == 0 => return Ok(input.storage),
+        _ => return Err(invalid!("the zero point of {input} must be 0, not {zero_point}")),
+    };
+    let centered = node.temporary(I16, &input.shape)?.storage;
+    node.emit(kernel, &(zero_point as i16), &[input.storage], &[centered])?;
+    Ok(centered)
+}
+
+/// Quantises floats as `rows` rows of equal length. Gives the bytes, and a [`RowScale`] for each row.
+pub fn quantize_rows(
+    node: &mut Planner,
+    input: &Operand,
+    rows: usize,
+    symmetry: Symmetry,
+) -> Result<[Storage; 2]> {
+    input.expect_element(F32)?;
+    let outputs = [
+        node.temporary(I8, &input.shape)?.storage,
+        node.scratch(rows as u64 * size_of::<RowScale>() as u64),
+    ];
+    let kernel = match symmetry {
+        Symmetry::Symmetric => kernel!(steps::quantize_rows::<true>),
+        Symmetry::Asymmetric => kernel!(steps::quantize_rows::<false>),
+    };
+    node.emit(kernel, &(), &[input.storage], &outputs)?;
+    Ok(outputs)
+}
+
+/// Reads the `uint8` weights of the shuffled format, which are `int8` values in tiles of 4 by 16.
+pub struct Unshuffle;
+
+impl Op for Unshuffle {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let weights = node.input(0)?;
+        let [rows, columns] = weights.sizes()?;
+        weights.expect_element(U8)?;
+        ensure!(
+            rows.is_multiple_of(4) && columns.is_multiple_of(16),
+            "{weights} is not whole tiles of 4 by 16"
+        );
+        let output = node.output(0, I8, &weights.shape)?;
+        node.emit(
+            kernel!(steps::unshuffle),
+            &(columns as u32),
+            &[weights.storage],
+            &[output.storage],
+        )
+    }
+}
