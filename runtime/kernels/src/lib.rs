@@ -29,6 +29,7 @@ pub mod resize;
 pub mod simd;
 pub mod softmax;
 pub mod suppression;
+pub mod strided;
 pub mod window;
 
 pub use cpu::{Cpu, InstructionSet, Threads};

@@ -8,6 +8,7 @@ pub mod detection;
 pub mod elementwise;
 pub mod frontend;
 pub mod hashing;
+pub mod indexing;
 pub mod lists;
 pub mod movement;
 pub mod named_options;
@@ -35,6 +36,7 @@ pub const ALL: &[&[OpRow]] = &[
     elementwise::ROWS,
     frontend::ROWS,
     hashing::ROWS,
+    indexing::ROWS,
     lists::ROWS,
     movement::ROWS,
     normalize::ROWS,

@@ -1,0 +1,196 @@
+//! Ops that put elements around or between those of a tensor.
+
+use smallvec::SmallVec;
+
+use super::view::{View, per_axis};
+use crate::shape::{self, Ints, Shape};
+use crate::{Op, Operand, Planner, Result, ensure, invalid};
+
+/// How many elements come before and after those of each axis.
+pub type Margins = SmallVec<[[usize; 2]; 6]>;
+
+/// Inputs: a tensor, its margins as `[rank, 2]`, and optionally the value to put there. That is
+/// otherwise zero, or the output's zero point.
+pub struct Pad;
+
+impl Op for Pad {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let input = node.input(0)?;
+        let margins = margins(node, 1, input.rank())?;
+        let output = node.output(0, input.element, &padded_shape(&input.shape, &margins)?)?;
+        let value = match node.optional_input(2)? {
+            Some(value) => View::scalar(&value)?,
+            None => View::real_zero(node, &output),
+        };
+        pad(node, &input, &margins, &value, &output)
+    }
+
+    fn only_moves_elements(&self) -> bool {
+        true
+    }
+}
+
+/// The input at this position as the margins of `rank` axes.
+pub fn margins(node: &mut Planner, position: usize, rank: usize) -> Result<Margins> {
+    node.input(position)?.expect_shape(&[rank, 2])?;
+    Ok(shape::from_ints(node.ints(position)?)?.as_chunks().0.into())
+}
+
+/// A shape with margins added.
+pub fn padded_shape(shape: &[usize], margins: &[[usize; 2]]) -> Result<Shape> {
+    let sizes = shape.iter().zip(margins);
+    shape::from_ints(
+        sizes.map(|(&size, &[before, after])| size as i64 + before as i64 + after as i64),
+    )
+}
+
+/// Emits steps that write `input` inside `output` and the scalar `value` around it, each element once.
+pub fn pad(
+    node: &mut Planner,
+    input: &Operand,
+    margins: &[[usize; 2]],
+    value: &View,
+    output: &Operand,
+) -> Result<()> {
+    let mut inside = View::of(output);
+    if input.count() == 0 {
+        return value.copy_to(node, &inside);
+    }
+    for (axis, &[before, after]) in margins.iter().enumerate() {
+        let size = input.shape[axis];
+        for (start, len) in [(0, before), (before + size, after)] {
+            if len > 0 {
+                value.copy_to(node, &inside.clone().narrow(axis, start, len))?;
+            }
+        }
+        inside = inside.narrow(axis, before, size);
+    }
+    View::of(input).copy_to(node, &inside)
+}
+
+/// Inputs: a tensor, and its margins as `[rank, 2]`, which are filled with its mirror image.
+pub struct MirrorPad {
+    /// Whether the image begins with the element at the edge, as in `cba|abc`, or not: `cb|abc`.
+    pub repeats_edge: bool,
+}
+
+impl Op for MirrorPad {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let mut input = node.input(0)?;
+        let margins = margins(node, 1, input.rank())?;
+        let padded: Shape = (0..input.rank()).filter(|&axis| margins[axis] != [0, 0]).collect();
+        let gap = usize::from(!self.repeats_edge);
+        let fits = |&axis: &usize| margins[axis].iter().all(|len| len + gap <= input.shape[axis]);
+        ensure!(padded.iter().all(fits), "margins {margins:?} are too wide to mirror {input}");
+        let shape = padded_shape(&input.shape, &margins)?;
+        shape::element_count(&shape)?;
+        // Each axis triples the number of pieces, so a pass takes only two.
+        for axes in padded.chunks(2) {
+            let mut grown = input.shape.clone();
+            axes.iter().for_each(|&axis| grown[axis] = shape[axis]);
+            let result = node.temporary(input.element, &grown)?;
+            mirror(node, View::of(&input), View::of(&result), axes, &margins, gap)?;
+            input = result;
+        }
+        node.alias(0, input.element, &shape, &input)
+    }
+
+    fn only_moves_elements(&self) -> bool {
+        true
+    }
+}
+
+fn mirror(
+    node: &mut Planner,
+    from: View,
+    to: View,
+    axes: &[usize],
+    margins: &[[usize; 2]],
+    gap: usize,
+) -> Result<()> {
+    let Some((&axis, rest)) = axes.split_first() else { return from.copy_to(node, &to) };
+    let (size, [before, after]) = (from.shape()[axis], margins[axis]);
+    let image = |start, len| from.clone().narrow(axis, start, len).reverse(axis);
+    let pieces = [
+        (image(gap, before), 0),
+        (from.clone(), before),
+        (image(size - gap - after, after), before + size),
+    ];
+    pieces.into_iter().try_for_each(|(piece, start)| {
+        let place = to.clone().narrow(axis, start, piece.shape()[axis]);
+        mirror(node, piece, place, rest, margins, gap)
+    })
+}
+
+/// Inputs: a tensor, and a value to put around and between its elements. Each list has a number for
+/// each axis; a negative margin cuts elements off.
+pub struct InteriorPad {
+    /// The margins before.
+    pub before: Ints,
+    /// The margins after.
+    pub after: Ints,
+    /// How many values go between neighbours.
+    pub between: Ints,
+}
+
+impl InteriorPad {
+    fn spread(&self, node: &mut Planner, input: &Operand, value: &Operand) -> Result<()> {
+        let lists = [&self.before, &self.after, &self.between];
+        ensure!(
+            lists.iter().all(|list| list.len() == input.rank()),
+            "the padding does not fit {input}"
+        );
+        let mut layout = SmallVec::<[_; 6]>::new();
+        for (axis, &size) in input.shape.iter().enumerate() {
+            let [before, after] = [self.before[axis], self.after[axis]].map(|margin| {
+                i32::try_from(margin).map_err(|_| invalid!("margin {margin} is out of range"))
+            });
+            let (size, step) = (size as i64, shape::size(self.between[axis])? as i64 + 1);
+            let (before, span) = (i64::from(before?), ((size - 1) * step + 1).max(0));
+            let len = before + span + i64::from(after?);
+            // Element `i` lands at `before + i * step`, and survives if that is in `0..len`.
+            let first_from =
+                |place: i64| (place - before + step - 1).div_euclid(step).clamp(0, size);
+            layout.push((shape::size(len)?, first_from(0)..first_from(len), before, step));
+        }
+        let shape: Shape = layout.iter().map(|axis| axis.0).collect();
+        let output = node.output(0, input.element, &shape)?;
+        let (mut from, mut to) = (View::of(input), View::of(&output));
+        View::scalar(value)?.copy_to(node, &to)?;
+        for (axis, (_, kept, before, step)) in layout.into_iter().enumerate() {
+            let len = (kept.end - kept.start) as usize;
+            from = from.narrow(axis, kept.start as usize, len);
+            to = to.step(axis, (before + kept.start * step) as usize, len, step);
+        }
+        from.copy_to(node, &to)
+    }
+}
+
+impl Op for InteriorPad {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let (input, value) = (node.input(0)?, node.input(1)?);
+        self.spread(node, &input, &value)
+    }
+
+    fn only_moves_elements(&self) -> bool {
+        true
+    }
+}
+
+/// Inputs: a tensor, how far apart its elements end up along each axis, and the value between them.
+pub struct Dilate;
+
+impl Op for Dilate {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let (input, value) = (node.input(0)?, node.input(2)?);
+        let steps = per_axis(node, 1, input.rank())?;
+        ensure!(steps.iter().all(|&step| step > 0), "dilations {steps:?} must be positive");
+        let (none, between) =
+            (Ints::from_elem(0, steps.len()), steps.iter().map(|s| s - 1).collect());
+        InteriorPad { before: none.clone(), after: none, between }.spread(node, &input, &value)
+    }
+
+    fn only_moves_elements(&self) -> bool {
+        true
+    }
+}
