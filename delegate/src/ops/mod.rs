@@ -1,5 +1,6 @@
 //! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
 
+pub mod math;
 pub mod movement;
 
 use flexlite_device::KernelRegistry;
@@ -7,5 +8,6 @@ use flexlite_device::KernelRegistry;
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[
+    math::ROWS,
     movement::ROWS,
 ]);
