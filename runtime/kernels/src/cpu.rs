@@ -58,6 +58,12 @@ impl InstructionSet {
         }
     }
 
+    /// Whether the target's vectors are registers, and so beat a plain loop.
+    #[inline]
+    pub const fn has_vectors(self) -> bool {
+        !matches!(self, Self::Reference | Self::Portable)
+    }
+
     /// The fastest target that this host can run.
     pub fn best() -> Self {
         Self::ALL.into_iter().rfind(|set| set.is_available()).unwrap_or(Self::Portable)

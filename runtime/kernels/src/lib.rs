@@ -28,8 +28,8 @@ pub mod resize;
 #[allow(unsafe_code, reason = "intrinsics")]
 pub mod simd;
 pub mod softmax;
-pub mod suppression;
 pub mod strided;
+pub mod suppression;
 pub mod window;
 
 pub use cpu::{Cpu, InstructionSet, Threads};

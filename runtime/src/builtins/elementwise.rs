@@ -23,6 +23,7 @@ const CURVES: Types = FLOATS.and(&[I8, U8, I16]);
 const SINGLES: Types = Types::of(&[F16, Bf16, F32, I8, U8]);
 const TRUTHS: Types = Types::of(&[Bool]);
 const EVERYTHING: Types = Types::PLAIN.and(&[String]);
+const FLOAT8: &[ElementType] = &[F8E4M3, F8E5M2];
 const PACKED: &[ElementType] = &[I2, I4, U4];
 
 /// A row that lowers to one form, whatever its options.
@@ -80,8 +81,8 @@ pub const ROWS: &[OpRow] = &[
     row!(LESS_EQUAL, REALS, Binary::new(&LessEqual)),
     OpRow::builtin(Code::GREATER, REALS, |node| swapped(node, Binary::new(&Less))),
     OpRow::builtin(Code::GREATER_EQUAL, REALS, |node| swapped(node, Binary::new(&LessEqual))),
-    row!(SELECT, EVERYTHING, Select::ByRows).typed_by(TypedBy::Input(1)),
-    row!(SELECT_V2, EVERYTHING, Select::Broadcasting).typed_by(TypedBy::Input(1)),
+    row!(SELECT, EVERYTHING.and(FLOAT8), Select::ByRows).typed_by(TypedBy::Input(1)),
+    row!(SELECT_V2, EVERYTHING.and(FLOAT8), Select::Broadcasting).typed_by(TypedBy::Input(1)),
     row!(ABS, SIGNED, Unary::new(&Abs)),
     row!(NEG, SIGNED, Unary::new(&Neg)),
     row!(SIGN, SIGNED, Unary::new(&Sign)),

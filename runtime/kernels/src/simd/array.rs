@@ -83,6 +83,11 @@ impl<const N: usize> Simd for Array<N> {
     }
 
     #[inline(always)]
+    fn look_up(self, table: &[u8; 256], bytes: Self::Int) -> Self::Int {
+        zip_as(bytes, bytes, |index: u8, _| table[usize::from(index)])
+    }
+
+    #[inline(always)]
     fn splat(self, value: i32) -> Self::Int {
         [value; N]
     }

@@ -126,6 +126,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// `a >> counts` with the sign kept, for counts in `0..32`.
     fn shift_right(self, a: Self::Int, counts: Self::Int) -> Self::Int;
 
+    /// The entry of `table` for each byte.
+    fn look_up(self, table: &[u8; 256], bytes: Self::Int) -> Self::Int;
     /// The smaller of each pair of signed bytes.
     fn min_i8(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// The larger of each pair of signed bytes.

@@ -59,6 +59,35 @@ macro_rules! operations {
     };
 }
 
+/// Looks bytes up in a table of 16 rows. A shuffle reads one row by the low four bits and gives 0 if the top bit is
+/// set, so two shuffles serve two rows, and the three bits between choose among eight such pairs.
+macro_rules! look_up {
+    (
+        $table:ident, $bytes:ident, $flipped:expr, $spread:ident, $shuffle:ident, $or:ident,
+        |$clear:ident, $set:ident, $bit:ident| $blend:expr
+    ) => {{
+        let flipped = $flipped;
+        macro_rules! pair {
+            ($row:literal) => {
+                $or(
+                    $shuffle($spread(read(&$table[16 * $row..])), $bytes),
+                    $shuffle($spread(read(&$table[16 * $row + 128..])), flipped),
+                )
+            };
+        }
+        macro_rules! by_bit {
+            ($number:literal, $if_clear:expr, $if_set:expr) => {{
+                const $bit: i32 = $number;
+                let ($clear, $set) = ($if_clear, $if_set);
+                $blend
+            }};
+        }
+        let low = by_bit!(5, by_bit!(4, pair!(0), pair!(1)), by_bit!(4, pair!(2), pair!(3)));
+        let high = by_bit!(5, by_bit!(4, pair!(4), pair!(5)), by_bit!(4, pair!(6), pair!(7)));
+        by_bit!(6, low, high)
+    }};
+}
+
 operations! {
     fn splat(value: i32) -> Int { _mm256_set1_epi32(value), _mm512_set1_epi32(value) }
     fn add(a: Int, b: Int) -> Int { _mm256_add_epi32(a, b), _mm512_add_epi32(a, b) }
@@ -72,6 +101,18 @@ operations! {
     fn shift_left(a: Int, counts: Int) -> Int { _mm256_sllv_epi32(a, counts), _mm512_sllv_epi32(a, counts) }
     fn shift_right(a: Int, counts: Int) -> Int { _mm256_srav_epi32(a, counts), _mm512_srav_epi32(a, counts) }
 
+    fn look_up(table: &[u8; 256], bytes: Int) -> Int {
+        look_up!(
+            table, bytes, _mm256_xor_si256(bytes, _mm256_set1_epi8(-128)),
+            _mm256_broadcastsi128_si256, _mm256_shuffle_epi8, _mm256_or_si256,
+            |clear, set, BIT| _mm256_blendv_epi8(clear, set, _mm256_slli_epi16::<{ 7 - BIT }>(bytes))
+        ),
+        look_up!(
+            table, bytes, _mm512_xor_si512(bytes, _mm512_set1_epi8(-128)),
+            _mm512_broadcast_i32x4, _mm512_shuffle_epi8, _mm512_or_si512,
+            |clear, set, BIT| _mm512_mask_blend_epi8(_mm512_test_epi8_mask(bytes, _mm512_set1_epi8(1 << BIT)), clear, set)
+        ),
+    }
     fn min_i8(a: Int, b: Int) -> Int { _mm256_min_epi8(a, b), _mm512_min_epi8(a, b) }
     fn max_i8(a: Int, b: Int) -> Int { _mm256_max_epi8(a, b), _mm512_max_epi8(a, b) }
     fn add_i16(a: Int, b: Int) -> Int { _mm256_add_epi16(a, b), _mm512_add_epi16(a, b) }

@@ -4,6 +4,7 @@
 //! last bits of each multiplier.
 
 use flexlite_kernels::activation::{Activation, Bounds};
+use flexlite_kernels::elementwise::bytes::{Arithmetic, Operation};
 use flexlite_kernels::elementwise::quantized::{self as formulas, Finish, Formula, Scaling};
 use flexlite_kernels::rescale::Multiplier;
 
@@ -23,7 +24,7 @@ pub fn plan<'g>(
     node: &mut Planner<'_, 'g>,
     [a, b]: [&Operand<'g>; 2],
 ) -> Result<bool> {
-    if form.is::<Equal>() || form.is::<NotEqual>() || form.is::<Less>() || form.is::<LessEqual>() {
+    if is_equality(form) || form.is::<Less>() || form.is::<LessEqual>() {
         return compare(form, node, [a, b]).map(|()| true);
     }
     let Some(kernel) = kernel(form, a.element, node.output_info(0)?.element)? else {
@@ -37,7 +38,23 @@ pub fn plan<'g>(
     let scaling = form.scaling([a.affine()?, b.affine()?], output)?;
     emit_refusal(node, form.function.refuses(), b, scaling.zero_points[1])?;
     let element = if form.is::<Mul>() && a.element == I16 { output.element } else { a.element };
-    emit(node, kernel, &scaling, &[a, b], Destination::Output(element)).map(|_| true)
+    let destination = Destination::Output(element);
+    let has_vectors = node.target().instruction_set.has_vectors();
+    match in_vectors(form, a.element, scaling).filter(|_| has_vectors) {
+        Some(tuned) => emit(node, kernel!(steps::arithmetic), &tuned, &[a, b], destination),
+        None => emit(node, kernel, &scaling, &[a, b], destination),
+    }
+    .map(|_| true)
+}
+
+fn in_vectors(form: &Binary, element: ElementType, scaling: Scaling) -> Option<Arithmetic> {
+    let rows = [
+        (form.is::<Add>(), Operation::Sum),
+        (form.is::<Sub>(), Operation::Difference),
+        (form.is::<Mul>(), Operation::Product),
+    ];
+    let (_, operation) = rows.into_iter().find(|row| row.0 && element.size() == 1)?;
+    Arithmetic::new(operation, element == I8, scaling)
 }
 
 fn kernel(form: &Binary, input: ElementType, output: ElementType) -> Result<Option<Kernel>> {
@@ -126,14 +143,24 @@ pub fn finish(output: &TensorInfo, activation: Activation) -> Result<Finish> {
     })
 }
 
+fn is_equality(form: &Binary) -> bool {
+    form.is::<Equal>() || form.is::<NotEqual>()
+}
+
 /// Finds the order of each pair, and then applies the comparison to that and zero.
 fn compare<'g>(form: &Binary, node: &mut Planner<'_, 'g>, [a, b]: [&Operand<'g>; 2]) -> Result<()> {
     b.expect_element(a.element)?;
     let affines = [a.affine()?, b.affine()?];
+    let coarser = affines[0].scale.max(affines[1].scale);
+    // LiteRT counts in 256ths, except that it orders 16-bit values without losing any bit.
+    let (fraction_bits, unit) = match a.element == I16 && !is_equality(form) {
+        true => (13, coarser),
+        false => (8, coarser.max(1.0)),
+    };
     let scaling = Scaling {
         zero_points: affines.map(|affine| affine.zero_point),
-        fraction_bits: 8,
-        inputs: affines.map(|affine| Multiplier::from_real(affine.scale.into())),
+        fraction_bits,
+        inputs: affines.map(|affine| Multiplier::from_real((affine.scale / unit).into())),
         output: Multiplier::default(),
         finish: Finish { zero_point: 0, bounds: Bounds::signed(8) },
     };

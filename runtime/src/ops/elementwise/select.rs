@@ -21,7 +21,9 @@ impl Op for Select {
         conditions.expect_element(ElementType::Bool)?;
         b.expect_element(a.element)?;
         let are_single = [&conditions, &a, &b].iter().all(|operand| operand.count() == 1);
-        if *self == Self::ByRows && !are_single {
+        if *self == Self::ByRows && are_single {
+            conditions.shape.clear();
+        } else if *self == Self::ByRows {
             b.expect_shape(&a.shape)?;
             let leads = conditions.rank() <= 1 && a.shape.starts_with(&conditions.shape);
             ensure!(leads || conditions.shape == a.shape, "{conditions} does not fit {a}");

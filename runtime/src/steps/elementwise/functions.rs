@@ -21,7 +21,7 @@ functions! {
     /// `a / b`, which for integers rounds towards zero, then the activation.
     Div(a, b; constants) where Zero {
         floats => constants.clamp(a / b),
-        integers => constants.clamp(if b == 0 { 0 } else { a.wrapping_div(b) }),
+        integers => constants.clamp(if b == 0 { 0 } else { a.saturating_div(b) }),
         complex => a.fdiv(b),
     }
     /// `a / b`, rounded down.

@@ -2,7 +2,7 @@
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use flexlite_kernels::elementwise::quantized::{Formula, Scaling, Slopes};
-use flexlite_kernels::elementwise::table;
+use flexlite_kernels::elementwise::{bytes::Arithmetic, table};
 use flexlite_kernels::number::Convert;
 use flexlite_kernels::{fixed_point, math};
 
@@ -21,6 +21,12 @@ pub fn binary<F: Formula, A: Convert, B: Convert, Output: Convert>(
             *result = scaling.apply::<F>(a.convert(), b.convert()).convert();
         }
     })
+}
+
+/// Adds, subtracts or multiplies 8-bit operands in vectors.
+pub fn arithmetic(call: &mut Call) -> Result<(), Fault> {
+    let (cpu, arithmetic) = (call.cpu, call.params::<Arithmetic>());
+    broadcast(call, [1, 1, 0], 1, 2, &|[a, b, _], output| arithmetic.run(cpu, a, b, output))
 }
 
 /// Applies [`Slopes`].
