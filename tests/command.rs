@@ -1,0 +1,261 @@
+//! The command, from the outside.
+#![cfg(feature = "cli")]
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use npyz::{AutoSerialize, DType, Deserialize, NpyFile, WriteOptions, WriterBuilder};
+use serde_json::{Value, json};
+
+const SHAPES: [&str; 6] = ["circle", "cross", "heart", "square", "star", "triangle"];
+
+/// A folder to run in, which starts with the two models and some inputs for them.
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Self {
+        let folder = Self(tempfile::Builder::new().prefix("fléx lite").tempdir().unwrap());
+        folder.write("demo.tflite", include_bytes!("../examples/demo/model.tflite"));
+        folder.write("star.png", include_bytes!("../examples/demo/picture.png"));
+        folder.write("signatures.tflite", include_bytes!("data/signatures.tflite"));
+        folder.save("a.npy", &[3], &[5f32, 7.0, 9.0]);
+        folder.save("b.npy", &[3], &[1f32, 2.0, 3.0]);
+        folder.save("steps.npy", &[3, 2], &[1f32, 10.0, 2.0, 20.0, 3.0, 30.0]);
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    fn save<T: AutoSerialize>(&self, name: &str, shape: &[u64], values: &[T]) {
+        let file = fs::File::create(self.path(name)).unwrap();
+        let options = WriteOptions::<T>::new().default_dtype().shape(shape);
+        let mut writer = options.writer(file).begin_nd().unwrap();
+        values.iter().for_each(|value| writer.push(value).unwrap());
+        writer.finish().unwrap();
+    }
+
+    fn load<T: Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
+        let file = NpyFile::new(fs::File::open(self.path(name)).unwrap()).unwrap();
+        (file.shape().to_vec(), file.into_vec().unwrap())
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_flexlite"));
+        command.args(line.split_whitespace()).current_dir(&self.0);
+        command
+    }
+
+    /// The exit status, standard output and standard error.
+    fn attempt(&self, line: &str) -> (Option<i32>, String, String) {
+        let done = self.command(line).output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        (done.status.code(), text(done.stdout), text(done.stderr))
+    }
+
+    fn text(&self, line: &str) -> String {
+        let (status, output, errors) = self.attempt(line);
+        assert_eq!((status, &*errors), (Some(0), ""), "{line}");
+        output
+    }
+
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+}
+
+fn items(list: &Value) -> &[Value] {
+    list.as_array().unwrap()
+}
+
+#[test]
+fn the_demo_names_its_picture_and_says_what_ran_where() {
+    let report = Folder::new().text("classify");
+    assert!(report.lines().nth(1).unwrap().ends_with("star"), "{report}");
+    let line = |op| report.lines().find(|line| line.contains(op)).unwrap();
+    assert!(line("CONV_2D").contains("runtime"), "{report}");
+    assert!(line("FlexErf").ends_with("/device:CPU:0"), "{report}");
+}
+
+#[test]
+fn the_demo_model_knows_held_out_pictures() {
+    let (folder, mut names) = (Folder::new(), Vec::new());
+    let sheet = image::load_from_memory(include_bytes!("../examples/demo/held_out.png")).unwrap();
+    for index in 0..60 {
+        let name = format!("{index}.{}", ["png", "bmp", "jpg"][index as usize / 20]);
+        sheet.crop_imm(index % 6 * 48, index / 6 * 48, 48, 48).save(folder.path(&name)).unwrap();
+        names.push(name);
+    }
+    let report = folder.json(&format!("classify --top 1 {}", names.join(" ")));
+    let answers = items(&report["pictures"]).iter().map(|picture| &picture["classes"][0]["label"]);
+    let right =
+        answers.zip(SHAPES.iter().cycle()).filter(|(answer, shape)| answer == shape).count();
+    assert!(right >= 57, "{right} of 60");
+}
+
+#[test]
+fn flags_replace_the_metadata() {
+    let folder = Folder::new();
+    folder
+        .write("de.txt", "\u{feff}0 Kreis\r\n1 Kreuz\r\n2 Herz\r\n3 Quadrat\r\n4 Stern\x1b[2J\r\n");
+    let report = folder.text("classify star.png --model demo.tflite --labels de.txt");
+    assert!(report.contains("Stern\\u{1b}[2J"), "{report}");
+    let classes =
+        |flags| folder.json(&format!("classify {flags}"))["pictures"][0]["classes"].take();
+    assert_eq!(classes("--mean 127.5,127.5,127.5 --std 127.5"), classes(""));
+    assert_ne!(classes("--mean 0 --std 1e6"), classes(""));
+}
+
+#[test]
+fn a_bad_picture_does_not_stop_the_others() {
+    let (status, output, errors) = Folder::new().attempt("classify a.npy star.png");
+    assert_eq!(status, Some(1));
+    assert!(output.starts_with("star.png\n"), "{output}");
+    assert_eq!(errors, "flexlite: a.npy: this is not a JPEG, PNG or BMP picture\n");
+}
+
+#[test]
+fn inputs_go_by_name_or_in_order_and_resize_the_model() {
+    let folder = Folder::new();
+    fs::copy(folder.path("a.npy"), folder.path("rate=1.npy")).unwrap();
+    let cases = [
+        "--input a.npy b.npy",
+        "--input right=b.npy --input left=a.npy",
+        "--input b.npy --input left=a.npy",
+        "--input rate=1.npy b.npy",
+    ];
+    for (index, inputs) in cases.iter().enumerate() {
+        folder.text(&format!("run signatures.tflite --signature subtract {inputs} -o new/{index}"));
+        let output = folder.load::<f32>(&format!("new/{index}/output_difference.npy"));
+        assert_eq!(output, (vec![3], vec![4.0, 5.0, 6.0]), "{inputs}");
+    }
+}
+
+#[test]
+fn a_stream_keeps_its_state() {
+    let folder = Folder::new();
+    let report = folder.json("run signatures.tflite --stream --input steps.npy --output-dir out");
+    assert_eq!(report["outputs"][0]["shape"], json!([3, 2]));
+    let totals = vec![1.0, 10.0, 3.0, 30.0, 6.0, 60.0];
+    assert_eq!(folder.load::<f32>("out/output_0.npy"), (vec![3, 2], totals));
+}
+
+#[test]
+fn strings_pass_through_and_output_names_stay_in_the_folder() {
+    let (folder, words) = (Folder::new(), ["to", "", "naïve", "a b"]);
+    let file = fs::File::create(folder.path("words.npy")).unwrap();
+    let options = WriteOptions::<str>::new().dtype(DType::Plain("<U5".parse().unwrap()));
+    let mut writer = options.shape(&[2, 2]).writer(file).begin_nd().unwrap();
+    words.iter().for_each(|word| writer.push(word).unwrap());
+    writer.finish().unwrap();
+    folder.text("run signatures.tflite --signature flatten --input words.npy --output-dir out");
+    let expected = words.map(|word| word.as_bytes().to_vec()).to_vec();
+    assert_eq!(folder.load("out/output_.._words.npy"), (vec![4], expected));
+    assert_eq!(fs::read_dir(folder.path("out")).unwrap().count(), 1);
+}
+
+#[test]
+fn bench_reports_times_and_steps() {
+    let report = Folder::new().json("bench demo.tflite --runs 3 --threads 2 --profile");
+    assert_eq!([&report["runs"], &report["threads"]], [3, 2]);
+    let number = |key: &str| report[key].as_f64().unwrap();
+    assert!([1.0, number("min_us"), number("median_us"), number("max_us")].is_sorted());
+    assert!(number("init_us") > 1.0);
+    assert!(!cfg!(target_os = "linux") || number("peak_rss_bytes") > 1e6);
+    let steps = |op| items(&report["steps"]).iter().filter(move |step| step["op"] == op);
+    assert!(steps("CONV_2D").count() >= 5 && steps("FlexErf").count() == 1, "{report}");
+}
+
+#[test]
+fn inspect_describes_models_even_if_they_cannot_run() {
+    let folder = Folder::new();
+    let report = folder.json("inspect demo.tflite");
+    assert_eq!(report["signatures"][0]["inputs"][0]["shape"], json!([1, 48, 48, 3]));
+    let flex = items(&report["ops"]).iter().filter(|op| op["runs_in"] == "flex");
+    assert!(flex.map(|op| &op["op"]).eq(["FlexErf"]));
+    assert!(report["problem"].is_null() && report["arena_bytes"].as_u64() > Some(0));
+
+    let mut model = fs::read(folder.path("demo.tflite")).unwrap();
+    let name = model.windows(7).position(|bytes| bytes == b"FlexErf").unwrap();
+    model[name..name + 7].copy_from_slice(b"Odd\x1b[2J");
+    folder.write("odd.tflite", model);
+    let report = folder.text("inspect odd.tflite");
+    assert!(report.contains("float32[1, 48, 48, 3]") && report.contains("It cannot run"));
+    assert!(report.contains("Odd\\u{1b}[2J") && !report.contains('\x1b'), "{report}");
+}
+
+#[test]
+fn ops_and_devices_are_listed() {
+    let folder = Folder::new();
+    let ops = folder.text("ops");
+    for name in ["CONV_2D ", "FlexErf "] {
+        assert!(ops.lines().any(|line| line.starts_with(name)), "{name}");
+    }
+    assert_eq!(items(&folder.json("ops")).len(), ops.lines().count());
+    assert_eq!(folder.json("devices")["devices"][0]["type"], "CPU");
+}
+
+#[test]
+fn a_refusal_is_one_line_and_leaves_no_files() {
+    let folder = Folder::new();
+    folder.write("pointer.tflite", "version https://git-lfs.github.com/spec/v1\n");
+    folder.write("five.txt", "a\nb\nc\nd\ne\n");
+    folder.save("doubles.npy", &[2], &[1f64, 2.0]);
+    folder.save("two.npy", &[2], &[1f32, 2.0]);
+    let run = |flags| format!("run signatures.tflite --output-dir out {flags}");
+    let subtract = |flags| run("--signature subtract ") + flags;
+    let cases = [
+        (
+            "inspect pointer.tflite".into(),
+            "pointer.tflite: this is not a TFLite model: it is a Git",
+        ),
+        ("bench missing.tflite".into(), "missing.tflite: "),
+        ("bench demo.tflite --device NPU".into(), "NPU"),
+        ("devices --plugins .".into(), "cannot load device plugins"),
+        ("classify --labels five.txt".into(), "five.txt: there are 5 labels for 6 classes"),
+        ("classify --mean 0 --std 0".into(), "cannot normalise"),
+        ("classify --model signatures.tflite".into(), "not one grey or RGB picture"),
+        (run(""), "needs a file of float32[2]"),
+        (run("--input doubles.npy"), "takes float32 here, and the file holds float64"),
+        (run("--input star.png"), "star.png: this is not a .npy file"),
+        (run("--input a.npy b.npy"), "too many input files"),
+        (run("--signature add"), "\"subtract\""),
+        (subtract("--input lft=a.npy"), "there is no input \"lft\""),
+        (subtract("--input left=a.npy left=b.npy"), "given twice"),
+        (subtract("--input a.npy two.npy"), "SUB"),
+        (subtract("--input a.npy two.npy --stream"), "a.npy has 3 entries, and two.npy has 2"),
+        ("run signatures.tflite --input two.npy --output-dir a.npy".into(), "writing to a.npy"),
+    ];
+    for (line, expected) in cases {
+        let (status, output, errors) = folder.attempt(&line);
+        assert_eq!(
+            (status, &*output, errors.lines().count()),
+            (Some(1), "", 1),
+            "{line}: {errors}"
+        );
+        assert!(errors.contains(expected), "{line}: {errors}");
+        assert!(!folder.path("out").exists(), "{line}");
+    }
+}
+
+#[test]
+fn a_usage_error_is_status_2() {
+    let folder = Folder::new();
+    for line in ["", "run demo.tflite", "bench demo.tflite --runs 0", "classify --kernels fast"] {
+        assert_eq!(folder.attempt(line).0, Some(2), "{line}");
+    }
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    let (folder, (reader, writer)) = (Folder::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let done = folder.command("ops").stdout(writer).output().unwrap();
+    assert_eq!((done.status.code(), done.stderr), (Some(0), Vec::new()));
+}
