@@ -1,6 +1,6 @@
 //! Ops that resize images.
 
-use crate::ElementType::{F32, I8, I16, U8};
+use crate::ElementType::{F8E4M3, F8E5M2, F32, I8, I16, U8};
 use crate::model::schema::{
     BuiltinOperator as Code, ResizeBilinearOptions, ResizeNearestNeighborOptions,
 };
@@ -17,7 +17,7 @@ pub const ROWS: &[OpRow] = &[
             half_pixel_centers: options.half_pixel_centers(),
         })
     }),
-    OpRow::builtin(Code::RESIZE_NEAREST_NEIGHBOR, Types::PLAIN, |node| {
+    OpRow::builtin(Code::RESIZE_NEAREST_NEIGHBOR, Types::PLAIN.and(&[F8E4M3, F8E5M2]), |node| {
         let options: ResizeNearestNeighborOptions = node.options();
         node.lower_to(Resize {
             method: Method::Nearest,
