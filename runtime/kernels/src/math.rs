@@ -6,7 +6,7 @@ use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 use crate::Cpu;
 
 /// ln 2 in two parts, of which the first has so few bits that small multiples of it are exact.
-const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+pub(crate) const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 
 /// Replaces each value by `function` of it, such as `map_in_place(cpu, values, math::exp)`.
 #[inline]

@@ -69,7 +69,8 @@ pub struct Search {
 }
 
 /// The elements of a row that are searched at once.
-const ROW_BLOCK: usize = 32;
+const ROW_BLOCK: usize = 1 << LANE_BITS;
+const LANE_BITS: usize = 5;
 /// The columns that are searched at once.
 const COLUMN_BLOCK: usize = 16;
 
@@ -86,27 +87,23 @@ pub fn best_positions<T: Ranked, I: Pod + Send>(
     let is_tuned = T::IS_TUNED && cpu.instruction_set() != InstructionSet::Reference;
     let plane = length * inner;
     cpu.split(output, inner, plane / 4 + 1, |first, output| {
-        let input = &input[first * plane..];
-        if !is_tuned || (2..COLUMN_BLOCK).contains(&inner) {
-            for (plane, output) in input.chunks(plane).zip(output.chunks_mut(inner)) {
+        let (input, mut done) = (&input[first * plane..], 0);
+        if is_tuned && inner == 1 {
+            done = cpu.vectorized(
+                #[inline(always)]
+                || best_in_rows(input, length, flip, output, &index),
+            );
+        }
+        for (plane, output) in input.chunks(plane).zip(output.chunks_mut(inner)).skip(done) {
+            if is_tuned && inner >= COLUMN_BLOCK {
+                cpu.vectorized(
+                    #[inline(always)]
+                    || best_in_columns::<T, I, COLUMN_BLOCK>(plane, flip, output, &index),
+                );
+            } else {
                 best_in_columns::<T, I, 1>(plane, flip, output, &index);
             }
-            return;
         }
-        cpu.vectorized(
-            #[inline(always)]
-            || {
-                if inner == 1 {
-                    for (row, output) in output.iter_mut().enumerate() {
-                        *output = index(best_in_row(&input[row * length..], length, flip) as u32);
-                    }
-                    return;
-                }
-                for (plane, output) in input.chunks(plane).zip(output.chunks_mut(inner)) {
-                    best_in_columns::<T, I, COLUMN_BLOCK>(plane, flip, output, &index);
-                }
-            },
-        );
     });
 }
 
@@ -134,32 +131,57 @@ fn best_in_columns<T: Ranked, I, const WIDTH: usize>(
     }
 }
 
-/// Searches the first `length` of `values`. Whole blocks are loaded, and the excess is masked.
+/// Searches rows in whole blocks, and gives how many it did: the last rows have no room for that.
 #[inline(always)]
-fn best_in_row<T: Ranked>(values: &[T], length: usize, flip: T::Key) -> usize {
-    let narrow = |value: usize| num_traits::cast(value).unwrap_or(T::Key::zeroed());
-    let (mut best, mut position) = (T::Key::zeroed(), 0);
-    for start in (0..length).step_by(ROW_BLOCK) {
-        let count = (length - start).min(ROW_BLOCK);
-        let mut padded = [T::zeroed(); ROW_BLOCK];
-        let block = values[start..].first_chunk().unwrap_or_else(|| {
-            padded[..count].copy_from_slice(&values[start..length]);
-            &padded
-        });
-        let (mut keys, count) = ([T::Key::zeroed(); ROW_BLOCK], narrow(count));
-        for lane in 0..ROW_BLOCK {
-            keys[lane] = if narrow(lane) < count { block[lane].key(flip) } else { keys[lane] };
+fn best_in_rows<T: Ranked, I>(
+    input: &[T],
+    length: usize,
+    flip: T::Key,
+    output: &mut [I],
+    index: &impl Fn(u32) -> I,
+) -> usize {
+    let (zeros, ones) = (T::Key::zeroed(), !T::Key::zeroed());
+    let last_start = (length - 1) / ROW_BLOCK * ROW_BLOCK;
+    let lanes = core::array::from_fn(|lane| num_traits::cast(lane).unwrap_or(ones));
+    let excess = core::array::from_fn(|lane| if last_start + lane < length { zeros } else { ones });
+    // As constants, these would be folded into scalar code.
+    let [lanes, excess, no_excess] = core::hint::black_box([lanes, excess, [zeros; ROW_BLOCK]]);
+    let rows = input.windows(last_start + ROW_BLOCK).step_by(length);
+    let count = rows.len().min(output.len());
+    for (row, output) in rows.zip(output) {
+        let (blocks, last) = row.split_at(last_start);
+        let mut best = (ones, 0);
+        for (block, start) in blocks.chunks_exact(ROW_BLOCK).zip((0..).step_by(ROW_BLOCK)) {
+            let (key, lane) = best_in_block(block, flip, &lanes, &no_excess);
+            best = if key < best.0 { (key, start + lane) } else { best };
         }
-        let top = keys.iter().fold(T::Key::zeroed(), |top, &key| top.max(key));
-        if top > best {
-            let mut first = !T::Key::zeroed();
-            for (lane, &key) in keys.iter().enumerate() {
-                first = first.min(if key == top { narrow(lane) } else { !T::Key::zeroed() });
-            }
-            (best, position) = (top, start + first.as_());
-        }
+        let (key, lane) = best_in_block(last, flip, &lanes, &excess);
+        *output = index(if key < best.0 { last_start + lane } else { best.1 } as u32);
     }
-    position
+    count
+}
+
+/// The least inverted key outside the `excess`, and the first lane that has it. Keys are inverted
+/// since x86 can find the least lane of a vector, but not the greatest.
+#[inline(always)]
+fn best_in_block<T: Ranked>(
+    block: &[T],
+    flip: T::Key,
+    lanes: &[T::Key; ROW_BLOCK],
+    excess: &[T::Key; ROW_BLOCK],
+) -> (T::Key, usize) {
+    let (block, ones) = (&block[..ROW_BLOCK], !T::Key::zeroed());
+    let (mut keys, mut least, mut first) = (*excess, ones, ones);
+    for lane in 0..ROW_BLOCK {
+        keys[lane] = keys[lane] | !block[lane].key(flip);
+        least = least.min(keys[lane]);
+    }
+    // Lanes with another key get higher bits. A comparison here would not be vectorised.
+    for lane in 0..ROW_BLOCK {
+        let gap = (keys[lane] - least).min(ones >> LANE_BITS);
+        first = first.min(gap << LANE_BITS | lanes[lane]);
+    }
+    (least, first.as_())
 }
 
 /// An element's place in the running: the better of two candidates is the lesser.

@@ -1,9 +1,12 @@
 //! Resizes images.
 
+use flexlite_kernels::InstructionSet;
+use flexlite_kernels::resize::bilinear::{self, Blended, Weight};
 use flexlite_kernels::resize::{self, Stretch};
 
+use crate::ElementType::{F32, I8, I16, U8};
 use crate::steps::resize as steps;
-use crate::{Op, Planner, Result, ensure, invalid, kernel, shape, with_element};
+use crate::{Error, Op, Operand, Planner, Result, Target, ensure, invalid, kernel, shape};
 
 /// How an output pixel comes from the input pixels around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,22 +57,42 @@ impl Op for Resize {
         let channels = channels as u64 * if is_bilinear { 1 } else { input.element.size() as u64 };
         ensure!(channels * width.max(input_width) as u64 <= u32::MAX.into(), "a row is too long");
         let resize = resize::Resize { rows, columns, channels: channels as u32 };
-        if !is_bilinear {
-            ensure!(input.element.size() > 0, "{input} is not made of whole bytes");
-            return node.emit(
-                kernel!(steps::nearest),
-                &resize,
-                &[input.storage],
-                &[output.storage],
-            );
+        match (self.method, input.element) {
+            (Method::Nearest, element) if element.size() > 0 => {
+                node.emit(kernel!(steps::nearest), &resize, &[input.storage], &[output.storage])
+            }
+            (_, F32) => blend::<f32, f32>(node, &resize, &input, &output),
+            (_, I8) => blend::<i8, i32>(node, &resize, &input, &output),
+            (_, I16) => blend::<i16, i64>(node, &resize, &input, &output),
+            // LiteRT weighs uint8 in floats, whose roundings only the plain kernel can repeat.
+            (_, U8) if rows.is_exact() && columns.is_exact() => {
+                blend::<u8, i32>(node, &resize, &input, &output)
+            }
+            (_, U8) => {
+                let kernel = kernel!(steps::plain_bilinear::<u8, f32>);
+                node.emit(kernel, &resize, &[input.storage], &[output.storage])
+            }
+            (_, other) => Err(Error::unsupported_type(other)),
         }
-        let (kernel, scratch) = with_element!(input.element, [f32, i8, u8, i16], |T| {
-            (kernel!(steps::bilinear::<T>), resize.scratch_len::<T>())
-        })?;
-        if output.count() == 0 {
-            return Ok(());
-        }
-        let scratch = node.scratch(scratch.saturating_mul(node.target().threads as u64));
-        node.emit(kernel, &resize, &[input.storage], &[output.storage, scratch])
     }
+}
+
+fn blend<T: Blended<W>, W: Weight>(
+    node: &mut Planner,
+    resize: &resize::Resize,
+    input: &Operand,
+    output: &Operand,
+) -> Result<()> {
+    let Target { instruction_set, threads } = node.target();
+    if instruction_set == InstructionSet::Reference || output.count() == 0 {
+        let kernel = kernel!(steps::plain_bilinear::<T, W>);
+        return node.emit(kernel, resize, &[input.storage], &[output.storage]);
+    }
+    let scratch = node.scratch(bilinear::scratch_len::<W>(resize).saturating_mul(threads as u64));
+    node.emit(
+        kernel!(steps::bilinear::<T, W>),
+        resize,
+        &[input.storage],
+        &[output.storage, scratch],
+    )
 }

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::activation::Bounds;
-use flexlite_kernels::fold::{SumOfSquares, accumulate, fold_run};
+use flexlite_kernels::fold::{SumOfSquares, accumulate, fold_slice};
 use flexlite_kernels::number::{Convert, Real};
 use flexlite_kernels::softmax::Softmax;
 use flexlite_kernels::softmax::quantized::{ByteTables, WordTables};
@@ -59,7 +59,7 @@ pub fn unit_rows(call: &mut Call) -> Result<(), Fault> {
     const LEAST_NORM: f32 = 1e-6;
     for_each_row::<f32, f32>(call, *call.params(), |row, output| {
         let norm =
-            libm::sqrtf(fold_run::<SumOfSquares<f32>>(row)).within(LEAST_NORM, f32::INFINITY);
+            libm::sqrtf(fold_slice::<SumOfSquares<f32>>(row)).within(LEAST_NORM, f32::INFINITY);
         output.iter_mut().zip(row).for_each(|(output, value)| *output = value / norm);
     })
 }

@@ -88,6 +88,16 @@ def reduce_window(c: Case) -> None:
     c.op(c.name, [*operands, *(c.ints(part, I64, constant=True) for part in window)], options)
 
 
+@cases("REDUCE_WINDOW", [F32], count=2)
+def windows_keep_nan(c: Case) -> None:
+    """LiteRT forgets a NaN unless it comes last."""
+    function = c.cycle([ReduceWindowFunction.MAXIMUM, ReduceWindowFunction.MINIMUM])
+    window = [c.ints([entry], I64, constant=True) for entry in (2, 1, 1)]
+    operands = [c.input(np.array([np.nan, 1, 1])), c.constant(np.array(1))]
+    c.op(c.name, [*operands, *window], Options("ReduceWindow", reduce_function=function))
+    c.invoke(expected=[[np.nan, 1]])
+
+
 @cases("STABLEHLO_REDUCE_WINDOW", [*WINDOWED, BOOL], count=4, tolerance=ACCUMULATED)
 def stablehlo_reduce_window(c: Case) -> None:
     operands, (sizes, strides, dilations) = windowed_operands(c)

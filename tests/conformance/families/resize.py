@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..case import EXACT, Case, cases
-from ..dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, I32, QI8, QUANTIZED, U16, U32
+from ..dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, I32, QI8, QU8, QUANTIZED, U16, U32
 from ..graph import Options
 
 TABLES = {"RESIZE_BILINEAR": "ResizeBilinear", "RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor"}
@@ -24,6 +24,15 @@ def resizing(c: Case) -> None:
     modes = [(0, 0), (0, 1), (1, 0), (c.name != "RESIZE_BILINEAR", 1)]
     c.tolerance = EXACT if c.name != "RESIZE_BILINEAR" else c.tolerance
     c.op(c.name, [x, c.ints(size)], options(c, *c.cycle(modes)))
+
+
+@cases("RESIZE_BILINEAR", [QU8], count=6)
+def by_powers_of_two(c: Case) -> None:
+    """Float weights are exact here, so uint8 takes the integer kernel."""
+    image, factor = [c.integer(2, 3), c.integer(2, 3)], c.choice([2, 4, 8])
+    align_corners, half_pixel_centers = c.cycle([(0, 0), (0, 1), (1, 0)])
+    size = [(length - align_corners) * factor + align_corners for length in image]
+    c.op(c.name, [c.input([1, *image, 1]), c.ints(size)], options(c, align_corners, half_pixel_centers))
 
 
 @cases("RESIZE_BILINEAR", [QI8], count=1)

@@ -21,35 +21,48 @@ pub struct Pass {
 }
 
 impl Pass {
-    fn seed<F: Fold>(&self) -> F::Total {
-        if self.is_finite == 1 { F::FINITE_IDENTITY } else { F::IDENTITY }
-    }
-
-    /// Calls `work(input from the first tap on, number of taps, outputs)` for the windows of
-    /// `output`, which starts at element `first` of the whole output.
+    /// Cuts `output`, which starts at element `first` of the whole output, into runs of like windows.
     #[inline(always)]
-    fn for_each_window<I, T>(
+    fn for_each_run<F: Fold>(
         &self,
-        input: &[I],
+        input: &[F::Input],
         first: usize,
-        mut output: &mut [T],
-        mut work: impl FnMut(&[I], usize, &mut [T]),
+        mut output: &mut [F::Total],
+        work: impl Fn(Run<F>, &mut [F::Total]),
     ) {
         let (axis, inner) = (self.axis, self.inner as usize);
+        let (positions, length) = (axis.output as usize, axis.input as usize);
         let (window, mut column) = (first / inner, first % inner);
-        let mut position = window % axis.output as usize;
-        let mut base = window / axis.output as usize * axis.input as usize;
+        let (mut position, mut base) = (window % positions, window / positions * length);
+        let room = (length + axis.padding as usize).saturating_sub(axis.span());
+        let last_inside = (room / axis.stride as usize).min(positions - 1);
+        // Where the axis has one window, a run goes on through the outer axes.
+        let stride = if positions == 1 { length } else { axis.stride as usize };
         while !output.is_empty() {
-            let (totals, rest) = output.split_at_mut(output.len().min(inner - column));
-            let taps = axis.taps(position);
+            let (taps, width) = (axis.taps(position), output.len().min(inner - column));
+            let count = match positions {
+                _ if width < inner => 1,
+                1 => output.len() / inner,
+                _ if taps.len() < axis.size as usize => 1,
+                _ => (last_inside + 1 - position).min(output.len() / inner),
+            };
             let start = match taps.is_empty() {
                 true => 0,
                 false => (base + axis.source(position, taps.start)) * inner + column,
             };
-            work(&input[start..], taps.len(), totals);
-            (output, column, position) = (rest, 0, position + 1);
-            if position == axis.output as usize {
-                (position, base) = (0, base + axis.input as usize);
+            let run = Run {
+                input: &input[start..],
+                seed: if self.is_finite == 1 { F::FINITE_IDENTITY } else { F::IDENTITY },
+                width,
+                taps: taps.len(),
+                step: inner.saturating_mul(axis.dilation as usize),
+                stride: inner.saturating_mul(stride),
+            };
+            let (totals, rest) = output.split_at_mut(count * width);
+            work(run, totals);
+            (output, column, position) = (rest, 0, position + count);
+            if position >= positions {
+                (position, base) = (0, base + (position + 1 - positions) * length);
             }
         }
     }
@@ -57,38 +70,90 @@ impl Pass {
 
 /// Folds each window of `input` into an element of `output`.
 pub fn fold<F: Fold>(cpu: Cpu, pass: &Pass, input: &[F::Input], output: &mut [F::Total]) {
-    let (inner, seed) = (pass.inner as usize, pass.seed::<F>());
-    let step = inner.saturating_mul(pass.axis.dilation as usize);
-    let unit = if inner > 1024 { 256 } else { inner };
+    let unit = if pass.inner > 1024 { 256 } else { pass.inner as usize };
     // A vector holds eight elements or more.
     let cost = unit.saturating_mul(pass.axis.size.min(pass.axis.input) as usize) / 8 + 4;
     cpu.split(output, unit, cost, |first, output| {
-        let first = first * unit;
         if !F::IS_TUNED || cpu.instruction_set() == InstructionSet::Reference {
-            return pass.for_each_window(input, first, output, |input, taps, totals| {
-                fold_plainly::<F>(seed, input, taps, step, totals);
-            });
+            return pass
+                .for_each_run::<F>(input, first * unit, output, |run, totals| run.plainly(totals));
         }
         cpu.vectorized(
             #[inline(always)]
-            || match step {
-                1 => pass.for_each_window(
+            || {
+                pass.for_each_run::<F>(
                     input,
-                    first,
+                    first * unit,
                     output,
                     #[inline(always)]
-                    |input, taps, totals| totals[0] = F::merge(seed, fold_run::<F>(&input[..taps])),
-                ),
-                _ => pass.for_each_window(
-                    input,
-                    first,
-                    output,
-                    #[inline(always)]
-                    |input, taps, totals| fold_columns::<F>(seed, input, taps, step, totals),
-                ),
+                    |run, totals| run.tuned(totals),
+                );
             },
         );
     });
+}
+
+/// Successive windows that have equally many taps.
+struct Run<'a, F: Fold> {
+    /// The input, from the first tap on.
+    input: &'a [F::Input],
+    seed: F::Total,
+    /// The elements under each tap.
+    width: usize,
+    taps: usize,
+    /// The distance between taps.
+    step: usize,
+    /// The distance between windows.
+    stride: usize,
+}
+
+impl<F: Fold> Run<'_, F> {
+    /// The specification.
+    fn plainly(&self, totals: &mut [F::Total]) {
+        totals.fill(self.seed);
+        for (window, totals) in totals.chunks_mut(self.width).enumerate() {
+            for tap in 0..self.taps {
+                accumulate::<F>(totals, &self.input[window * self.stride + tap * self.step..]);
+            }
+        }
+    }
+
+    /// Works in the widest blocks that fit both the row and four vector registers.
+    #[inline(always)]
+    fn tuned(&self, totals: &mut [F::Total]) {
+        match self.width {
+            _ if self.step == 1 => {
+                for (window, total) in totals.iter_mut().enumerate() {
+                    let values = &self.input[window * self.stride..][..self.taps];
+                    *total = F::merge(self.seed, fold_slice::<F>(values));
+                }
+            }
+            128.. if size_of::<F::Total>() == 1 => self.in_blocks::<1, 128>(totals),
+            64.. if size_of::<F::Total>() == 2 => self.in_blocks::<2, 32>(totals),
+            32.. => self.in_blocks::<1, 32>(totals),
+            16.. => self.in_blocks::<1, 16>(totals),
+            8.. => self.in_blocks::<1, 8>(totals),
+            _ => self.in_blocks::<1, 1>(totals),
+        }
+    }
+
+    /// The compiler keeps some blocks in registers only if they come in parts.
+    #[inline(always)]
+    fn in_blocks<const PARTS: usize, const LANES: usize>(&self, totals: &mut [F::Total]) {
+        for (window, totals) in totals.chunks_exact_mut(self.width).enumerate() {
+            for column in block_starts(self.width, PARTS * LANES) {
+                let (mut block, start) =
+                    ([[self.seed; LANES]; PARTS], window * self.stride + column);
+                for tap in 0..self.taps {
+                    let values = &self.input[start + tap * self.step..][..PARTS * LANES];
+                    for (part, values) in block.iter_mut().zip(values.as_chunks::<LANES>().0) {
+                        accumulate::<F>(part, values);
+                    }
+                }
+                totals[column..][..PARTS * LANES].copy_from_slice(block.as_flattened());
+            }
+        }
+    }
 }
 
 /// Merges each of `values` into its own one of `totals`.
@@ -101,7 +166,7 @@ pub fn accumulate<F: Fold>(totals: &mut [F::Total], values: &[F::Input]) {
 
 /// Folds neighbouring values, in vector lanes.
 #[inline(always)]
-pub fn fold_run<F: Fold>(values: &[F::Input]) -> F::Total {
+pub fn fold_slice<F: Fold>(values: &[F::Input]) -> F::Total {
     #[inline(always)]
     fn halve<F: Fold, const HALF: usize>(lanes: &[F::Total]) -> [F::Total; HALF] {
         let mut half = [F::IDENTITY; HALF];
@@ -129,57 +194,6 @@ pub fn fold_run<F: Fold>(values: &[F::Input]) -> F::Total {
         total = F::merge(total, F::lift(value));
     }
     total
-}
-
-/// The specification: `taps` rows, which start `step` apart, are merged in order.
-fn fold_plainly<F: Fold>(
-    seed: F::Total,
-    input: &[F::Input],
-    taps: usize,
-    step: usize,
-    totals: &mut [F::Total],
-) {
-    totals.fill(seed);
-    (0..taps).for_each(|tap| accumulate::<F>(totals, &input[tap * step..]));
-}
-
-/// [`fold_plainly`], in the widest blocks that fit both the row and four vector registers.
-#[inline(always)]
-fn fold_columns<F: Fold>(
-    seed: F::Total,
-    input: &[F::Input],
-    taps: usize,
-    step: usize,
-    totals: &mut [F::Total],
-) {
-    match totals.len() {
-        128.. if size_of::<F::Total>() == 1 => {
-            fold_blocks::<F, 128>(seed, input, taps, step, totals)
-        }
-        64.. if size_of::<F::Total>() == 2 => fold_blocks::<F, 64>(seed, input, taps, step, totals),
-        32.. => fold_blocks::<F, 32>(seed, input, taps, step, totals),
-        16.. => fold_blocks::<F, 16>(seed, input, taps, step, totals),
-        8.. => fold_blocks::<F, 8>(seed, input, taps, step, totals),
-        _ => fold_blocks::<F, 1>(seed, input, taps, step, totals),
-    }
-}
-
-#[inline(always)]
-fn fold_blocks<F: Fold, const WIDTH: usize>(
-    seed: F::Total,
-    input: &[F::Input],
-    taps: usize,
-    step: usize,
-    totals: &mut [F::Total],
-) {
-    for column in block_starts(totals.len(), WIDTH) {
-        let mut block = [seed; WIDTH];
-        for tap in 0..taps {
-            let start = column + tap * step;
-            accumulate::<F>(&mut block, &input[start..start + WIDTH]);
-        }
-        totals[column..column + WIDTH].copy_from_slice(&block);
-    }
 }
 
 /// Covers `length` elements, at least `width`, with whole blocks: the last overlaps its neighbour.

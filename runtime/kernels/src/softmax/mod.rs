@@ -4,9 +4,10 @@ pub mod quantized;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::fold::{Max, Sum, fold_run};
+use crate::fold::{Max, Sum, fold_slice};
 use crate::number::{Convert, Real};
-use crate::{Cpu, InstructionSet, math};
+use crate::simd::Simd;
+use crate::{Cpu, InstructionSet, dispatch, math};
 
 /// A softmax of floats.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -28,7 +29,7 @@ impl Softmax {
     pub fn plainly<T: Real>(&self, input: &[T], output: &mut [T]) {
         let length = self.length as usize;
         for (row, output) in input.chunks(length).zip(output.chunks_mut(length)) {
-            let max: f64 = fold_run::<Max<T>>(row).convert();
+            let max: f64 = fold_slice::<Max<T>>(row).convert();
             let exponent = |value: &T| (value.convert::<f64>() - max) * f64::from(self.beta);
             let sum: f64 = row.iter().map(|value| libm::exp(exponent(value))).sum();
             let log_sum = libm::log(sum);
@@ -43,7 +44,7 @@ impl Softmax {
 
     /// The softmax of `f32` rows.
     pub fn run(&self, cpu: Cpu, input: &[f32], output: &mut [f32]) {
-        if cpu.instruction_set() == InstructionSet::Reference {
+        if cpu.instruction_set() == InstructionSet::Reference || self.beta < 0.0 {
             return self.plainly(input, output);
         }
         let length = self.length as usize;
@@ -51,30 +52,27 @@ impl Softmax {
         cpu.split(output, length, length.saturating_mul(4), |first, output| {
             for (input, output) in input[first * length..].chunks(tile).zip(output.chunks_mut(tile))
             {
-                cpu.vectorized(
-                    #[inline(always)]
-                    || self.run_tile(input, output),
-                );
+                dispatch!(cpu, |simd| self.run_tile(simd, input, output));
             }
         });
     }
 
     #[inline(always)]
-    fn run_tile(&self, input: &[f32], output: &mut [f32]) {
-        // Below this, powers would be subnormal, which is slow on some processors.
-        const LEAST_EXPONENT: f32 = -87.0;
+    fn run_tile<S: Simd>(&self, simd: S, input: &[f32], output: &mut [f32]) {
         let Self { beta, is_logarithmic, .. } = *self;
         let length = self.length as usize;
         for (row, output) in input.chunks(length).zip(output.chunks_mut(length)) {
             write_exponents(row, beta, 0.0, output);
         }
-        for value in output.iter_mut() {
-            let is_tiny = *value < LEAST_EXPONENT;
-            let power = math::exp(if is_tiny { 0.0 } else { *value });
-            *value = if is_tiny { 0.0 } else { power };
+        let mut blocks = output.chunks_exact_mut(4 * S::LANES);
+        for values in &mut blocks {
+            exp_of_negatives::<S, 4>(simd, values);
+        }
+        for values in blocks.into_remainder().chunks_mut(S::LANES) {
+            exp_of_negatives::<S, 1>(simd, values);
         }
         for (row, output) in input.chunks(length).zip(output.chunks_mut(length)) {
-            let sum = fold_run::<Sum<f32>>(output);
+            let sum = fold_slice::<Sum<f32>>(output);
             if is_logarithmic == 1 {
                 write_exponents(row, beta, math::log(sum), output);
             } else {
@@ -87,9 +85,37 @@ impl Softmax {
 
 #[inline(always)]
 fn write_exponents(row: &[f32], beta: f32, offset: f32, output: &mut [f32]) {
-    let max = fold_run::<Max<f32>>(row);
+    let max = fold_slice::<Max<f32>>(row);
     for (output, value) in output.iter_mut().zip(row) {
         *output = (value - max) * beta - offset;
+    }
+}
+
+/// Replaces `N` vectors of `x`, which is not positive, by `e^x`. This takes half the operations of
+/// [`math::exp`]: it may fuse them, it cannot overflow, and it gives 0 from about 1e-38 down. The
+/// vectors advance together, since each step waits for the one before.
+#[inline(always)]
+fn exp_of_negatives<S: Simd, const N: usize>(simd: S, values: &mut [f32]) {
+    // Adding this rounds to an integer, and leaves it in the low bits as a float's biased exponent.
+    let place = simd.splat_f32(((3 << 22) + 127) as f32);
+    let [mut placed, mut rests, mut series] = [[simd.splat_f32(1.0 / 720.0); N]; 3];
+    for i in 0..N {
+        rests[i] = simd.max_f32(simd.splat_f32(-88.0), simd.load_f32(&values[i * S::LANES..]));
+        placed[i] = simd.mul_add_f32(rests[i], simd.splat_f32(core::f32::consts::LOG2_E), place);
+    }
+    for part in math::LN_2 {
+        for (rest, &placed) in rests.iter_mut().zip(&placed) {
+            *rest = simd.mul_add_f32(simd.sub_f32(placed, place), simd.splat_f32(-part), *rest);
+        }
+    }
+    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
+        for (series, &rest) in series.iter_mut().zip(&rests) {
+            *series = simd.mul_add_f32(*series, rest, simd.splat_f32(1.0 / factorial));
+        }
+    }
+    for i in 0..N {
+        let power = simd.with_bits(simd.shift_left(simd.to_bits(placed[i]), simd.splat(23)));
+        simd.store_f32(simd.mul_f32(series[i], power), &mut values[i * S::LANES..]);
     }
 }
 

@@ -4,7 +4,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::fixed_point::{self, SAMPLES, interpolate, one_over_one_plus, saturating_shift};
-use crate::fold::{Max, fold_run};
+use crate::fold::{Max, fold_slice};
 use crate::number::{Convert, Real};
 use crate::rescale::{Multiplier, doubling_high_product as product, rounding_shift};
 
@@ -37,7 +37,7 @@ impl ByteTables {
 
     /// Gives the distance of an element of `row`, and the sum of their powers with its integer bits.
     fn survey<T: Real>(&self, row: &[T]) -> (impl Fn(&T) -> u8 + use<T>, i32, u32) {
-        let max: u8 = fold_run::<Max<T>>(row).convert();
+        let max: u8 = fold_slice::<Max<T>>(row).convert();
         let distance = move |value: &T| max.wrapping_sub(value.convert());
         let term =
             |value| (self.powers[usize::from(distance(value))] + (1 << SUM_BITS >> 1)) >> SUM_BITS;
@@ -100,7 +100,7 @@ impl WordTables {
     /// The softmax of a row, in units of 2^-15.
     pub fn softmax(&self, row: &[i16], output: &mut [i16]) {
         let saturate = |value: i64| value.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
-        let (max, mut sum) = (i32::from(fold_run::<Max<i16>>(row)), 0);
+        let (max, mut sum) = (i32::from(fold_slice::<Max<i16>>(row)), 0);
         let least = i32::MIN >> self.scale.left_shift();
         for (power, &value) in output.iter_mut().zip(row) {
             let exponent = self.scale.apply((i32::from(value) - max).max(least));

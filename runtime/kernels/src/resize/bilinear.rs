@@ -1,0 +1,245 @@
+//! Blends the four pixels around each position.
+
+use core::ops::{Add, Mul};
+
+use bytemuck::{Pod, Zeroable};
+use num_traits::AsPrimitive;
+
+use super::{Blend, FRACTION_BITS, Resize, Stretch};
+use crate::{Cpu, math};
+
+/// The values that are blended at once. Rows in scratch have this many to spare.
+const BLOCK: usize = 8;
+
+/// The type of weights and of weighted sums: a float, or an integer in fixed point.
+pub trait Weight: Pod + Add<Output = Self> + Mul<Output = Self> {
+    /// The input positions and their weights for an output position.
+    fn blend(stretch: &Stretch, position: usize) -> Blend<Self>;
+}
+
+/// An element that can be blended with weights of type `W`.
+pub trait Blended<W: Weight>: Pod + Send + Sync + AsPrimitive<W> {
+    /// The element for a sum that is weighted by row and by column.
+    fn narrow(sum: W) -> Self;
+}
+
+impl Weight for f32 {
+    fn blend(stretch: &Stretch, position: usize) -> Blend<f32> {
+        stretch.blend(position)
+    }
+}
+
+impl Blended<f32> for f32 {
+    #[inline(always)]
+    fn narrow(sum: f32) -> f32 {
+        sum
+    }
+}
+
+impl Blended<f32> for u8 {
+    #[inline(always)]
+    fn narrow(sum: f32) -> u8 {
+        math::round_to_small_int(math::floor(sum + 0.5)) as u8
+    }
+}
+
+macro_rules! fixed_point {
+    ($($weight:ty: $($integer:ty),*;)*) => {$(
+        impl Weight for $weight {
+            fn blend(stretch: &Stretch, position: usize) -> Blend<$weight> {
+                stretch.fixed_blend(position)
+            }
+        }
+
+        $(impl Blended<$weight> for $integer {
+            /// Ties go away from zero.
+            #[inline(always)]
+            fn narrow(sum: $weight) -> Self {
+                const SHIFT: u32 = 2 * FRACTION_BITS;
+                let is_negative = Self::MIN != 0 && sum < 0;
+                ((sum + (1 << (SHIFT - 1)) - <$weight>::from(is_negative)) >> SHIFT) as Self
+            }
+        })*
+    )*};
+}
+
+fixed_point! { i32: i8, u8; i64: i16; }
+
+/// The specification. Each pixel is weighted by row and then by column, and they are added in
+/// LiteRT's order, which decides how bytes with float weights round.
+pub fn plainly<T: Blended<W>, W: Weight>(cpu: Cpu, resize: &Resize, input: &[T], output: &mut [T]) {
+    let (channels, length) = (resize.channels as usize, resize.row_lengths()[1]);
+    cpu.split(output, length, length.saturating_mul(2), |first, output| {
+        for (output, row) in output.chunks_mut(length).zip(first..) {
+            let rows = W::blend(&resize.rows, row % resize.rows.output as usize);
+            let sources = rows.positions.map(|source| resize.input_row(input, row, source));
+            for (column, output) in output.chunks_mut(channels).enumerate() {
+                let columns = W::blend(&resize.columns, column);
+                let pixels = columns.positions.map(|position| {
+                    sources.map(|source| &source[position * channels..][..output.len()])
+                });
+                for (channel, output) in output.iter_mut().enumerate() {
+                    let term = |x: usize, y: usize| {
+                        pixels[x][y][channel].as_() * rows.weights[y] * columns.weights[x]
+                    };
+                    *output = T::narrow(term(0, 0) + term(0, 1) + term(1, 0) + term(1, 1));
+                }
+            }
+        }
+    });
+}
+
+/// The bytes of scratch that [`separably`] needs for each thread.
+pub fn scratch_len<W: Weight>(resize: &Resize) -> u64 {
+    let [input, output] = resize.row_lengths().map(|length| (length + BLOCK) as u64);
+    let columns = u64::from(resize.columns.output);
+    let values = 2 * columns + input + 2 * output;
+    (columns * size_of::<[u32; 2]>() as u64 + values * size_of::<W>() as u64).next_multiple_of(64)
+}
+
+/// [`plainly`], but each input row is stretched once, and then serves all the output rows near it.
+pub fn separably<T: Blended<W>, W: Weight>(
+    cpu: Cpu,
+    resize: &Resize,
+    input: &[T],
+    output: &mut [T],
+    scratch: &mut [u8],
+) {
+    let length = resize.row_lengths()[1];
+    let parts = cpu.parts(output.len() / length, length / 2);
+    cpu.split_with_scratch(parts, output, length, scratch, &|first, output, scratch| {
+        let (mut stretcher, rows) = Stretcher::<W>::new(resize, scratch);
+        let (upper, lower) = rows.split_at_mut(length + BLOCK);
+        // Each stretched row, with the address of the input row that it holds.
+        let mut held = [(None, upper), (None, lower)];
+        for (output, row) in output.chunks_mut(length).zip(first..) {
+            let Blend { positions, weights } =
+                W::blend(&resize.rows, row % resize.rows.output as usize);
+            let sources = positions.map(|source| resize.input_row(input, row, source));
+            let addresses = sources.map(|source| Some(source.as_ptr()));
+            if held[0].0 != addresses[0] {
+                held.swap(0, 1);
+            }
+            cpu.vectorized(
+                #[inline(always)]
+                || {
+                    for (side, (address, stretched)) in held.iter_mut().enumerate() {
+                        if core::mem::replace(address, addresses[side]) != addresses[side] {
+                            stretcher.stretch(sources[side], stretched);
+                        }
+                    }
+                    for ((output, &upper), &lower) in
+                        output.iter_mut().zip(&*held[0].1).zip(&*held[1].1)
+                    {
+                        *output = T::narrow(upper * weights[0] + lower * weights[1]);
+                    }
+                },
+            );
+        }
+    });
+}
+
+/// Resizes rows along their width.
+struct Stretcher<'a, W> {
+    channels: usize,
+    /// For each output column, where its two pixels start.
+    starts: &'a [[u32; 2]],
+    weights: &'a [[W; 2]],
+    widened: &'a mut [W],
+}
+
+impl<'a, W: Weight> Stretcher<'a, W> {
+    /// Sets one up in `scratch`, and gives what is left of that.
+    fn new(resize: &Resize, scratch: &'a mut [u8]) -> (Self, &'a mut [W]) {
+        let (channels, columns) = (resize.channels as usize, resize.columns.output as usize);
+        let (starts, rest) = scratch.split_at_mut(columns * size_of::<[u32; 2]>());
+        let (weights, rest) = bytemuck::cast_slice_mut::<u8, W>(rest).split_at_mut(2 * columns);
+        let (starts, weights) = (bytemuck::cast_slice_mut(starts), weights.as_chunks_mut().0);
+        for (column, (starts, weights)) in starts.iter_mut().zip(&mut *weights).enumerate() {
+            let blend = W::blend(&resize.columns, column);
+            (*starts, *weights) = (blend.positions.map(|at| (at * channels) as u32), blend.weights);
+        }
+        let (widened, rest) = rest.split_at_mut(resize.row_lengths()[0] + BLOCK);
+        // Lanes past the row's end are computed and dropped: they must not overflow.
+        widened.fill(Zeroable::zeroed());
+        (Self { channels, starts, weights, widened }, rest)
+    }
+
+    /// Works in whole blocks: what spills past a pixel is overwritten by the next.
+    #[inline(always)]
+    fn stretch<T: Blended<W>>(&mut self, row: &[T], stretched: &mut [W]) {
+        for (wide, value) in self.widened.iter_mut().zip(row) {
+            *wide = value.as_();
+        }
+        let padded = self.channels.next_multiple_of(BLOCK);
+        for (column, (starts, &weights)) in self.starts.iter().zip(self.weights).enumerate() {
+            let pixel =
+                |start: u32| self.widened[start as usize..][..padded].as_chunks::<BLOCK>().0;
+            let sums = stretched[column * self.channels..][..padded].as_chunks_mut::<BLOCK>().0;
+            for ((sums, &left), &right) in
+                sums.iter_mut().zip(pixel(starts[0])).zip(pixel(starts[1]))
+            {
+                for lane in 0..BLOCK {
+                    sums[lane] = left[lane] * weights[0] + right[lane] * weights[1];
+                }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{vec, vec::Vec};
+
+    use super::*;
+    use crate::InstructionSet;
+    use crate::pool::ThreadPool;
+
+    /// Compares weights of type `W` with the reference's, of type `R`.
+    fn agrees_with_the_reference<T: Blended<W> + Blended<R> + Into<f32>, W: Weight, R: Weight>(
+        draw: fn(i16) -> T,
+        is_wanted: fn(&Stretch) -> bool,
+        tolerance: f32,
+    ) {
+        let threads = ThreadPool::new(3).unwrap();
+        for seed in 0..45 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (aligns_corners, has_half_pixel_centers) =
+                [(0, 0), (0, 1), (1, 0)][seed as usize % 3];
+            let mut stretches = core::iter::repeat_with(|| {
+                let (input, output) = (rng.u32(1..20), rng.u32(1..70));
+                Stretch { input, output, aligns_corners, has_half_pixel_centers }
+            });
+            let [rows, columns] = [(); 2].map(|()| stretches.find(is_wanted).unwrap());
+            let resize = Resize { rows, columns, channels: rng.u32(1..40) };
+            let [input_length, length] = resize.row_lengths();
+            let input: Vec<T> =
+                (0..2 * rows.input as usize * input_length).map(|_| draw(rng.i16(..))).collect();
+            let mut expected = vec![draw(0); 2 * rows.output as usize * length];
+            plainly::<T, R>(Cpu::REFERENCE, &resize, &input, &mut expected);
+            for cpu in InstructionSet::ALL.into_iter().filter_map(|set| Cpu::new(set, &threads)) {
+                let mut output = vec![draw(1); expected.len()];
+                let mut scratch = vec![u64::MAX >> 1; 3 * scratch_len::<W>(&resize) as usize / 8];
+                let scratch = bytemuck::cast_slice_mut(&mut scratch);
+                separably::<T, W>(cpu, &resize, &input, &mut output, scratch);
+                let is_close = |(&a, &b): (&T, &T)| (a.into() - b.into()).abs() <= tolerance;
+                assert!(
+                    output.iter().zip(&expected).all(is_close),
+                    "seed {seed}, {cpu:?}, {resize:?}"
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn stretched_rows_agree_with_the_reference() {
+        agrees_with_the_reference::<_, f32, f32>(
+            |value| f32::from(value) / 32768.0,
+            |_| true,
+            1e-6,
+        );
+        agrees_with_the_reference::<_, i64, i64>(|value| value, |_| true, 0.0);
+        agrees_with_the_reference::<_, i32, i32>(|value| value as i8, |_| true, 0.0);
+        agrees_with_the_reference::<_, i32, f32>(|value| value as u8, Stretch::is_exact, 0.0);
+    }
+}

@@ -1,0 +1,132 @@
+//! Resizes images, with the sampling rules and the arithmetic of LiteRT's reference kernels.
+
+pub mod bilinear;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::Cpu;
+
+/// Fixed-point positions and weights have this many bits after the point.
+const FRACTION_BITS: u32 = 10;
+
+/// How the positions of a resized axis map to those of the original.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stretch {
+    /// The length before: at least 1.
+    pub input: u32,
+    /// The length after: at least 1.
+    pub output: u32,
+    /// 1 if the first and last positions of both coincide.
+    pub aligns_corners: u32,
+    /// 1 if a pixel lies at the middle of its cell, not at the start.
+    pub has_half_pixel_centers: u32,
+}
+
+/// Two neighbouring positions and their weights.
+#[derive(Clone, Copy, Debug)]
+pub struct Blend<W> {
+    /// The lower and the upper position.
+    pub positions: [usize; 2],
+    /// The weight of each.
+    pub weights: [W; 2],
+}
+
+impl Stretch {
+    fn ratio(&self) -> (u32, u32) {
+        let ends = u32::from(self.aligns_corners == 1 && self.output > 1);
+        (self.input - ends, self.output - ends)
+    }
+
+    /// The distance in the input from its edge to an output position.
+    fn distance(&self, position: usize) -> f32 {
+        let (input, output) = self.ratio();
+        (position as f32 + self.offset()) * (input as f32 / output as f32)
+    }
+
+    fn offset(&self) -> f32 {
+        self.has_half_pixel_centers as f32 / 2.0
+    }
+
+    fn clamp(&self, position: i64) -> usize {
+        position.clamp(0, i64::from(self.input) - 1) as usize
+    }
+
+    /// The input position that nearest-neighbour resizing copies.
+    pub fn nearest(&self, position: usize) -> usize {
+        let distance = self.distance(position);
+        self.clamp(if self.aligns_corners == 1 { libm::roundf(distance) } else { distance } as i64)
+    }
+
+    /// The input positions that bilinear resizing blends.
+    pub fn blend(&self, position: usize) -> Blend<f32> {
+        let center = self.distance(position) - self.offset();
+        let positions = [libm::floorf(center), libm::ceilf(center)].map(|at| self.clamp(at as i64));
+        let weight = center - positions[0] as f32;
+        Blend { positions, weights: [1.0 - weight, weight] }
+    }
+
+    /// Whether [`blend`](Self::blend) gives whole 128ths, which weigh bytes with no rounding at all.
+    pub fn is_exact(&self) -> bool {
+        let (input, output) = self.ratio();
+        input < 1 << 16 && (64 * input).is_multiple_of(output)
+    }
+
+    /// [`blend`](Self::blend) in fixed point, where the error of the step adds up along the axis.
+    fn fixed_blend<W: From<i16>>(&self, position: usize) -> Blend<W> {
+        const ONE: i64 = 1 << FRACTION_BITS;
+        let (input, output) = self.ratio();
+        let step = (ONE * i64::from(input) + i64::from(output / 2)) / i64::from(output);
+        let offset = i64::from(self.has_half_pixel_centers) * (step / 2 - ONE / 2);
+        let center = position as i64 * step + offset;
+        let positions = [center, center + ONE - 1].map(|at| self.clamp(at >> FRACTION_BITS));
+        let weight = center & (ONE - 1);
+        Blend { positions, weights: [ONE - weight, weight].map(|weight| (weight as i16).into()) }
+    }
+}
+
+/// The resizing of images that are laid out as `[batch, height, width, channels]`.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Resize {
+    /// Along the height.
+    pub rows: Stretch,
+    /// Along the width.
+    pub columns: Stretch,
+    /// The elements in a pixel.
+    pub channels: u32,
+}
+
+impl Resize {
+    /// The elements in a row of the input, and in one of the output.
+    fn row_lengths(&self) -> [usize; 2] {
+        [self.columns.input, self.columns.output].map(|width| (width * self.channels) as usize)
+    }
+
+    /// Row `source` of the input image that output row `row`, counted across the batch, comes from.
+    fn input_row<'a, T>(&self, input: &'a [T], row: usize, source: usize) -> &'a [T] {
+        let (image, length) = (row / self.rows.output as usize, self.row_lengths()[0]);
+        &input[(image * self.rows.input as usize + source) * length..][..length]
+    }
+}
+
+/// Copies the nearest pixel. Elements are bytes, so `channels` is the size of a pixel.
+pub fn nearest(cpu: Cpu, resize: &Resize, input: &[u8], output: &mut [u8]) {
+    let (pixel, length) = (resize.channels as usize, resize.row_lengths()[1]);
+    cpu.split(output, length, length / 4, |first, output| {
+        let mut previous: Option<(&[u8], &[u8])> = None;
+        for (output, row) in output.chunks_mut(length).zip(first..) {
+            let source = resize.rows.nearest(row % resize.rows.output as usize);
+            let source = resize.input_row(input, row, source);
+            match previous {
+                Some((from, copy)) if core::ptr::eq(from, source) => output.copy_from_slice(copy),
+                _ => output.chunks_mut(pixel).enumerate().for_each(|(column, output)| {
+                    output.copy_from_slice(
+                        &source[resize.columns.nearest(column) * pixel..][..pixel],
+                    );
+                }),
+            }
+            previous = Some((source, output));
+        }
+    });
+}
