@@ -28,7 +28,7 @@ pub const ROWS: &[OpRow] = &[
     OpRow::builtin(Code::L2_POOL_2D, FLOAT, |node| pool(node, Pooling::RootMeanSquare)),
     OpRow::builtin(Code::REDUCE_WINDOW, WINDOWED, reduce_window),
     OpRow::builtin(Code::STABLEHLO_REDUCE_WINDOW, WINDOWED, stablehlo_reduce_window)
-        .note("The body is one addition, multiplication, maximum, minimum, and or or."),
+        .note("The body is one op: a sum, product, maximum, minimum, AND or OR."),
     OpRow::custom("MaxPoolingWithArgmax2D", FLOAT, |node| {
         let (windows, activation) = mediapipe_options(node)?;
         node.lower_to(MaxPoolWithTaps { windows, activation })

@@ -7,8 +7,8 @@ use flexlite_kernels::window::{Axis, Padding};
 use half::{bf16, f16};
 
 use super::fold::{Folding, Reduction, Windows};
-use super::reduce::{is_quantized, sum};
-use crate::shape::Shape;
+use super::reduce::sum;
+use crate::shape::{self, Shape};
 use crate::steps::pool::{self as steps, ImageWindows};
 use crate::{ElementType, Op, Operand, Planner, Result, ensure, invalid, kernel, with_element};
 
@@ -125,7 +125,7 @@ fn activate(node: &mut Planner, activation: Activation, output: &Operand) -> Res
         return Ok(());
     }
     let mut bounds = [activation.min, activation.max];
-    if is_quantized(output) {
+    if output.is_quantized() {
         let quantized = output.bounds(activation)?;
         if quantized == output.element.limits()? {
             return Ok(());
@@ -173,8 +173,7 @@ impl Op for MaxUnpool {
         taps.expect_shape(&input.shape)?;
         let [batch, height, width, channels] = input.sizes()?;
         let grow = |window: Window, length: usize| -> Result<Axis> {
-            let axis =
-                window.over(crate::shape::size(window.size.saturating_mul(length as i64))?)?;
+            let axis = window.over(shape::size(window.size.saturating_mul(length as i64))?)?;
             let reach =
                 length.saturating_sub(1) as u64 * u64::from(axis.stride) + u64::from(axis.size);
             ensure!(reach <= i32::MAX as u64, "stride {} is too long", axis.stride);

@@ -26,10 +26,10 @@ impl Op for Reduce {
         let reduced = Reduced::new(node, self.keep_dims)?;
         let Reduced { input, output, windows, .. } = &reduced;
         match self.reduction {
-            Reduction::Sum if is_quantized(input) => reduced.quantized_sum(node, 1),
-            Reduction::Product if is_quantized(input) => reduced.quantized_product(node),
+            Reduction::Sum if input.is_quantized() => reduced.quantized_sum(node, 1),
+            Reduction::Product if input.is_quantized() => reduced.quantized_product(node),
             reduction => {
-                if is_quantized(input) {
+                if input.is_quantized() {
                     let is_alike = input.affine()? == output.affine()?;
                     ensure!(is_alike, "the output must have the input's scale and zero point");
                 }
@@ -51,7 +51,7 @@ pub struct Mean {
 impl Op for Mean {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let reduced = Reduced::new(node, self.keep_dims)?;
-        if is_quantized(&reduced.input) {
+        if reduced.input.is_quantized() {
             return reduced.quantized_sum(node, reduced.count);
         }
         let sums = sum(node, &reduced.input, &reduced.windows)?;
@@ -74,12 +74,6 @@ impl Op for Mean {
         let count = reduced.count.max(least_count);
         node.emit(kernel, &count, &[sums.storage], &[reduced.output.storage])
     }
-}
-
-/// Whether a tensor holds 8-bit or 16-bit integers that stand for reals.
-pub(super) fn is_quantized(operand: &Operand) -> bool {
-    matches!(operand.element, ElementType::I8 | ElementType::U8 | ElementType::I16)
-        && operand.info.is_some_and(|info| info.quantization.is_some())
 }
 
 /// A temporary that holds the sum of each window, in the input's [`sum_type`].

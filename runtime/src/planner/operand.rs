@@ -45,6 +45,12 @@ impl Operand<'_> {
         self.shape[..].try_into().map_err(|_| invalid!("expected {N} axes, not {self}"))
     }
 
+    /// Whether it holds 8-bit or 16-bit integers that stand for reals.
+    pub fn is_quantized(&self) -> bool {
+        matches!(self.element, ElementType::I8 | ElementType::U8 | ElementType::I16)
+            && self.info.is_some_and(|info| info.quantization.is_some())
+    }
+
     /// Its one scale and zero point, checked.
     pub fn affine(&self) -> Result<Affine> {
         self.info.ok_or_else(|| invalid!("{self} has no scale and zero point"))?.affine()

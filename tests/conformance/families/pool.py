@@ -72,7 +72,7 @@ def invalid_pools(c: Case) -> None:
 
 
 def windowed_operands(c: Case) -> tuple[list[Tensor], list[list[int]]]:
-    """A tensor and an initial value; then the sizes, strides and dilations of a window that fits."""
+    """A tensor and an initial value; then the sizes, strides and dilations of a window."""
     shape = c.shape((1, 5))
     dilations = [c.integer(1, 2) for _ in shape]
     sizes = [c.integer(1, (n - 1) // step + 1) for n, step in zip(shape, dilations, strict=True)]

@@ -104,10 +104,10 @@ def extrema_skip_nan(c: Case) -> None:
 
 @cases("REDUCE_MAX", [F32], count=2, tolerance=EXACT)
 def extremum_of_infinities(c: Case) -> None:
-    """LiteRT's reference kernel gives the least finite float for some axes, and NaN if it is first."""
+    """LiteRT's reference kernel gives the least finite float, and then NaN."""
     values, axes, expected = c.cycle([([[-np.inf] * 2], [1], [-np.inf]), ([np.nan, 1], [0], 1)])
     c.op(c.name, [c.input(np.array(values)), c.ints(axes)], Options("Reducer"))
-    c.invoke(expected=[expected])
+    c.invoke(expected=[np.array(expected)])
 
 
 @cases(["REDUCE_ANY", "REDUCE_ALL"], [BOOL], count=10)

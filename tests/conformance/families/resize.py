@@ -32,7 +32,11 @@ def by_powers_of_two(c: Case) -> None:
     image, factor = [c.integer(2, 3), c.integer(2, 3)], c.choice([2, 4, 8])
     align_corners, half_pixel_centers = c.cycle([(0, 0), (0, 1), (1, 0)])
     size = [(length - align_corners) * factor + align_corners for length in image]
-    c.op(c.name, [c.input([1, *image, 1]), c.ints(size)], options(c, align_corners, half_pixel_centers))
+    c.op(
+        c.name,
+        [c.input([1, *image, 1]), c.ints(size)],
+        options(c, align_corners, half_pixel_centers),
+    )
 
 
 @cases("RESIZE_BILINEAR", [QI8], count=1)

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::cast::emit_cast;
 use super::{Destination, emit, quantized_binary, quantized_unary, table, tuning};
-use crate::ElementType::{Bf16, Complex64, Complex128, F16, F32, I8, I16, U8};
+use crate::ElementType::{Bf16, Complex64, Complex128, F16, F32};
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
 use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
 
@@ -95,7 +95,7 @@ impl Op for Unary {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         expect_operands(node, 1)?;
         let input = node.input(0)?;
-        if is_quantized(&input) && quantized_unary::plan(self, node, &input)? {
+        if input.is_quantized() && quantized_unary::plan(self, node, &input)? {
             return Ok(());
         }
         self.emit(node, [&input])
@@ -114,7 +114,7 @@ impl Op for Binary {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         expect_operands(node, 2)?;
         let (a, b) = (node.input(0)?, node.input(1)?);
-        if is_quantized(&a) && quantized_binary::plan(self, node, [&a, &b])? {
+        if a.is_quantized() && quantized_binary::plan(self, node, [&a, &b])? {
             return Ok(());
         }
         let is_real = !matches!(a.element, Complex64 | Complex128);
@@ -144,11 +144,6 @@ pub(super) fn expect_operands(node: &Planner, inputs: usize) -> Result<()> {
     ensure!(node.input_count() == inputs, "takes {inputs} inputs, not {}", node.input_count());
     ensure!(node.output_count() == 1, "gives 1 output, not {}", node.output_count());
     Ok(())
-}
-
-fn is_quantized(operand: &Operand) -> bool {
-    matches!(operand.element, I8 | U8 | I16)
-        && operand.info.is_some_and(|info| info.quantization.is_some())
 }
 
 /// Emits the step that fails on integers that a function refuses.
