@@ -78,6 +78,14 @@ def long_axes(c: Case) -> None:
     reduce(c, x, axes, c.result(quant=near_quant(c, x, 3000)) if is_rescaled else None)
 
 
+@cases("SUM", [F32], count=2)
+def long_sums_stay_accurate(c: Case) -> None:
+    """LiteRT's reference kernel adds in order, and is off in the fourth digit."""
+    values = np.full([30_000, c.cycle([1, 2])], 0.1, np.float32)
+    c.op(c.name, [c.input(values), c.ints([0])], Options("Reducer"))
+    c.invoke(expected=[values.sum(0, np.float64)])
+
+
 @cases("REDUCE_PROD", [F32, I8, U8, I16, I32, I64, BOOL], count=5)
 def plain_products(c: Case) -> None:
     shape = c.shape((0, 5), most=24, empty=0.15)
