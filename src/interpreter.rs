@@ -115,7 +115,8 @@ impl Interpreter {
         self.unique_input(key)?.bytes_mut()
     }
 
-    /// Sets an input with no copy. The tensor may have any shape.
+    /// Sets an input with no copy. The tensor may have any shape. As in LiteRT, a new shape clears
+    /// the subgraph's part of what [`reset_state`](Self::reset_state) clears.
     pub fn set_input(&mut self, key: impl PortKey, value: Tensor) -> Result<()> {
         let Port { name, element, position, .. } =
             find("input", &entry(&self.model, self.signature).inputs, key)?;
@@ -125,7 +126,11 @@ impl Interpreter {
                 format_args!("input {name:?} takes {element}, not {value}"),
             ));
         }
-        self.session.pool.recycle(std::mem::replace(&mut self.runners[0].inputs[*position], value));
+        let runner = &mut self.runners[0];
+        if value.shape() != runner.inputs[*position].shape() {
+            runner.instance.reset_states(&mut self.session);
+        }
+        self.session.pool.recycle(std::mem::replace(&mut runner.inputs[*position], value));
         Ok(())
     }
 

@@ -22,6 +22,7 @@ pub use delegate::Placement;
 pub use flexlite_delegate as delegate;
 pub use flexlite_device as device;
 pub use flexlite_runtime as runtime;
+pub use runtime::builtins::named_options::NamedOptions;
 pub use runtime::kernels::InstructionSet;
 pub use runtime::{
     Bool, Budget, Element, ElementType, Entry, Error, ErrorKind, Origin, Port, Quantization,

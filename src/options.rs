@@ -69,8 +69,9 @@ impl Options {
         Self { context, ..self }
     }
 
-    /// Adds a custom op. `lower` reads a node's options and gives it an [`Op`](crate::runtime::Op)
-    /// or a [`DynamicOp`](crate::runtime::DynamicOp).
+    /// Adds a custom op. `lower` reads a node's options and gives it a function to
+    /// [`run_with`](crate::runtime::Builder::run_with), as in `examples/custom_op.rs`. An
+    /// [`Op`](crate::runtime::Op) takes more code, but joins the plan and needs no heap.
     pub fn custom_op(
         mut self,
         name: &str,

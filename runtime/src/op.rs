@@ -55,6 +55,15 @@ pub trait DynamicOp: Any + Send + Sync {
     }
 }
 
+/// A dynamic op that is only its `run`.
+pub(crate) struct Function<F>(pub F);
+
+impl<F: Fn(&mut DynamicCall) -> Result<()> + Send + Sync + 'static> DynamicOp for Function<F> {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        self.0(call)
+    }
+}
+
 /// What a node does.
 #[derive(Clone)]
 pub enum Form {

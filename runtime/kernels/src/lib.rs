@@ -15,11 +15,13 @@ pub mod farmhash;
 pub mod fixed_point;
 pub mod fold;
 pub mod math;
+pub mod matvec;
 pub mod number;
 pub mod packed;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
+pub mod q15;
 pub mod random;
 pub mod rank;
 pub mod real_fft;

@@ -49,6 +49,13 @@ impl Multiplier {
         )
     }
 
+    /// [`apply`](Self::apply), with the shift's ties going up as well.
+    #[inline(always)]
+    pub fn apply_with_ties_up(self, value: i32) -> i32 {
+        let product = doubling_high_product(value << self.left_shift(), self.multiplier);
+        ((i64::from(product) + (1 << self.right_shift() >> 1)) >> self.right_shift()) as i32
+    }
+
     /// Scales with one rounding, to nearest with ties up. The result saturates.
     #[inline(always)]
     pub fn apply_once(self, value: i32) -> i32 {

@@ -15,6 +15,7 @@ pub mod named_options;
 pub mod normalize;
 pub mod pool;
 pub mod random;
+pub mod recurrent;
 pub mod reduce;
 pub mod regrouped;
 pub mod resize;
@@ -42,6 +43,7 @@ pub const ALL: &[&[OpRow]] = &[
     normalize::ROWS,
     pool::ROWS,
     random::ROWS,
+    recurrent::ROWS,
     reduce::ROWS,
     resize::ROWS,
     regrouped::ROWS,

@@ -110,7 +110,7 @@ impl<'m> Importer<'m> {
         }
     }
 
-    /// Copies would not share state tensors, and copies within copies can grow exponentially.
+    /// A call clears state tensors, which a copy would not. And copies within copies can grow exponentially.
     pub fn copy_to_inline(&self, index: usize) -> Result<Option<Graph>> {
         let subgraph = self.subgraph(index);
         let entries = subgraph.tensors().len() + subgraph.operators().len() + 1;

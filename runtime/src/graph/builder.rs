@@ -3,7 +3,10 @@
 use alloc::vec::Vec;
 
 use super::{Graph, Node, Origin, TensorId, TensorInfo};
-use crate::{Budget, Element, Form, Result, Tensor, ensure, invalid, ops::identity::Identity};
+use crate::op::Function;
+use crate::{
+    Budget, DynamicCall, Element, Form, Result, Tensor, ensure, invalid, ops::identity::Identity,
+};
 
 /// Appends nodes to a graph that compute one op's outputs from its inputs.
 pub struct Builder<'a> {
@@ -71,6 +74,14 @@ impl<'a> Builder<'a> {
     /// Adds one node with the op's own inputs and outputs.
     pub fn lower_to(&mut self, form: impl Into<Form>) -> Result<()> {
         self.lower_with(form, self.inputs.clone())
+    }
+
+    /// Computes the op by a function that runs at each invoke, and sets every output.
+    pub fn run_with(
+        &mut self,
+        function: impl Fn(&mut DynamicCall) -> Result<()> + Send + Sync + 'static,
+    ) -> Result<()> {
+        self.lower_to(Form::dynamic(Function(function)))
     }
 
     /// Adds one node with these inputs and the op's own outputs.

@@ -79,6 +79,11 @@ impl Instance {
         }
     }
 
+    /// Returns this graph's own state tensors to their first values.
+    pub fn reset_states(&self, session: &mut Session) {
+        self.routine.states.iter().for_each(|&(_, number)| session.reset_state(number));
+    }
+
     fn enter(&mut self, invocation: &mut Invocation, inputs: &mut Vec<Tensor>) -> Result<()> {
         invocation.check_cancelled()?;
         if let Some(left) = &mut invocation.rehearsal {

@@ -41,7 +41,11 @@ impl Session {
 
     /// Returns state tensors, such as those of LSTM ops, to their first values.
     pub fn reset_states(&mut self) {
-        for tensor in self.states.iter_mut().filter_map(Option::take) {
+        (0..self.states.len()).for_each(|number| self.reset_state(number));
+    }
+
+    pub(super) fn reset_state(&mut self, number: usize) {
+        if let Some(tensor) = self.states.get_mut(number).and_then(Option::take) {
             self.pool.recycle(tensor);
         }
     }

@@ -1,12 +1,14 @@
 //! Ops that run subgraphs. Handles move in and out, so a value with one owner keeps one owner.
 //!
+//! As in LiteRT, the state tensors of a called subgraph start afresh each time its caller runs.
+//!
 //! A subgraph that does not suit its inputs' shapes fails a rehearsal only if it is sure to run:
 //! a model may guard it with a test of those very shapes.
 
 use alloc::{sync::Arc, vec::Vec};
 
 use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
-use crate::{Result, Routine, Tensor, ensure, invalid};
+use crate::{Result, Routine, Tensor, invalid};
 
 /// Runs `body` on the inputs, then on its own results, while `condition` holds for them.
 pub struct While {
@@ -52,7 +54,8 @@ impl While {
 impl DynamicOp for While {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
         self.with_callees(call, |call, condition, body| {
-            body.take_inputs(call, 0);
+            condition.instance.reset_states(call.invocation.session);
+            body.start(call);
             while condition.test(call.invocation, &body.operands)? {
                 body.run(call.invocation)?;
             }
@@ -82,50 +85,41 @@ impl DynamicOp for While {
 pub struct Branch(pub Vec<Arc<Routine>>);
 
 impl Branch {
+    /// Gives `work` the callees, and the position of the one that the first input chooses.
     fn with_callees(
         &self,
         call: &mut DynamicCall,
-        work: impl FnOnce(&mut DynamicCall, &mut Callee, &mut [Callee]) -> Result<()>,
+        work: impl FnOnce(&mut DynamicCall, &mut [Callee], usize) -> Result<()>,
     ) -> Result<()> {
-        ensure!(!self.0.is_empty(), "there are no branches");
-        let chooser = call.input(0)?;
+        let last = self.0.len().checked_sub(1).ok_or_else(|| invalid!("there are no branches"))?;
+        let chooser = call.take_input(0)?;
         let choice = match chooser.element() {
             ElementType::Bool => usize::from(!bool::from(chooser.scalar::<Bool>()?)),
-            _ => usize::try_from(chooser.scalar::<i32>()?).unwrap_or(usize::MAX),
+            _ => usize::try_from(chooser.scalar::<i32>()?).unwrap_or(last),
         };
+        call.pool().recycle(chooser);
         let start = || self.0.iter().map(Callee::new).collect::<Vec<_>>();
-        call.with_state(start, |call, callees| {
-            let choice = choice.min(callees.len() - 1);
-            callees.swap(0, choice);
-            let (chosen, others) = callees.split_first_mut().expect("there is a branch");
-            let result = work(call, chosen, others);
-            chosen.release(call.invocation);
-            callees.swap(0, choice);
-            result
-        })
+        call.with_state(start, |call, callees| work(call, callees, choice.min(last)))
     }
 }
 
 impl DynamicOp for Branch {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        self.with_callees(call, |call, chosen, _| chosen.stand_in_for(call, 1))
+        self.with_callees(call, |call, callees, choice| callees[choice].stand_in_for(call))
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
-        self.with_callees(call, |call, chosen, others| {
-            if call.input_info(0)?.constant.is_some() {
-                return chosen.stand_in_for(call, 1);
-            }
-            let mut rehearse = |callee: &mut Callee| {
-                callee.operands.extend(call.inputs[1..].iter().flatten().cloned());
-                callee.run(call.invocation).map(|()| core::mem::take(&mut callee.operands))
-            };
-            let mut outcome = rehearse(chosen);
-            for other in others {
-                outcome = either(outcome, rehearse(other));
-            }
-            chosen.operands = outcome?;
-            chosen.give_outputs(call)
+        if call.input_info(0)?.constant.is_some() {
+            return self.run(call);
+        }
+        self.with_callees(call, |call, callees, _| {
+            let outcomes = callees.iter_mut().map(|callee| {
+                callee.operands.extend(call.inputs.iter().flatten().cloned());
+                callee.run(call.invocation).map(|()| callee.operands.drain(..).collect())
+            });
+            let mut results =
+                outcomes.reduce(either).expect("there is a branch")?.into_iter().enumerate();
+            results.try_for_each(|(position, result)| call.set_output(position, result))
         })
     }
 }
@@ -145,7 +139,7 @@ pub struct CallSubgraph(pub Arc<Routine>);
 
 impl DynamicOp for CallSubgraph {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        call.with_state(|| Callee::new(&self.0), |call, callee| callee.stand_in_for(call, 0))
+        call.with_state(|| Callee::new(&self.0), |call, callee| callee.stand_in_for(call))
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
@@ -205,15 +199,17 @@ impl Callee {
         verdict.map(bool::from)
     }
 
-    /// Computes the node's outputs from its inputs, `first` and on.
-    fn stand_in_for(&mut self, call: &mut DynamicCall, first: usize) -> Result<()> {
-        self.take_inputs(call, first);
+    /// Computes the node's outputs from the inputs that it has left.
+    fn stand_in_for(&mut self, call: &mut DynamicCall) -> Result<()> {
+        self.start(call);
         self.run(call.invocation)?;
         self.give_outputs(call)
     }
 
-    fn take_inputs(&mut self, call: &mut DynamicCall, first: usize) {
-        self.operands.extend(call.inputs[first..].iter_mut().filter_map(Option::take));
+    /// Clears the state tensors, and takes the inputs that the node has left.
+    fn start(&mut self, call: &mut DynamicCall) {
+        self.instance.reset_states(call.invocation.session);
+        self.operands.extend(call.inputs.iter_mut().filter_map(Option::take));
     }
 
     fn give_outputs(&mut self, call: &mut DynamicCall) -> Result<()> {

@@ -25,6 +25,7 @@ pub mod pool;
 pub mod random;
 pub mod rank;
 pub mod rearrange;
+pub mod recurrent;
 pub mod reduce;
 pub mod reduce_window;
 pub mod reshape;

@@ -17,6 +17,7 @@ pub mod normalize;
 pub mod pool;
 pub mod random;
 pub mod rank;
+pub mod recurrent;
 pub mod reduce;
 pub mod reduce_window;
 pub mod regroup;
