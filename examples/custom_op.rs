@@ -35,7 +35,7 @@ fn main() -> Result<()> {
 #[test]
 fn the_op_reads_its_option_and_sizes_its_output() {
     assert_eq!(keep_above([0.9, 0.1, 0.5, 0.7]).unwrap(), [0.9, 0.7]);
-    assert_eq!(keep_above([0.0; 4]).unwrap(), []);
+    assert!(keep_above([0.0; 4]).unwrap().is_empty());
     let missing = Model::from_bytes(MODEL, &Options::default()).err().unwrap();
     assert!(missing.to_string().contains("KeepAbove"), "{missing}");
 }

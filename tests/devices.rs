@@ -27,7 +27,9 @@ struct Toy {
 type Cell = OnceLock<Vec<f32>>;
 
 #[derive(Clone, Default)]
-struct Queue(Arc<Mutex<Vec<Box<dyn FnOnce() + Send>>>>);
+struct Queue(Arc<Mutex<Vec<Job>>>);
+
+type Job = Box<dyn FnOnce() + Send>;
 
 struct Sigmoid;
 

@@ -192,7 +192,7 @@ fn svdf(node: &mut Lowering) -> Result<()> {
     ensure!(is_plain || node.input_info(0)?.element == F32, "int8 cannot take {activation}");
     let (rank, is_asymmetric) =
         (shape::size(options.rank())?, options.asymmetric_quantize_inputs());
-    Svdf { rank, squash: squash(activation)?, is_asymmetric }.add(node)
+    Svdf { rank, squash: squash(activation)?, is_asymmetric }.lower(node)
 }
 
 fn settings(activation: ActivationFunctionType, is_asymmetric: bool) -> Result<Settings> {

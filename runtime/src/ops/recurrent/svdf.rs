@@ -23,7 +23,7 @@ pub struct Svdf {
 
 impl Svdf {
     /// Adds the nodes that compute the op.
-    pub fn add(self, node: &mut Builder) -> Result<()> {
+    pub fn lower(self, node: &mut Builder) -> Result<()> {
         node.expect_operands(5, 1)?;
         let features = node.input(1)?;
         let (element, shape @ [filters, _]) =
