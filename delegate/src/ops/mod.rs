@@ -1,5 +1,6 @@
 //! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
 
+pub mod containers;
 pub mod math;
 pub mod movement;
 
@@ -8,6 +9,8 @@ use flexlite_device::KernelRegistry;
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[
+    containers::list::ROWS,
+    containers::variable::ROWS,
     math::ROWS,
     movement::ROWS,
 ]);
