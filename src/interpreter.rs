@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use crate::files;
 use crate::runtime::kernels::{Cpu, pool::ThreadPool};
 use crate::runtime::{Instance, Invocation, Observer, Session};
 use crate::{Budget, Element, Entry, Error, ErrorKind, Model, Port, Profile, Result, Tensor};
@@ -60,7 +61,7 @@ impl Interpreter {
     pub fn new(model: &Model) -> Result<Self> {
         let threads = ThreadPool::new(model.threads())
             .map_err(|error| Error::new(ErrorKind::Io, error).within("starting threads"))?;
-        let session = Session::new(Budget::new(model.0.memory_limit));
+        let session = model.0.files.session(Budget::new(model.0.memory_limit));
         let mut interpreter =
             Self { model: model.clone(), threads, session, signature: None, runners: Vec::new() };
         interpreter.switch_to(None)?;
@@ -194,9 +195,11 @@ impl Interpreter {
     fn run(&mut self, observer: Option<&mut dyn Observer>) -> Result<()> {
         let runner = &mut self.runners[0];
         runner.offer_inputs(&mut self.session);
+        files::give(&mut self.session, &runner.inputs);
         let mut invocation = Invocation::new(&mut self.session, cpu(&self.model, &self.threads));
         invocation.observer = observer.map(|observer| observer as _);
         let result = runner.instance.run(&mut invocation, &mut runner.outputs);
+        files::give(&mut self.session, &[]);
         self.session.pool.age();
         result
     }

@@ -13,6 +13,7 @@ mod associated;
 mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
+mod files;
 mod interpreter;
 mod model;
 mod options;

@@ -3,6 +3,7 @@
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
+use crate::files::Files;
 use crate::runtime::{Compiler, Program, Target};
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
 
@@ -17,6 +18,7 @@ pub(crate) struct Compiled {
     pub program: Program,
     pub target: Target,
     pub memory_limit: usize,
+    pub files: Files,
     weights: Budget,
     context: Option<Arc<Context>>,
     placements: Vec<Placement>,
@@ -53,6 +55,7 @@ impl Model {
         if !(1..=MAX_THREADS).contains(&target.threads) {
             return refuse(format!("the number of threads must be from 1 to {MAX_THREADS}"));
         }
+        let files = Files::new(options)?;
         let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
         let compiler = Compiler {
             ops: &options.ops,
@@ -64,7 +67,15 @@ impl Model {
         let program = compiler.compile(Arc::new(bytes))?;
         let (memory_limit, context) = (options.memory_limit, delegate.context().cloned());
         let placements = delegate.into_placements();
-        Ok(Self(Arc::new(Compiled { program, target, memory_limit, weights, context, placements })))
+        Ok(Self(Arc::new(Compiled {
+            program,
+            target,
+            memory_limit,
+            files,
+            weights,
+            context,
+            placements,
+        })))
     }
 
     /// The inputs of the main subgraph.

@@ -1,6 +1,6 @@
 //! How a model is loaded and run.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use crate::InstructionSet;
 use crate::delegate::{FlexDelegate, eager::ContextOptions, ops};
@@ -16,6 +16,7 @@ pub struct Options {
     factories: Vec<Factory>,
     context: ContextOptions,
     pub(crate) ops: OpTable,
+    pub(crate) folders: Vec<PathBuf>,
 }
 
 impl Default for Options {
@@ -30,6 +31,7 @@ impl Default for Options {
             }],
             context: ContextOptions::default(),
             ops: OpTable::new(builtins::ALL),
+            folders: Vec::new(),
         }
     }
 }
@@ -48,6 +50,13 @@ impl Options {
     /// The most bytes for the model's weights, and for each interpreter's tensors. By default, 16 GiB.
     pub fn memory_limit(self, memory_limit: usize) -> Self {
         Self { memory_limit, ..self }
+    }
+
+    /// Lets the model read and write every file under this folder, which must exist. Otherwise it
+    /// may use only the paths that it is given as string inputs.
+    pub fn allow_dir(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.folders.push(folder.into());
+        self
     }
 
     /// Runs what it can of the model, builtin ops included, on this device, and the rest on the CPU.

@@ -15,15 +15,19 @@ use flexlite::{ErrorKind, InstructionSet, Interpreter, Model, Options};
 use replay::container::{self, Case, Invoke};
 use replay::{compare, guard, mutate};
 
+/// Where cases that use files keep them. Damaged models are allowed no folder.
+const FOLDER: &str = "target/conformance-files";
+
 #[test]
 fn results_match_the_oracle() {
+    std::fs::create_dir_all(FOLDER).unwrap();
     let sets = InstructionSet::ALL.into_iter().filter(|set| set.is_available());
     let setups: Vec<_> = sets.map(|set| (set, 1)).chain([(InstructionSet::best(), 2)]).collect();
     let cases = container::selected();
     let mut failures = BTreeMap::<&str, usize>::new();
     for case in cases {
         let failure = setups.iter().find_map(|&(set, threads)| {
-            let options = Options::default().kernels(set).threads(threads);
+            let options = Options::default().kernels(set).threads(threads).allow_dir(FOLDER);
             let outcome = guard::run(case.to_string(), || check(case, &options)).flatten();
             outcome.err().map(|why| format!("with {} kernels on {threads}: {why}", set.name()))
         });

@@ -3,8 +3,12 @@
 #![forbid(unsafe_code)]
 
 extern crate alloc;
+#[cfg(feature = "files")]
+extern crate std;
 
 pub mod eager;
+#[cfg(feature = "files")]
+pub mod files;
 mod flex;
 pub mod ops;
 mod partition;

@@ -26,6 +26,8 @@ pub enum ErrorKind {
     NotReady,
     /// A file or a device failed.
     Io,
+    /// The model asked for a file that the caller has not allowed.
+    Forbidden,
     /// A value is not known yet. The planner and rehearsals handle this; callers never see it.
     Undetermined,
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::engine::{Engine, positive};
+use super::engine::{Engine, Subject, positive};
 use super::inputs::{self, InputFile};
 use super::report::{self, Report, print_json};
 use crate::{ElementType, Interpreter, Profile, StepTime};
@@ -18,14 +18,11 @@ const FEWEST_RUNS: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// .npy files for inputs, by name or in order [default: noise, or zeros for indices]
     #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
     input: Vec<PathBuf>,
-    /// Time this signature, not the main subgraph
-    #[arg(long, value_name = "KEY")]
-    signature: Option<String>,
     /// Timed invokes [default: as many as take a second]
     #[arg(long, value_name = "N", value_parser = positive())]
     runs: Option<usize>,
@@ -52,8 +49,7 @@ pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
     let files = files.collect::<Result<Vec<_>>>()?;
 
     let start = Instant::now();
-    let mut interpreter =
-        arguments.engine.open(&arguments.model, arguments.signature.as_deref())?;
+    let mut interpreter = arguments.subject.open(&arguments.engine)?;
     let inputs = inputs::assign(&files, interpreter.inputs())?;
     for (position, file) in inputs.iter().enumerate() {
         file.map_or(Ok(()), |file| file.set(&mut interpreter, position, None))?;

@@ -1,6 +1,6 @@
 //! The flags that say how and where a model runs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
@@ -24,6 +24,19 @@ pub struct Engine {
     plugins: Option<PathBuf>,
 }
 
+/// The flags of the subcommands that run any model on any input.
+#[derive(clap::Args)]
+pub struct Subject {
+    /// The .tflite file
+    model: PathBuf,
+    /// Use this signature, not the main subgraph
+    #[arg(long, value_name = "KEY")]
+    pub signature: Option<String>,
+    /// Let the model read and write files under this folder [default: only paths that are inputs]
+    #[arg(long, value_name = "DIR")]
+    allow_dir: Vec<PathBuf>,
+}
+
 impl Engine {
     pub fn options(&self) -> Result<Options> {
         ensure!(self.plugins.is_none(), "--plugins: this version cannot load device plugins");
@@ -39,13 +52,15 @@ impl Engine {
         }
         Ok(options)
     }
+}
 
-    /// An interpreter for a signature of this model, or for its main subgraph.
-    pub fn open(&self, path: &Path, signature: Option<&str>) -> Result<Interpreter> {
-        let model = Model::open_with(path, &self.options()?)?;
-        let name = || path.display().to_string();
+impl Subject {
+    pub fn open(&self, engine: &Engine) -> Result<Interpreter> {
+        let options = self.allow_dir.iter().fold(engine.options()?, Options::allow_dir);
+        let model = Model::open_with(&self.model, &options)?;
+        let name = || self.model.display().to_string();
         let mut interpreter = Interpreter::new(&model).with_context(name)?;
-        if let Some(key) = signature {
+        if let Some(key) = &self.signature {
             interpreter.use_signature(key).with_context(name)?;
         }
         Ok(interpreter)

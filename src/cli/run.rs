@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use super::engine::Engine;
+use super::engine::{Engine, Subject};
 use super::inputs::{self, InputFile};
 use super::npy;
 use super::report::{Report, print_json};
@@ -15,17 +15,14 @@ use crate::{Interpreter, Port, Tensor};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The .tflite file
-    model: PathBuf,
+    #[command(flatten)]
+    subject: Subject,
     /// A .npy file for each input, by name or in order; another shape resizes the input
     #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
     input: Vec<PathBuf>,
     /// The folder for output_0.npy and so on, or for output_NAME.npy with --signature
     #[arg(long, short, value_name = "DIR")]
     output_dir: PathBuf,
-    /// Run this signature, not the main subgraph
-    #[arg(long, value_name = "KEY")]
-    signature: Option<String>,
     /// Invoke once for each entry along the inputs' first axis, keeping state in between
     #[arg(long)]
     stream: bool,
@@ -41,12 +38,11 @@ struct Output {
 }
 
 pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
-    let mut interpreter =
-        arguments.engine.open(&arguments.model, arguments.signature.as_deref())?;
+    let mut interpreter = arguments.subject.open(&arguments.engine)?;
     let files = arguments.input.iter().map(|argument| InputFile::read(argument));
     let files = files.collect::<Result<Vec<_>>>()?;
     let inputs = all_inputs(&files, interpreter.inputs())?;
-    let mut outputs = name_outputs(interpreter.outputs(), arguments.signature.is_some())?;
+    let mut outputs = name_outputs(interpreter.outputs(), arguments.subject.signature.is_some())?;
     let entries = arguments.stream.then(|| stream_length(&files)).transpose()?;
     match entries {
         None => invoke(&mut interpreter, &inputs, None, &mut outputs)?,

@@ -1,6 +1,8 @@
 //! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
 
 pub mod containers;
+#[cfg(feature = "files")]
+pub mod files;
 pub mod math;
 pub mod movement;
 
@@ -11,6 +13,8 @@ use flexlite_device::KernelRegistry;
 pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::list::ROWS,
     containers::variable::ROWS,
+    #[cfg(feature = "files")]
+    files::ROWS,
     math::ROWS,
     movement::ROWS,
 ]);

@@ -1,0 +1,34 @@
+//! Ops that read and write whole files.
+
+use flexlite_device::KernelRow;
+use flexlite_runtime::{DynamicCall, ElementType, Result, Tensor, Types, invalid};
+
+use crate::files::{self, FileAccess, Naming};
+
+pub(super) const STRING: Types = Types::of(&[ElementType::String]);
+pub(super) const GUARDED: &str = "only a path that is an input, or under an allowed folder";
+
+/// The rows of this family.
+pub const ROWS: &[KernelRow] = &[
+    KernelRow::new("ReadFile", STRING, |node| node.run_with(read_file)).note(GUARDED),
+    KernelRow::new("WriteFile", STRING, |node| node.run_with(write_file)).note(GUARDED),
+];
+
+/// The only string of a tensor.
+pub(super) fn one_string(tensor: &Tensor) -> Result<&[u8]> {
+    let string = tensor.strings()?.get(0).filter(|_| tensor.count() == 1);
+    string.ok_or_else(|| invalid!("expected one string, not {tensor}"))
+}
+
+fn read_file(call: &mut DynamicCall) -> Result<()> {
+    let path = call.input(0)?;
+    let contents = files::read(call, one_string(&path)?)?;
+    call.set_output(0, Tensor::from_strings(&[], [&contents], call.budget())?)
+}
+
+fn write_file(call: &mut DynamicCall) -> Result<()> {
+    let (path, contents) = (call.input(0)?, call.input(1)?);
+    let contents = one_string(&contents)?;
+    let permit = FileAccess::of(call)?.permit(one_string(&path)?, Naming::Exact)?;
+    permit.stage(|file| file.write_all(contents))?.commit()
+}
