@@ -2,7 +2,7 @@
 
 use core::ops::{Deref, DerefMut};
 
-use flexlite_runtime::{Builder, Result, TypedBy, Types};
+use flexlite_runtime::{Builder, Form, Result, TensorId, TypedBy, Types};
 
 use crate::tensorflow::Operation;
 
@@ -11,6 +11,23 @@ pub struct KernelNode<'a> {
     pub(crate) builder: Builder<'a>,
     /// The op and its attributes.
     pub op: &'a Operation,
+}
+
+// Through `DerefMut`, the arguments of these two could not look at the node.
+impl KernelNode<'_> {
+    /// [`Builder::lower_to`].
+    pub fn lower_to(&mut self, form: impl Into<Form>) -> Result<()> {
+        self.builder.lower_to(form)
+    }
+
+    /// [`Builder::lower_with`].
+    pub fn lower_with(
+        &mut self,
+        form: impl Into<Form>,
+        inputs: impl IntoIterator<Item: Into<Option<TensorId>>>,
+    ) -> Result<()> {
+        self.builder.lower_with(form, inputs)
+    }
 }
 
 impl<'a> Deref for KernelNode<'a> {

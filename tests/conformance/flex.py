@@ -26,6 +26,14 @@ from .oracles import TIME_LIMIT_SECONDS, NoAnswer, repeatable, run_interpreter
 
 Argument = Tensor | Sequence[Tensor]
 SPECIAL = {STRING: tf.string, RESOURCE: tf.resource, VARIANT: tf.variant}
+# What `tf.raw_ops` calls the arguments and attributes that it does not name as their ops do.
+RENAMED = {
+    ("ExpandDims", "dim"): "axis",
+    ("Split", "split_dim"): "axis",
+    ("SplitV", "split_dim"): "axis",
+    ("Squeeze", "squeeze_dims"): "axis",
+    ("Where", "input"): "condition",
+}
 
 
 def to_tensorflow(value: Any) -> Any:
@@ -112,6 +120,7 @@ def call_raw_op(node: FlexNode, values: dict[Tensor, Any]) -> list[Any]:
         if wanted is not None and wanted.is_quantized:
             tensors = [tf.bitcast(tensor, wanted) for tensor in tensors]
         keywords[declared.name] = tensors[0] if isinstance(argument, Tensor) else tensors
+    keywords = {RENAMED.get((op.name, key), key): value for key, value in keywords.items()}
     result = getattr(tf.raw_ops, op.name)(**keywords)
     results = tf.nest.flatten(result) if op.output_arg else []
     return [

@@ -101,6 +101,9 @@ def run_interpreter(case: Case, owner: Any) -> list[list[Array]]:
 
 def write(raw: Any, index: int, graph: int, dtype: DType, values: Array) -> None:
     if dtype == STRING:
+        # The wrapper takes a scalar's memory for its text, and that of an object is an address.
+        if values.ndim == 0:
+            values = np.ndarray((), f"S{len(values.item())}", values.item())
         raw.SetTensor(index, values, graph)
     elif values.ndim == 0:  # The wrapper has no view of a scalar.
         raw.SetTensor(index, values.view(raw.TensorType(index, graph)), graph)

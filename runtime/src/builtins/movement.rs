@@ -151,6 +151,7 @@ fn strided_slice(node: &mut Lowering) -> Result<()> {
         new_axis_mask: bits(options.new_axis_mask()),
         shrink_axis_mask: bits(options.shrink_axis_mask()),
         ends_are_offsets: options.offset(),
+        ignores_extra_entries: true,
     })
 }
 

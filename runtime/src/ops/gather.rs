@@ -16,7 +16,7 @@ pub fn locate<'g>(
     coordinates: &[Coordinate],
 ) -> Result<Operand<'g>> {
     let kernel =
-        with_element!(indices.element, [i32, i64, i16, u8], |I| kernel!(locate::vectors::<I>));
+        with_element!(indices.element, [i32, i64, i16, i8, u8], |I| kernel!(locate::vectors::<I>));
     let kernel = kernel.map_err(|error| error.within("indices"))?;
     let offsets = node.temporary(ElementType::U32, &[count])?;
     let inputs = [indices.storage, node.data(coordinates)];

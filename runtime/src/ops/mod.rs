@@ -6,6 +6,7 @@ pub mod conv;
 pub mod detection;
 pub mod elementwise;
 pub mod embedding;
+pub mod equals;
 #[cfg(feature = "fft")]
 pub mod fft;
 pub mod fold;

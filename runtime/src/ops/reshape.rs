@@ -16,7 +16,12 @@ impl Op for Reshape {
             shape::from_ints(sizes.iter().map(|&size| if size == -1 { 1 } else { size }))?;
         if let Some(axis) = sizes.iter().position(|&size| size == -1) {
             ensure!(!sizes[axis + 1..].contains(&-1), "shape {sizes:?} has more than one -1");
-            shape[axis] = input.count().checked_div(shape::element_count(&shape)?).unwrap_or(0);
+            // If both shapes are empty, their other sizes decide.
+            let both_empty = shape::element_count(&shape)? == 0;
+            let count = |sizes: &[usize]| -> usize {
+                sizes.iter().filter(|&&size| size > 0 || !both_empty).product()
+            };
+            shape[axis] = count(&input.shape) / count(&shape);
         }
         ensure!(
             shape::element_count(&shape)? == input.count(),
@@ -36,7 +41,7 @@ pub struct ShapeOf;
 impl Op for ShapeOf {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let shape = node.input(0)?.shape;
-        sizes_output(node, &[shape.len()], &shape)
+        sizes_output(node, 0, &[shape.len()], &shape)
     }
 }
 
@@ -46,7 +51,7 @@ pub struct RankOf;
 impl Op for RankOf {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let rank = node.input(0)?.rank();
-        sizes_output(node, &[], &[rank])
+        sizes_output(node, 0, &[], &[rank])
     }
 }
 
@@ -56,16 +61,22 @@ pub struct BroadcastShapes;
 impl Op for BroadcastShapes {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let shape = shape::broadcast(&shape_input(node, 0)?, &shape_input(node, 1)?)?;
-        sizes_output(node, &[shape.len()], &shape)
+        sizes_output(node, 0, &[shape.len()], &shape)
     }
 }
 
-fn sizes_output(node: &mut Planner, shape: &[usize], sizes: &[usize]) -> Result<()> {
-    let value = with_element!(node.output_info(0)?.element, [i32, i64], |T| {
+/// Declares an int32 or int64 output of this shape, whose values are known now.
+pub fn sizes_output(
+    node: &mut Planner,
+    position: usize,
+    shape: &[usize],
+    sizes: &[usize],
+) -> Result<()> {
+    let value = with_element!(node.output_info(position)?.element, [i32, i64], |T| {
         let sizes: SmallVec<[T; 8]> = sizes.iter().map(|&size| size as T).collect();
         Tensor::from_slice(shape, &sizes, node.budget())?
     })?;
-    node.known_output(0, value)
+    node.known_output(position, value)
 }
 
 /// Removes axes of size 1.

@@ -93,6 +93,8 @@ pub struct StridedSlice {
     pub shrink_axis_mask: u64,
     /// Whether each end counts from its begin.
     pub ends_are_offsets: bool,
+    /// Whether entries beyond the last axis are ignored, as in LiteRT, or refused.
+    pub ignores_extra_entries: bool,
 }
 
 /// One entry between the brackets.
@@ -138,11 +140,10 @@ impl StridedSlice {
         let span = ((stop - start) * step.signum()).max(0) as u64;
         (start.max(0) as usize, span.div_ceil(step.unsigned_abs()) as usize)
     }
-}
 
-impl Op for StridedSlice {
-    fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (input, [count]) = (node.input(0)?, node.input(1)?.sizes()?);
+    /// The part of `input` that the node's inputs 1 to 3 name.
+    pub fn part_of(&self, node: &mut Planner, input: &Operand) -> Result<View> {
+        let [count] = node.input(1)?.sizes()?;
         node.input(2)?.expect_shape(&[count])?;
         let steps = per_axis(node, 3, count)?;
         let entries: SmallVec<[Entry; 8]> =
@@ -156,7 +157,7 @@ impl Op for StridedSlice {
             (needs_begins || node.known(1)?.is_some()).then(|| node.ints(1)).transpose()?;
         let ends = needs_ends.then(|| node.ints(2)).transpose()?;
 
-        let (mut view, mut shape, mut axis) = (View::of(&input), Shape::new(), 0);
+        let (mut view, mut shape, mut axis) = (View::of(input), Shape::new(), 0);
         let mut coordinates = SmallVec::<[_; 8]>::from_elem(Coordinate::IGNORED, count);
         let strides = shape::strides(&input.shape);
         for (position, (&entry, &step)) in entries.iter().zip(&steps).enumerate() {
@@ -169,8 +170,8 @@ impl Op for StridedSlice {
                     shape.extend_from_slice(&input.shape[axis..][..skipped]);
                     axis += skipped;
                 }
-                // LiteRT runs models that have more entries than axes.
-                (_, None) => {}
+                (_, None) if self.ignores_extra_entries => {}
+                (_, None) => return Err(invalid!("{named_axes} indices are too many for {input}")),
                 _ if step == 0 => return Err(invalid!("stride {position} is 0")),
                 (Entry::Range { has_begin, has_end }, Some(&size)) => {
                     let (begin, end) = (begin.filter(|_| has_begin), end.filter(|_| has_end));
@@ -198,6 +199,15 @@ impl Op for StridedSlice {
             let begins = node.input(1)?;
             view = view.shift(&locate(node, &begins, 1, &coordinates)?);
         }
+        Ok(view.with_unit_axes(&shape))
+    }
+}
+
+impl Op for StridedSlice {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let input = node.input(0)?;
+        let view = self.part_of(node, &input)?;
+        let shape = Shape::from(view.shape());
         view.into_output(node, 0, &shape)
     }
 

@@ -109,6 +109,14 @@ impl View {
         Ok(Self { shape: shape.into(), strides, ..self })
     }
 
+    /// Adds and removes axes of size 1 to have this shape, whose other sizes must be its own.
+    pub fn with_unit_axes(self, shape: &[usize]) -> Self {
+        let mut others = self.shape.iter().zip(&self.strides).filter(|(size, _)| **size != 1);
+        let stride = |&size| (size != 1).then(|| others.next()).flatten().map_or(0, |own| *own.1);
+        let strides = shape.iter().map(stride).collect();
+        Self { shape: shape.into(), strides, ..self }
+    }
+
     /// Replaces the last two axes by their diagonal.
     pub fn diagonal(mut self) -> Self {
         let last = self.shape.len() - 2;
@@ -122,8 +130,8 @@ impl View {
         Self { shift: offset.storage, ..self }
     }
 
-    /// Emits a step that copies it to `target`, broadcasting if need be. The target must not walk
-    /// backwards or name an element twice.
+    /// Emits a step that copies it to `target`, broadcasting if need be. The target must not name
+    /// an element twice.
     pub fn copy_to(&self, node: &mut Planner, target: &Self) -> Result<()> {
         let (from, to) = (self.element, target.element);
         ensure!(from == to, "expected {to} elements, not {from}");
@@ -132,6 +140,10 @@ impl View {
         }
         if self.shape.contains(&0) {
             return Ok(());
+        }
+        let is_backwards = |&axis: &usize| target.strides[axis] < 0 && target.shape[axis] > 1;
+        if let Some(axis) = (0..target.shape.len()).find(is_backwards) {
+            return self.clone().reverse(axis).copy_to(node, &target.clone().reverse(axis));
         }
         let (kernel, width) = match from.size() {
             0 => (kernel!(copy::packed), from.bits() as i64),

@@ -22,6 +22,8 @@ impl Outside {
     pub const CLAMP: Self = Self(2);
     /// Reading there gives zeros, and writing does nothing.
     pub const SKIP: Self = Self(3);
+    /// It goes round and round the axis, in either direction.
+    pub const CYCLE: Self = Self(4);
 }
 
 /// The meaning of one entry of an index vector.
@@ -49,6 +51,7 @@ impl Coordinate {
             _ if (0..count).contains(&index) => index,
             Outside::WRAP if (-count..0).contains(&index) => index + count,
             Outside::CLAMP if count > 0 => index.clamp(0, count - 1),
+            Outside::CYCLE if count > 0 => index.rem_euclid(count),
             Outside::SKIP => return Ok(NOWHERE),
             _ => return Err(Fault::at("an index is out of range", index)),
         };
@@ -60,6 +63,18 @@ impl Coordinate {
 pub fn vectors<I: Convert>(call: &mut Call) -> Result<(), Fault> {
     let (indices, coordinates) = (call.input::<I>(0), call.input::<Coordinate>(1));
     let offsets = call.output::<u32>(0);
+    if let [Coordinate { count, stride, .. }] = *coordinates {
+        // Valid indices are the rule, and a loop that only notes others is a vector loop.
+        let mut is_valid = true;
+        for (offset, index) in offsets.iter_mut().zip(indices) {
+            let index: i64 = index.convert();
+            is_valid &= index.cast_unsigned() < count.into();
+            *offset = (index as u32).wrapping_mul(stride);
+        }
+        if is_valid {
+            return Ok(());
+        }
+    }
     offsets.fill(0);
     for (entry, coordinate) in coordinates.iter().enumerate() {
         let vectors = indices.chunks_exact(coordinates.len());

@@ -1,6 +1,7 @@
 //! Steps that read or write the rows at the offsets that [`locate`](super::locate) found.
 
 use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::Cpu;
 use flexlite_kernels::number::{Number, Real};
 
 use super::locate::NOWHERE;
@@ -22,6 +23,12 @@ pub struct Tables {
 
 /// Copies the rows of input 0 that input 1 lists. One that is [`NOWHERE`] gives zeros.
 pub fn gather(call: &mut Call) -> Result<(), Fault> {
+    gather_into(call.cpu, call.params(), call.input(0), call.input(1), call.output(0));
+    Ok(())
+}
+
+/// [`gather`], on slices.
+pub fn gather_into(cpu: Cpu, layout: &Tables, input: &[u8], offsets: &[u32], output: &mut [u8]) {
     #[inline(always)]
     fn pick(table: &[u8], offsets: &[u32], output: &mut [u8], row: usize) {
         for (&offset, output) in offsets.iter().zip(output.chunks_exact_mut(row)) {
@@ -31,10 +38,9 @@ pub fn gather(call: &mut Call) -> Result<(), Fault> {
             }
         }
     }
-    let &Tables { tables, rows, row, picks } = call.params();
+    let &Tables { tables, rows, row, picks } = layout;
     let [tables, rows, row, picks] = [tables, rows, row, picks].map(|size| size as usize);
-    let (input, offsets) = (call.input::<u8>(0), call.input::<u32>(1));
-    call.cpu.split(call.output::<u8>(0), row, 1 + row / 8, |first, mut part| {
+    cpu.split(output, row, 1 + row / 8, |first, mut part| {
         let (mut table, mut skipped) = (first / picks, first % picks);
         while let Some(output) = part.split_off_mut(..part.len().min((picks - skipped) * row))
             && !output.is_empty()
@@ -52,7 +58,6 @@ pub fn gather(call: &mut Call) -> Result<(), Fault> {
             (table, skipped) = (table + 1, 0);
         }
     });
-    Ok(())
 }
 
 /// How an update joins the element that it lands on.
@@ -95,7 +100,12 @@ fn merge<T: Copy>(row: &mut [T], update: &[T], combine: impl Fn(T, T) -> T) {
 
 /// Writes the rows of input 0 where input 1 says, in order.
 pub fn scatter(call: &mut Call) -> Result<(), Fault> {
-    each_update(call, <[u8]>::copy_from_slice)
+    // A row of one word is one load and one store.
+    match call.input::<u8>(0).len().checked_div(call.input::<u32>(1).len()) {
+        Some(4) => each_update::<[u8; 4]>(call, |row, update| row[0] = update[0]),
+        Some(8) => each_update::<[u8; 8]>(call, |row, update| row[0] = update[0]),
+        _ => each_update(call, <[u8]>::copy_from_slice),
+    }
 }
 
 /// [`scatter`] that adds, subtracts or multiplies, as its [`Combine`] says.

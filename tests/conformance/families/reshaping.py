@@ -11,11 +11,11 @@ TYPES = [F32, F16, I4, QI8, I64, C64, BOOL, STRING]
 
 @cases("RESHAPE", TYPES, count=3, tolerance=EXACT)
 def reshape(c: Case) -> None:
-    old = c.shape((0, 7), most=24, empty=0.1)
+    old = c.shape((0, 7), most=24, empty=0.25)
     new = [old[axis] for axis in c.permutation(len(old))]
     cut = c.integer(0, len(new))
     new = [math.prod(new[:cut]), *new[cut:]]
-    if c.chance() and 0 not in new:
+    if c.chance():
         new[c.integer(0, len(new) - 1)] = -1
     if c.cycle([True, False, False]):
         c.op(c.name, [c.input(old)], Options("Reshape", new_shape=new))
@@ -26,6 +26,11 @@ def reshape(c: Case) -> None:
 @cases("RESHAPE", [F32], count=1, tolerance=EXACT)
 def old_scalar_shape(c: Case) -> None:
     c.op(c.name, [c.input([1, 1])], Options("Reshape", new_shape=[0]))
+
+
+@cases("RESHAPE", [F32], count=1)
+def open_size_beside_zero(c: Case) -> None:
+    c.op(c.name, [c.input([0, 6]), c.ints([2, 0, -1])])
 
 
 @cases("RESHAPE", [F32], count=3)
