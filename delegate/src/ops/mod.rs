@@ -5,6 +5,7 @@ pub mod containers;
 pub mod files;
 pub mod math;
 pub mod movement;
+pub mod nn;
 
 use flexlite_device::KernelRegistry;
 
@@ -17,4 +18,5 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     files::ROWS,
     math::ROWS,
     movement::ROWS,
+    nn::ROWS,
 ]);

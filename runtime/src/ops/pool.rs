@@ -99,7 +99,13 @@ impl Op for Pool {
     }
 }
 
-fn average(node: &mut Planner, windows: &[Axis], sums: &Operand, means: &Operand) -> Result<()> {
+/// Emits the step that divides the sum of each window by the number of its taps inside the input.
+pub fn average(
+    node: &mut Planner,
+    windows: &[Axis],
+    sums: &Operand,
+    means: &Operand,
+) -> Result<()> {
     let kernel = match sums.element {
         ElementType::F64 => kernel!(steps::average::<f64, f64>),
         ElementType::F32 => {

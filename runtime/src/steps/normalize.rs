@@ -113,7 +113,11 @@ pub fn local_response(call: &mut Call) -> Result<(), Fault> {
                     accumulate::<SumOfSquares<f32>>(sums, &row[shift.saturating_sub(radius)..]);
                 }
                 for (output, value) in output.iter_mut().zip(row) {
-                    *output = value * math::exp(-beta * math::log(bias + alpha * *output));
+                    // A first power is defined for a negative base too.
+                    let base = bias + alpha * *output;
+                    let power =
+                        if beta == 1.0 { 1.0 / base } else { math::exp(-beta * math::log(base)) };
+                    *output = value * power;
                 }
             },
         );

@@ -1,0 +1,153 @@
+//! Greyscale dilation, and the ops that follow which element of each window is the greatest.
+
+use flexlite_device::KernelNode;
+use flexlite_runtime::ElementType::U32;
+use flexlite_runtime::ops::conv::Slide;
+use flexlite_runtime::ops::gather::{gather_rows, locate};
+use flexlite_runtime::ops::view::View;
+use flexlite_runtime::shape::Shape;
+use flexlite_runtime::steps::locate::{Coordinate, Outside};
+use flexlite_runtime::{Operand, Planner, Result, Storage, kernel, with_element};
+use half::{bf16, f16};
+
+use super::lowering::planned;
+use super::pool::Pattern;
+use super::steps::{self, Contest, Dilation, Windows};
+use super::windows::{self, lay_over};
+
+/// A filter is repeated to at least this many elements, so that few channels still fill vectors.
+const LEAST_RUN: usize = 64;
+
+macro_rules! for_real {
+    ($element:expr, $step:ident) => {
+        with_element!(
+            $element,
+            [f32, f64, f16, bf16, i8, i16, i32, i64, u8, u16, u32, u64],
+            |T| kernel!(steps::$step::<T>)
+        )
+    };
+}
+
+/// The operand of a dilation that a gradient is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    Input,
+    Filter,
+}
+
+/// Emits a step that finds the winner of each window, as an offset into the `target`.
+fn winners<'g>(
+    node: &mut Planner<'_, 'g>,
+    (windows, shape): &(Windows, Shape),
+    [input, filter]: [Storage; 2],
+    target: Target,
+) -> Result<Operand<'g>> {
+    let (element, offsets) = (node.input(0)?.element, node.temporary(U32, shape)?);
+    if offsets.count() > 0 {
+        let row = (windows.row_len() as u64 * element.size() as u64).next_multiple_of(64);
+        let outputs = [offsets.storage, node.scratch(row * node.target().threads as u64)];
+        let contest = Contest { windows: *windows, names_taps: (target == Target::Filter).into() };
+        node.emit(for_real!(element, winners)?, &contest, &[input, filter], &outputs)?;
+    }
+    Ok(offsets)
+}
+
+/// Declares output 0 as the sums of `values` at their `offsets`, which start anew in each of `parts`.
+fn route(
+    node: &mut Planner,
+    values: &Operand,
+    offsets: &Operand,
+    parts: usize,
+    shape: &[usize],
+) -> Result<()> {
+    values.expect_shape(&offsets.shape)?;
+    let (kernel, output) =
+        (for_real!(values.element, route)?, node.output(0, values.element, shape)?);
+    node.emit(kernel, &(parts as u32), &[values.storage, offsets.storage], &[output.storage])
+}
+
+pub fn pool_with_argmax(node: &mut KernelNode) -> Result<()> {
+    let (pattern, counts_batch) = (Pattern::new(node, 2)?, node.op.get("include_batch_in_index")?);
+    node.lower_to(planned(move |node| {
+        let input = node.input(0)?;
+        let pooled = pattern.over(node, &input.shape)?;
+        let offsets = winners(node, &pooled, [input.storage, Storage::NONE], Target::Input)?;
+        gather_rows(node, &input, &offsets, &[], &offsets.shape)?;
+        let indices = node.output(1, node.output_info(1)?.element, &offsets.shape)?;
+        let kernel = with_element!(indices.element, [i32, i64], |I| kernel!(steps::rebase::<I>))?;
+        let parts = if counts_batch { 1 } else { input.shape[0] };
+        let params = [parts as u32, input.count() as u32];
+        node.emit(kernel, &params, &[offsets.storage], &[indices.storage])
+    }))
+}
+
+/// Inputs: the input, the maxima and their gradient.
+pub fn pool_gradient(node: &mut KernelNode) -> Result<()> {
+    let pattern = Pattern::new(node, 2)?;
+    node.lower_to(planned(move |node| {
+        let (input, gradient) = (node.input(0)?, node.input(2)?);
+        let pooled = pattern.over(node, &input.shape)?;
+        node.input(1)?.expect_shape(&pooled.1)?;
+        if input.count() == 0 {
+            return node.output(0, input.element, &input.shape).map(drop);
+        }
+        let offsets = winners(node, &pooled, [input.storage, Storage::NONE], Target::Input)?;
+        route(node, &gradient, &offsets, 1, &input.shape)
+    }))
+}
+
+/// Inputs: the input, the gradient of the maxima, and their indices.
+pub fn pool_gradient_with_argmax(node: &mut KernelNode) -> Result<()> {
+    let (pattern, counts_batch) = (Pattern::new(node, 2)?, node.op.get("include_batch_in_index")?);
+    node.lower_to(planned(move |node| {
+        let (input, gradient, indices) = (node.input(0)?, node.input(1)?, node.input(2)?);
+        let (_, shape) = pattern.over(node, &input.shape)?;
+        indices.expect_shape(&shape)?;
+        let parts = if counts_batch { 1 } else { input.shape[0].max(1) };
+        let range = Coordinate::new(input.count() / parts, 1, Outside::FAIL);
+        let offsets = Operand { shape, ..locate(node, &indices, indices.count(), &[range])? };
+        route(node, &gradient, &offsets, parts, &input.shape)
+    }))
+}
+
+/// The windows of a dilation's filter over its input.
+fn dilation_windows(
+    slides: &[Slide],
+    input: &Operand,
+    filter: &Operand,
+) -> Result<(Windows, Shape)> {
+    let [height, width, _] = filter.sizes()?;
+    filter.expect_shape(&[height, width, input.sizes::<4>()?[3]])?;
+    lay_over(&windows::of_filter(slides, &[height, width]), &input.shape)
+}
+
+pub fn dilation(node: &mut KernelNode) -> Result<()> {
+    let slides = windows::slides(node.op, 2, "rates")?;
+    node.lower_to(planned(move |node| {
+        let (input, mut filter) = (node.input(0)?, node.input(1)?);
+        let (windows, shape) = dilation_windows(&slides, &input, &filter)?;
+        let output = node.output(0, input.element, &shape)?;
+        let ([height, width, channels], columns) = (filter.sizes()?, windows.axes[2]);
+        let pixels = if columns.stride == 1 { LEAST_RUN.div_ceil(channels.max(1)) } else { 1 };
+        if pixels > 1 {
+            let once = View::reshaped(&filter, &[height, width, 1, channels])?;
+            filter = node.temporary(filter.element, &[height, width, pixels, channels])?;
+            once.copy_to(node, &View::of(&filter))?;
+        }
+        let (kernel, params) =
+            (for_real!(input.element, dilate)?, Dilation { windows, pixels: pixels as u32 });
+        node.emit(kernel, &params, &[input.storage, filter.storage], &[output.storage])
+    }))
+}
+
+/// Inputs: the input, the filter, and the gradient of the output.
+pub fn dilation_gradient(node: &mut KernelNode, target: Target) -> Result<()> {
+    let slides = windows::slides(node.op, 2, "rates")?;
+    node.lower_to(planned(move |node| {
+        let (input, filter, gradient) = (node.input(0)?, node.input(1)?, node.input(2)?);
+        let windows = dilation_windows(&slides, &input, &filter)?;
+        let offsets = winners(node, &windows, [input.storage, filter.storage], target)?;
+        let shape = if target == Target::Filter { &filter.shape } else { &input.shape };
+        route(node, &gradient, &offsets, 1, shape)
+    }))
+}
