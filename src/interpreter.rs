@@ -200,7 +200,10 @@ impl Interpreter {
         invocation.observer = observer.map(|observer| observer as _);
         let result = runner.instance.run(&mut invocation, &mut runner.outputs);
         files::give(&mut self.session, &[]);
-        self.session.pool.age();
+        self.session.finish_invoke();
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
+            self.session.pool.clear();
+        }
         result
     }
 

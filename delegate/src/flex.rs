@@ -8,8 +8,8 @@ use flexlite_device::tensorflow::proto::{Message, NodeDef};
 use flexlite_device::tensorflow::{self, Attribute, Attributes, Operation};
 use flexlite_runtime::model::flexbuffer;
 use flexlite_runtime::{
-    Compiler, Error, Form, Graph, Lowering, Node, Origin, Result, delegate::Delegate, invalid,
-    unsupported,
+    Compiler, ElementType, Error, Form, Graph, Lowering, Mobility, Node, Origin, Result,
+    delegate::Delegate, invalid, unsupported,
 };
 
 use crate::eager::{Context, ContextOptions};
@@ -87,13 +87,30 @@ impl Delegate for FlexDelegate {
         matches!(node.form, Form::Delegated(_)) || is_placed()
     }
 
+    fn mobility(&self, graph: &Graph, node: &Node) -> Mobility {
+        /// Besides ops with no outputs, these have effects that their operands do not show.
+        const WITH_EFFECTS: [&str; 5] =
+            ["Case", "CheckNumerics", "CheckNumericsV2", "Print", "Timestamp"];
+        let Some(op) = node.form.downcast::<Operation>() else { return Mobility::Fixed };
+        let mut operands = node.reads().chain(node.outputs.iter().copied());
+        if node.outputs.is_empty() || WITH_EFFECTS.contains(&op.name()) {
+            Mobility::Fixed
+        } else if operands.any(|id| graph[id].element == ElementType::Resource) {
+            Mobility::InOrder
+        } else {
+            Mobility::Free
+        }
+    }
+
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Form> {
         let context = self.prepare()?;
         self.placements.borrow_mut().extend(partition.nodes.iter().filter_map(|node| {
             let device = context.devices()[context.place(&partition, node)?].name.clone();
             Some(Placement { origin: node.origin.clone(), device })
         }));
-        Partition::new(context.clone(), partition, compiler).map(Form::dynamic)
+        let mobility = partition.nodes.iter().map(|node| self.mobility(&partition, node)).min();
+        Partition::new(context.clone(), partition, mobility.unwrap_or(Mobility::Free), compiler)
+            .map(Form::dynamic)
     }
 }
 

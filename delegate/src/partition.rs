@@ -3,8 +3,8 @@
 use alloc::{sync::Arc, vec::Vec};
 
 use flexlite_runtime::{
-    Compiler, DynamicCall, DynamicOp, Error, Form, Graph, Node, Result, TensorId, delegate, ensure,
-    invalid,
+    Compiler, DynamicCall, DynamicOp, Error, Form, Graph, Mobility, Node, Result, Tensor, TensorId,
+    delegate, ensure, invalid,
 };
 
 use crate::eager::{Context, Handle, Kernel, KernelState};
@@ -15,22 +15,35 @@ pub struct Partition {
     /// Each node is a [`Kernel`].
     graph: Graph,
     lifetimes: Vec<usize>,
+    /// Its kernel, if it has only one.
+    only: Option<Arc<Kernel>>,
+    mobility: Mobility,
 }
 
 struct State {
     /// By [`TensorId`].
     handles: Vec<Option<Handle>>,
     kernels: Vec<KernelState>,
+    /// Empty between runs, and kept for its capacity.
+    operands: Vec<Tensor>,
 }
 
 impl Partition {
     /// Gives each device its consecutive nodes to compile.
-    pub fn new(context: Arc<Context>, mut graph: Graph, compiler: &Compiler) -> Result<Self> {
+    pub fn new(
+        context: Arc<Context>,
+        mut graph: Graph,
+        mobility: Mobility,
+        compiler: &Compiler,
+    ) -> Result<Self> {
+        let mut compiled = Vec::new();
         delegate::partition(
             &mut graph,
             |graph, node| context.place(graph, node),
             |&device, nodes| {
-                Ok(Form::Delegated(Arc::new(context.compile(device, nodes, compiler)?)))
+                let kernel = Arc::new(context.compile(device, nodes, compiler)?);
+                compiled.push(kernel.clone());
+                Ok(Form::Delegated(kernel))
             },
         )?;
         if let Some(node) = graph.nodes.iter().find(|node| node.form.downcast::<Kernel>().is_none())
@@ -42,7 +55,11 @@ impl Partition {
         }
         // Each device has taken the constants that it needs.
         graph.tensors.iter_mut().for_each(|info| info.constant = None);
-        Ok(Self { context, lifetimes: graph.lifetimes(), graph })
+        let is_whole = |node: &Node| {
+            node.reads().eq(graph.inputs.iter().copied()) && node.outputs == graph.outputs
+        };
+        let only = compiled.pop().filter(|_| matches!(&graph.nodes[..], [node] if is_whole(node)));
+        Ok(Self { context, lifetimes: graph.lifetimes(), only, mobility, graph })
     }
 
     fn kernels(&self) -> impl Iterator<Item = (&Node, &Kernel)> {
@@ -52,10 +69,17 @@ impl Partition {
     fn execute(
         &self,
         call: &mut DynamicCall,
-        State { handles, kernels }: &mut State,
+        State { handles, kernels, operands }: &mut State,
     ) -> Result<()> {
         fn handle(handles: &mut [Option<Handle>], id: TensorId) -> Result<&mut Handle> {
             handles[id.0].as_mut().ok_or_else(|| invalid!("a device gave too few outputs"))
+        }
+        if let Some(kernel) = &self.only {
+            operands.clear();
+            operands.extend(call.inputs.iter_mut().filter_map(Option::take));
+            self.context.execute_on_host(kernel, &mut kernels[0], call.invocation, operands)?;
+            let mut outputs = operands.drain(..).enumerate();
+            return outputs.try_for_each(|(position, output)| call.set_output(position, output));
         }
         for (position, id) in self.graph.inputs.iter().enumerate() {
             handles[id.0] = Some(call.take_input(position)?.into());
@@ -89,6 +113,7 @@ impl DynamicOp for Partition {
         let start = || State {
             handles: alloc::vec![None; self.graph.tensors.len()],
             kernels: self.kernels().map(|(_, kernel)| kernel.instantiate()).collect(),
+            operands: Vec::new(),
         };
         call.with_state(start, |call, state| {
             self.execute(call, state).inspect_err(|_| state.handles.fill(None))
@@ -100,6 +125,10 @@ impl DynamicOp for Partition {
             true => self.run(call),
             false => Err(Error::undetermined()),
         }
+    }
+
+    fn mobility(&self) -> Mobility {
+        self.mobility
     }
 
     fn is_transparent(&self) -> bool {

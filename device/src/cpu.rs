@@ -134,6 +134,10 @@ impl Task for CpuTask {
         operands.extend(self.tensors.drain(..).map(DeviceTensor::Host));
         Ok(())
     }
+
+    fn on_calling_thread(&mut self) -> Option<&mut Instance> {
+        Some(&mut self.instance)
+    }
 }
 
 fn on_host(tensor: DeviceTensor) -> Result<Tensor> {

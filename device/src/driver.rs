@@ -4,7 +4,7 @@ use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::any::Any;
 
 use flexlite_runtime::{
-    Compiler, ElementType, Graph, Invocation, Node, Pool, Result, Tensor, shape::Shape,
+    Compiler, ElementType, Graph, Instance, Invocation, Node, Pool, Result, Tensor, shape::Shape,
 };
 
 /// A family of devices with one driver.
@@ -127,4 +127,10 @@ pub trait Task: Send {
         invocation: &mut Invocation,
         operands: &mut Vec<DeviceTensor>,
     ) -> Result<()>;
+
+    /// The graph that a launch runs, if that is all it does: on the calling thread, on host tensors.
+    /// The context may then run it with no stream and no handles.
+    fn on_calling_thread(&mut self) -> Option<&mut Instance> {
+        None
+    }
 }

@@ -5,7 +5,7 @@ use core::mem;
 
 use crate::compiler::{Compiler, Lowering};
 use crate::graph::{Graph, Node};
-use crate::{Form, Result};
+use crate::{Form, Mobility, Result};
 
 /// Takes over ops that the runtime lacks, or that a device runs better.
 pub trait Delegate {
@@ -17,6 +17,11 @@ pub trait Delegate {
 
     /// Whether it takes this node. It must take those that it made [`Form::Delegated`].
     fn claims(&self, graph: &Graph, node: &Node) -> bool;
+
+    /// How far a node that it made [`Form::Delegated`] may be moved.
+    fn mobility(&self, _graph: &Graph, _node: &Node) -> Mobility {
+        Mobility::Fixed
+    }
 
     /// Turns consecutive nodes that it claimed into one op with the partition's inputs and outputs.
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Form>;

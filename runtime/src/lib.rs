@@ -63,9 +63,9 @@ pub use {
     graph::{
         Affine, Blocks, Builder, Excerpt, Graph, Node, Origin, Quantization, TensorId, TensorInfo,
     },
-    machine::{DynamicCall, Instance, Invocation, Observer, Routine, Session, StepReport},
+    machine::{DynamicCall, Inputs, Instance, Invocation, Observer, Routine, Session, StepReport},
     memory::{Budget, Buffer, CountedVec, Lease},
-    op::{DynamicOp, Form, Op},
+    op::{DynamicOp, Form, Mobility, Op},
     planner::{Operand, Planner, Source, Stage, Storage, Target, Written},
     tensor::{Pool, SharedBytes, Strings, Tensor},
 };

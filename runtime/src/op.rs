@@ -49,10 +49,26 @@ pub trait DynamicOp: Any + Send + Sync {
         false
     }
 
+    /// How far the compiler may move the node.
+    fn mobility(&self) -> Mobility {
+        if self.is_pure() { Mobility::Free } else { Mobility::Fixed }
+    }
+
     /// Whether it only wraps other nodes of the model, which name themselves in errors and profiles.
     fn is_transparent(&self) -> bool {
         false
     }
+}
+
+/// How far a node may be moved from its place in the model, to join others of its kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Mobility {
+    /// No node passes it. It may guard what follows, or update in place what others have read.
+    Fixed,
+    /// It keeps its order with the others that share state.
+    InOrder,
+    /// Only its operands hold it.
+    Free,
 }
 
 /// A dynamic op that is only its `run`.

@@ -1,14 +1,20 @@
 //! What resource handles name: variables, tables and anything else that ops share by reference.
 
-use alloc::{boxed::Box, collections::BTreeMap, sync::Arc};
+use alloc::{boxed::Box, collections::BTreeMap, sync::Arc, vec::Vec};
 use core::any::{Any, TypeId};
 
-use crate::{DynamicCall, ElementType, Result, Tensor, ensure, invalid};
+use crate::{DynamicCall, ElementType, Lease, Pool, Result, Tensor, ensure, invalid};
 
 /// Something that a handle can name.
 pub trait Resource: Any + Send {
     /// What error messages call it, such as `variable`.
     const KIND: &'static str;
+}
+
+/// A resource that an op makes anew each time that it runs, and that lasts for one invoke.
+pub trait Transient: Resource {
+    /// Empties it, so that its memory can serve again.
+    fn release(&mut self, pool: &mut Pool);
 }
 
 /// How the nodes of a model agree on one resource. Each type of resource has its own names.
@@ -23,6 +29,13 @@ pub enum Name {
     },
     /// A number that the converter chose.
     Numbered(i32),
+    /// The one node that uses it.
+    Private {
+        /// The subgraph's index.
+        subgraph: usize,
+        /// The operator's index in the subgraph.
+        node: usize,
+    },
 }
 
 /// What each element of a resource tensor holds. No resource has the id 0.
@@ -40,9 +53,15 @@ impl ResourceId {
 
     /// Sets an output to a handle. TensorFlow gives some handles a shape other than a scalar's.
     pub fn output(self, call: &mut DynamicCall, position: usize, shape: &[usize]) -> Result<()> {
-        let bytes = call.output_bytes(position, ElementType::Resource, shape)?;
-        bytemuck::cast_slice_mut(bytes).fill(self.0);
-        Ok(())
+        let handle = self.handle(shape, call.pool())?;
+        call.set_output(position, handle)
+    }
+
+    /// A handle of this shape.
+    pub fn handle(self, shape: &[usize], pool: &mut Pool) -> Result<Tensor> {
+        let mut handle = pool.take(ElementType::Resource, shape)?;
+        bytemuck::cast_slice_mut(handle.bytes_mut()?).fill(self.0);
+        Ok(handle)
     }
 }
 
@@ -50,9 +69,20 @@ impl ResourceId {
 #[derive(Default)]
 pub struct Resources {
     names: BTreeMap<(TypeId, Name), ResourceId>,
-    values: BTreeMap<ResourceId, Box<dyn Any + Send>>,
+    values: BTreeMap<ResourceId, Entry>,
+    /// Transient resources that have been released.
+    spare: Vec<Entry>,
+    has_transient: bool,
     last_id: u32,
 }
+
+struct Entry {
+    value: Box<dyn Any + Send>,
+    /// For a transient resource, how to release it, and what it costs.
+    transient: Option<(Release, Lease)>,
+}
+
+type Release = fn(&mut dyn Any, &mut Pool);
 
 impl Resources {
     /// The resources that a running op can reach.
@@ -73,26 +103,71 @@ impl Resources {
 
     /// Adds a resource that only its handle names. It lasts until it is removed.
     pub fn add<T: Resource>(&mut self, resource: T) -> ResourceId {
+        self.insert(Entry { value: Box::new(resource), transient: None })
+    }
+
+    /// Adds a resource that lasts until the invoke ends: a released one, or else what `make` gives.
+    pub fn add_transient<T: Transient>(
+        &mut self,
+        pool: &Pool,
+        make: impl FnOnce() -> T,
+    ) -> Result<(ResourceId, &mut T)> {
+        let entry = match self.spare.iter().position(|entry| entry.value.is::<T>()) {
+            Some(position) => self.spare.remove(position),
+            None => {
+                let mut lease = Lease::new(pool.budget());
+                lease.resize((size_of::<T>() + 2 * size_of::<Entry>()) as u64)?;
+                let release: Release = |value, pool| {
+                    value.downcast_mut::<T>().into_iter().for_each(|value| value.release(pool))
+                };
+                Entry { value: Box::new(make()), transient: Some((release, lease)) }
+            }
+        };
+        self.has_transient = true;
+        let id = self.insert(entry);
+        Ok((id, self.get(id)?))
+    }
+
+    fn insert(&mut self, entry: Entry) -> ResourceId {
         // Ids move on after a removal, so that an old handle finds nothing.
         self.last_id = self.last_id.wrapping_add(1);
         while self.last_id == 0 || self.values.contains_key(&ResourceId(self.last_id)) {
             self.last_id = self.last_id.wrapping_add(1);
         }
-        self.values.insert(ResourceId(self.last_id), Box::new(resource));
+        self.values.insert(ResourceId(self.last_id), entry);
         ResourceId(self.last_id)
     }
 
     /// The resource with this id, which must have this type.
     pub fn get<T: Resource>(&mut self, id: ResourceId) -> Result<&mut T> {
-        let resource = self.values.get_mut(&id).and_then(|resource| resource.downcast_mut());
+        let resource = self.values.get_mut(&id).and_then(|entry| entry.value.downcast_mut());
         resource.ok_or_else(|| invalid!("the handle names no {}", T::KIND))
     }
 
     /// Destroys a resource, and frees its name.
-    pub fn remove(&mut self, id: ResourceId) -> Result<()> {
-        ensure!(self.values.remove(&id).is_some(), "the handle names no resource");
+    pub fn remove(&mut self, id: ResourceId, pool: &mut Pool) -> Result<()> {
+        let entry = self.values.remove(&id);
+        ensure!(entry.is_some(), "the handle names no resource");
         self.names.retain(|_, named| *named != id);
+        entry.into_iter().for_each(|entry| entry.retire(&mut self.spare, pool));
         Ok(())
+    }
+
+    pub(crate) fn remove_transient(&mut self, pool: &mut Pool) {
+        if core::mem::take(&mut self.has_transient) {
+            let ended = self.values.extract_if(.., |_, entry| entry.transient.is_some());
+            ended.for_each(|(_, entry)| entry.retire(&mut self.spare, pool));
+        }
+    }
+}
+
+impl Entry {
+    fn retire(mut self, spare: &mut Vec<Self>, pool: &mut Pool) {
+        const MOST_SPARE: usize = 64;
+        if let Some((release, _)) = self.transient.as_ref().filter(|_| spare.len() < MOST_SPARE) {
+            release(&mut *self.value, pool);
+            spare.push(self);
+        }
     }
 }
 
@@ -121,7 +196,7 @@ mod tests {
     fn an_old_handle_does_not_name_a_new_resource() {
         let (mut resources, name) = (Resources::default(), Name::Numbered(7));
         let old = resources.named(&name, || 1u8);
-        resources.remove(old).unwrap();
+        resources.remove(old, &mut Pool::new(Default::default())).unwrap();
         let new = resources.named(&name, || 2u8);
         assert!(resources.get::<u8>(old).is_err());
         assert_eq!(resources.get(new), Ok(&mut 2u8));

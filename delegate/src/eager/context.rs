@@ -119,6 +119,26 @@ impl Context {
             .map_err(|error| if device.is_cpu() { error } else { error.within(&device.name) })
     }
 
+    /// Runs a kernel from host tensors to host tensors, which `operands` holds before and after.
+    pub fn execute_on_host(
+        &self,
+        kernel: &Kernel,
+        state: &mut KernelState,
+        invocation: &mut Invocation,
+        operands: &mut Vec<Tensor>,
+    ) -> Result<()> {
+        if let Some(instance) = state.task.on_calling_thread() {
+            return instance.run(invocation, operands);
+        }
+        for input in operands.drain(..) {
+            self.feed(kernel, state, &mut input.into(), invocation.session)?;
+        }
+        for mut output in self.launch(kernel, state, invocation)? {
+            operands.push(self.resolve(&mut output, invocation.session)?);
+        }
+        Ok(())
+    }
+
     /// The handle's tensor on the host. This waits for the device that has it.
     pub fn resolve(&self, handle: &mut Handle, session: &mut Session) -> Result<Tensor> {
         with_streams(session, |streams, session| {

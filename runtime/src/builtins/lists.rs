@@ -22,7 +22,7 @@ pub const ROWS: &[OpRow] = &[
         lower(node, ListOp::FromTensor, &[ITEM, INTS], &[A_LIST])
     }),
     OpRow::custom("TensorListStack", LIST, |node| {
-        lower(node, ListOp::Stack, &[A_LIST, INTS], &[ITEM])
+        lower(node, ListOp::Stack { len: None }, &[A_LIST, INTS], &[ITEM])
     }),
     OpRow::custom("TensorListGetItem", LIST, |node| {
         lower(node, ListOp::GetItem, &[A_LIST, INTS, INTS], &[ITEM])

@@ -3,9 +3,10 @@
 
 mod import;
 mod lowering;
-mod passes;
+pub(crate) mod passes;
 mod program;
 mod rewriter;
+pub(crate) mod schedule;
 mod sparse;
 mod string_ids;
 mod table;
@@ -48,6 +49,7 @@ impl Compiler<'_> {
         passes::bypass_identities(&mut graph);
         string_ids::stand_in(&mut graph);
         self.simplify(&mut graph)?;
+        schedule::group(&mut graph, self.delegate);
         if let Some(delegate) = self.delegate {
             let alone = Compiler { delegate: None, ..*self };
             let claims = |graph: &Graph, node: &_| delegate.claims(graph, node).then_some(());

@@ -4,8 +4,9 @@ use alloc::boxed::Box;
 use core::any::Any;
 
 use super::Invocation;
-use crate::graph::{Graph, Node, TensorInfo};
-use crate::{Budget, Element, ElementType, Pool, Result, Tensor, ensure, invalid};
+use crate::graph::{Graph, Node, Origin, TensorInfo};
+use crate::resources::Resources;
+use crate::{Budget, Element, ElementType, Error, Pool, Result, Tensor, ensure, invalid};
 
 /// One run of a dynamic node.
 pub struct DynamicCall<'a, 'i> {
@@ -20,10 +21,55 @@ pub struct DynamicCall<'a, 'i> {
     pub(super) node: &'a Node,
 }
 
+/// The inputs of a dynamic node, to borrow while the session is in use.
+pub struct Inputs<'a>(&'a mut [Option<Tensor>]);
+
+impl Inputs<'_> {
+    /// The input at this position, which must be present.
+    #[inline]
+    pub fn get(&self, position: usize) -> Result<&Tensor> {
+        self.0.get(position).and_then(Option::as_ref).ok_or_else(|| missing(position))
+    }
+
+    /// Takes the input at this position, to change it in place or to pass it on.
+    #[inline]
+    pub fn take(&mut self, position: usize) -> Result<Tensor> {
+        self.0.get_mut(position).and_then(Option::take).ok_or_else(|| missing(position))
+    }
+
+    /// The one int32 at this position.
+    #[inline]
+    pub fn int(&self, position: usize) -> Result<i32> {
+        self.get(position)?.scalar()
+    }
+
+    /// How many the node lists, omitted ones included.
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+}
+
+#[cold]
+fn missing(position: usize) -> Error {
+    invalid!("input {position} is missing")
+}
+
 impl<'a> DynamicCall<'a, '_> {
+    /// The inputs and the pool at once.
+    #[inline]
+    pub fn inputs_with_pool(&mut self) -> (Inputs<'_>, &mut Pool) {
+        (Inputs(self.inputs), &mut self.invocation.session.pool)
+    }
+
+    /// The inputs, the interpreter's resources and the pool at once.
+    pub fn inputs_with_resources(&mut self) -> (Inputs<'_>, &mut Resources, &mut Pool) {
+        let (resources, pool) = self.invocation.session.shared_with_pool();
+        (Inputs(self.inputs), resources, pool)
+    }
+
     /// A handle to the input at this position, which must be present.
     pub fn input(&self, position: usize) -> Result<Tensor> {
-        self.optional_input(position).ok_or_else(|| invalid!("input {position} is missing"))
+        self.optional_input(position).ok_or_else(|| missing(position))
     }
 
     /// A handle to the input at this position, if present.
@@ -32,15 +78,20 @@ impl<'a> DynamicCall<'a, '_> {
     }
 
     /// Takes the input at this position, to change it in place or to pass it on.
+    #[inline]
     pub fn take_input(&mut self, position: usize) -> Result<Tensor> {
-        let input = self.inputs.get_mut(position).and_then(Option::take);
-        input.ok_or_else(|| invalid!("input {position} is missing"))
+        Inputs(self.inputs).take(position)
     }
 
     /// What the graph says of the input at this position.
     pub fn input_info(&self, position: usize) -> Result<&'a TensorInfo> {
         let id = self.node.inputs.get(position).copied().flatten();
-        Ok(&self.graph[id.ok_or_else(|| invalid!("input {position} is missing"))?])
+        Ok(&self.graph[id.ok_or_else(|| missing(position))?])
+    }
+
+    /// The operator of the model that the node came from.
+    pub fn origin(&self) -> &'a Origin {
+        &self.node.origin
     }
 
     /// How many outputs the node has.
@@ -49,12 +100,14 @@ impl<'a> DynamicCall<'a, '_> {
     }
 
     /// What the graph says of the output at this position.
+    #[inline]
     pub fn output_info(&self, position: usize) -> Result<&'a TensorInfo> {
         let id = self.node.outputs.get(position);
         Ok(&self.graph[*id.ok_or_else(|| invalid!("output {position} is missing"))?])
     }
 
     /// Sets an output. The model must give it this element type.
+    #[inline]
     pub fn set_output(&mut self, position: usize, value: Tensor) -> Result<()> {
         let stated = self.output_info(position)?.element;
         ensure!(

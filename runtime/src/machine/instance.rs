@@ -5,13 +5,12 @@ use core::{any::Any, mem};
 
 use flexlite_kernels::Cpu;
 
+use super::stage_cache::StageCache;
 use super::{DynamicCall, Invocation, Routine, Session, StepReport};
 use crate::executor::Sources;
 use crate::graph::{Graph, TensorId};
 use crate::planner::{Source, Stage, Written};
-use crate::{
-    DynamicOp, Error, ErrorKind, Form, Pool, Result, Tensor, ensure, invalid, unsupported,
-};
+use crate::{DynamicOp, Error, ErrorKind, Form, Result, Tensor, ensure, invalid, unsupported};
 
 /// Nested calls can enter exponentially many graphs, which must not hold up loading.
 const REHEARSED_GRAPHS: usize = 10_000;
@@ -19,14 +18,19 @@ const REHEARSED_GRAPHS: usize = 10_000;
 /// Runs a [`Routine`], and keeps its plans and its nodes' state between runs.
 pub struct Instance {
     routine: Arc<Routine>,
+    frame: Frame,
+}
+
+struct Frame {
     /// By [`TensorId`], the tensors that are alive between stages.
     values: Vec<Option<Tensor>>,
     /// By node, the stages that start there.
     stages: Vec<StageCache>,
     /// By node, what a dynamic op keeps.
     node_states: Vec<Option<Box<dyn Any + Send>>>,
-    /// The next two are empty between steps, and kept for their capacity.
+    /// The next three hold nothing between steps, and are kept for their capacity.
     operands: Vec<Option<Tensor>>,
+    written: Vec<Tensor>,
     buffers: Vec<&'static mut [u8]>,
 }
 
@@ -34,32 +38,47 @@ impl Instance {
     /// An instance that has planned nothing yet.
     pub fn new(routine: Arc<Routine>) -> Self {
         let graph = &routine.graph;
-        Self {
+        let frame = Frame {
             values: vec![None; graph.tensors.len()],
             stages: graph.nodes.iter().map(|_| StageCache::default()).collect(),
             node_states: graph.nodes.iter().map(|_| None).collect(),
             operands: Vec::new(),
+            written: Vec::new(),
             buffers: Vec::new(),
-            routine,
-        }
+        };
+        Self { routine, frame }
     }
 
     /// Runs the graph. `operands` holds its inputs before and its outputs after.
     pub fn run(&mut self, invocation: &mut Invocation, operands: &mut Vec<Tensor>) -> Result<()> {
-        let result =
-            self.enter(invocation, operands).and_then(|()| self.run_nodes(invocation, operands));
-        let (routine, session) = (&*self.routine, &mut *invocation.session);
+        let (routine, frame) = (&*self.routine, &mut self.frame);
+        let result = (frame.enter(routine, invocation, operands))
+            .and_then(|()| frame.run_nodes(routine, invocation, operands));
+        let session = &mut *invocation.session;
         for &(id, number) in &routine.states {
-            if let Some(state) = self.values[id.0].take() {
+            if let Some(state) = frame.values[id.0].take() {
                 session.return_state(number, state);
             }
         }
-        release(&mut self.values, &routine.graph.outputs, &mut session.pool);
         if result.is_err() {
-            let left = self.values.iter_mut().chain(&mut self.operands).filter_map(Option::take);
+            let left = frame.values.iter_mut().chain(&mut frame.operands).filter_map(Option::take);
             left.chain(operands.drain(..)).for_each(|tensor| session.pool.recycle(tensor));
-            self.operands.clear();
+            frame.written.clear();
         }
+        result
+    }
+
+    /// [`run`](Self::run), for a graph whose only state tensor has the number 0 and is `state`.
+    /// Steps update it in place, unless it has other owners.
+    pub fn run_on(
+        &mut self,
+        state: &mut Option<Tensor>,
+        invocation: &mut Invocation,
+        operands: &mut Vec<Tensor>,
+    ) -> Result<()> {
+        mem::swap(state, invocation.session.state(0));
+        let result = self.run(invocation, operands);
+        mem::swap(state, invocation.session.state(0));
         result
     }
 
@@ -83,13 +102,20 @@ impl Instance {
     pub fn reset_states(&self, session: &mut Session) {
         self.routine.states.iter().for_each(|&(_, number)| session.reset_state(number));
     }
+}
 
-    fn enter(&mut self, invocation: &mut Invocation, inputs: &mut Vec<Tensor>) -> Result<()> {
+impl Frame {
+    fn enter(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        inputs: &mut Vec<Tensor>,
+    ) -> Result<()> {
         invocation.check_cancelled()?;
         if let Some(left) = &mut invocation.rehearsal {
             *left = left.checked_sub(1).ok_or_else(Error::undetermined)?;
         }
-        let Routine { graph, lifetimes, states } = &*self.routine;
+        let Routine { graph, lifetimes, states, .. } = routine;
         let (needed, given) = (graph.inputs.len(), inputs.len());
         ensure!(needed == given, "the graph takes {needed} inputs, not {given}");
         for (position, (&id, input)) in graph.inputs.iter().zip(inputs.drain(..)).enumerate() {
@@ -106,15 +132,19 @@ impl Instance {
         Ok(())
     }
 
-    fn run_nodes(&mut self, invocation: &mut Invocation, outputs: &mut Vec<Tensor>) -> Result<()> {
-        let routine = self.routine.clone();
+    fn run_nodes(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        outputs: &mut Vec<Tensor>,
+    ) -> Result<()> {
         let graph = &routine.graph;
         let mut position = 0;
         while let Some(node) = graph.nodes.get(position) {
             position = match &node.form {
-                Form::Planned(_) => self.run_stage(invocation, position)?,
+                Form::Planned(_) => self.run_stage(routine, invocation, position)?,
                 Form::Dynamic(op) => {
-                    self.run_dynamic(invocation, &**op, position).map_err(|error| {
+                    self.run_dynamic(routine, invocation, &**op, position).map_err(|error| {
                         if op.is_transparent() { error } else { error.within(&node.origin) }
                     })?;
                     position + 1
@@ -124,15 +154,20 @@ impl Instance {
                 }
             };
         }
-        for &id in &graph.outputs {
-            outputs.push(handle(graph, &self.values, id)?);
+        for (&id, &moves) in graph.outputs.iter().zip(&routine.moves[graph.nodes.len()]) {
+            outputs.push(handle(graph, &mut self.values, id, moves)?);
         }
         Ok(())
     }
 
     /// Runs the stage that starts at this node, and gives the position after it.
-    fn run_stage(&mut self, invocation: &mut Invocation, start: usize) -> Result<usize> {
-        let Self { routine, values, stages, operands, buffers, .. } = self;
+    fn run_stage(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        start: usize,
+    ) -> Result<usize> {
+        let Self { values, stages, written, buffers, .. } = self;
         let is_rehearsal = invocation.is_rehearsal();
         let cache = &mut stages[start];
         if !cache.find(|stage| stage.serves(values, is_rehearsal)) {
@@ -143,36 +178,35 @@ impl Instance {
 
         let session = &mut *invocation.session;
         session.grow_arena(stage.arena_size)?;
-        for written in &stage.written {
-            match written {
+        for target in &stage.written {
+            match target {
                 Written::Output(id, shape) => {
-                    values[id.0] = Some(session.pool.take(routine.graph[*id].element, shape)?)
+                    written.push(session.pool.take(routine.graph[*id].element, shape)?)
                 }
                 Written::State(id) => {
-                    values[id.0].iter_mut().try_for_each(|state| session.pool.make_unique(state))?
+                    values[id.0]
+                        .iter_mut()
+                        .try_for_each(|state| session.pool.make_unique(state))?;
+                    written.extend(values[id.0].clone());
                 }
             }
         }
-        let written =
-            || stage.written.iter().map(|(Written::Output(id, _) | Written::State(id))| id.0);
-        operands.extend(written().map(|id| values[id].take()));
+        let ids = stage.written.iter().map(|(Written::Output(id, _) | Written::State(id))| id.0);
+        // State leaves its place only once nothing more can fail.
+        ids.clone().for_each(|id| values[id] = None);
 
         let mut arena = session.arena.take();
         let mut slices = reuse(mem::take(buffers));
         slices.push(arena.as_deref_mut().unwrap_or_default());
-        slices.extend(
-            operands
-                .iter_mut()
-                .flatten()
-                .map(|tensor| tensor.bytes_mut().expect("it has one owner")),
-        );
+        slices
+            .extend(written.iter_mut().map(|tensor| tensor.bytes_mut().expect("it has one owner")));
         let result = match is_rehearsal {
             true => Ok(()),
             false => execute(&routine.graph, stage, values, &mut slices, invocation),
         };
         *buffers = reuse(slices);
         invocation.session.arena = arena;
-        written().zip(operands.drain(..)).for_each(|(id, tensor)| values[id] = tensor);
+        ids.zip(written.drain(..)).for_each(|(id, tensor)| values[id] = Some(tensor));
         result?;
 
         for (id, source) in &stage.passed {
@@ -181,29 +215,29 @@ impl Instance {
                 Source::Given(given) => values[given.0].clone(),
             };
         }
-        release(values, &stage.spent, &mut invocation.session.pool);
+        stage.spent.iter().for_each(|id| invocation.session.pool.vacate(&mut values[id.0]));
         Ok(stage.nodes.end)
     }
 
     fn run_dynamic(
         &mut self,
+        routine: &Routine,
         invocation: &mut Invocation,
         op: &dyn DynamicOp,
         position: usize,
     ) -> Result<()> {
-        let Self { routine, values, node_states, operands, .. } = self;
-        let Routine { graph, lifetimes, .. } = &**routine;
+        let Self { values, node_states, operands, .. } = self;
+        let Routine { graph, lifetimes, moves, .. } = routine;
         let node = &graph.nodes[position];
         invocation.check_cancelled()?;
-        for id in &node.inputs {
-            operands.push(id.map(|id| handle(graph, values, id)).transpose()?);
+        let count = node.inputs.len() + node.outputs.len();
+        if operands.len() < count {
+            operands.resize(count, None);
         }
-        node.reads()
-            .filter(|id| lifetimes[id.0] == position + 1)
-            .for_each(|id| values[id.0] = None);
-        operands.resize(node.inputs.len() + node.outputs.len(), None);
-
-        let (inputs, outputs) = operands.split_at_mut(node.inputs.len());
+        let (inputs, outputs) = operands[..count].split_at_mut(node.inputs.len());
+        for ((input, id), &moves) in inputs.iter_mut().zip(&node.inputs).zip(&moves[position]) {
+            *input = id.map(|id| handle(graph, values, id, moves)).transpose()?;
+        }
         let is_rehearsal = invocation.is_rehearsal();
         let state = &mut node_states[position];
         let call = &mut DynamicCall { invocation, inputs, outputs, state, graph, node };
@@ -219,7 +253,7 @@ impl Instance {
                     Some(output.take().ok_or_else(|| invalid!("has no output {number}"))?);
             }
         }
-        operands.drain(..).flatten().for_each(|tensor| invocation.session.pool.recycle(tensor));
+        operands[..count].iter_mut().for_each(|left| invocation.session.pool.vacate(left));
         Ok(())
     }
 }
@@ -256,56 +290,22 @@ fn execute(
     Ok(())
 }
 
-fn handle(graph: &Graph, values: &[Option<Tensor>], id: TensorId) -> Result<Tensor> {
-    let value = values[id.0].as_ref().or(graph[id].constant.as_ref());
-    value.cloned().ok_or_else(|| invalid!("a tensor is read before it has a value"))
-}
-
-fn release(values: &mut [Option<Tensor>], ids: &[TensorId], pool: &mut Pool) {
-    ids.iter().filter_map(|id| values[id.0].take()).for_each(|tensor| pool.recycle(tensor));
+#[inline]
+fn handle(
+    graph: &Graph,
+    values: &mut [Option<Tensor>],
+    id: TensorId,
+    moves: bool,
+) -> Result<Tensor> {
+    let value = match moves {
+        true => values[id.0].take(),
+        false => values[id.0].as_ref().or(graph[id].constant.as_ref()).cloned(),
+    };
+    value.ok_or_else(|| invalid!("a tensor is read before it has a value"))
 }
 
 /// Empties a vector and gives it another lifetime. Collecting in place keeps its allocation.
 fn reuse<'a>(mut slices: Vec<&mut [u8]>) -> Vec<&'a mut [u8]> {
     slices.clear();
     slices.into_iter().map(|_| Default::default()).collect()
-}
-
-/// The stages that start at one node, for the shapes met lately.
-#[derive(Default)]
-struct StageCache {
-    stages: Vec<Stage>,
-    current: usize,
-    evictions: u32,
-}
-
-impl StageCache {
-    /// The cache holds about this many nodes' worth of plans.
-    const NODES: usize = 8192;
-
-    /// Searches from the current stage on, since a loop meets its shapes in the same order again.
-    fn find(&mut self, serves: impl Fn(&Stage) -> bool) -> bool {
-        let mut order = (self.current..self.stages.len()).chain(0..self.current);
-        order
-            .find(|&index| serves(&self.stages[index]))
-            .inspect(|&index| self.current = index)
-            .is_some()
-    }
-
-    fn add(&mut self, stage: Stage) {
-        if self.stages.len() < (Self::NODES / stage.nodes.len()).clamp(8, 256) {
-            self.current = self.stages.len();
-            self.stages.push(stage);
-        } else {
-            // A scattered choice: evicting the oldest would miss on every turn of a long loop.
-            self.evictions = self.evictions.wrapping_add(1);
-            self.current =
-                (self.evictions.wrapping_mul(0x9e37_79b9) >> 16) as usize % self.stages.len();
-            self.stages[self.current] = stage;
-        }
-    }
-
-    fn current(&self) -> &Stage {
-        &self.stages[self.current]
-    }
 }

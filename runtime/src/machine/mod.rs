@@ -3,12 +3,14 @@
 mod call;
 mod instance;
 mod session;
+mod stage_cache;
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use core::mem;
 
 use flexlite_kernels::{Cpu, InstructionSet};
 
-pub use self::call::DynamicCall;
+pub use self::call::{DynamicCall, Inputs};
 pub use self::instance::Instance;
 pub use self::session::{Invocation, Observer, Session, StepReport};
 use crate::graph::{Graph, Node, TensorId, TensorInfo};
@@ -19,12 +21,26 @@ pub struct Routine {
     pub(crate) graph: Graph,
     pub(crate) lifetimes: Vec<usize>,
     states: Vec<(TensorId, usize)>,
+    /// For each input of each node, and then for each of the graph's outputs, whether the
+    /// handle can be moved there since nothing reads it afterwards.
+    moves: Vec<Box<[bool]>>,
 }
 
 impl Routine {
     /// Readies a graph as it stands.
     pub fn new(graph: Graph) -> Arc<Self> {
-        Arc::new(Self { lifetimes: graph.lifetimes(), states: graph.states().collect(), graph })
+        let lasts = |info: &TensorInfo| info.constant.is_some() || info.state.is_some();
+        let mut is_read_later: Vec<bool> = graph.tensors.iter().map(lasts).collect();
+        let outputs: Vec<_> = graph.outputs.iter().copied().map(Some).collect();
+        let readers = graph.nodes.iter().map(|node| &node.inputs).chain([&outputs]);
+        let mut is_last = |id: TensorId| !mem::replace(&mut is_read_later[id.0], true);
+        let mut moves: Vec<Box<[bool]>> = (readers.rev())
+            .map(|ids| ids.iter().rev().map(|id| id.is_some_and(&mut is_last)).collect())
+            .collect();
+        moves.reverse();
+        moves.iter_mut().for_each(|flags| flags.reverse());
+        let (lifetimes, states) = (graph.lifetimes(), graph.states().collect());
+        Arc::new(Self { lifetimes, states, moves, graph })
     }
 
     /// The graph.

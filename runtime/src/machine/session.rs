@@ -1,12 +1,13 @@
 //! What all the graphs of one interpreter share.
 
 use alloc::{boxed::Box, vec::Vec};
-use core::any::Any;
+use core::any::{Any, TypeId};
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use flexlite_kernels::Cpu;
 
 use crate::graph::{Origin, TensorInfo};
+use crate::resources::Resources;
 use crate::{Budget, Buffer, Error, ErrorKind, Pool, Result, Tensor};
 
 /// The memory and state of one interpreter.
@@ -16,7 +17,7 @@ pub struct Session {
     /// Stages run one at a time, even across subgraphs, so one arena serves them all.
     pub(super) arena: Option<Buffer>,
     states: Vec<Option<Tensor>>,
-    shared: Vec<Box<dyn Any + Send>>,
+    shared: Vec<(TypeId, Box<dyn Any + Send>)>,
 }
 
 impl Session {
@@ -32,11 +33,24 @@ impl Session {
 
     /// [`shared`](Self::shared), for work that also makes tensors.
     pub fn shared_with_pool<T: Any + Send + Default>(&mut self) -> (&mut T, &mut Pool) {
-        if !self.shared.iter().any(|value| value.is::<T>()) {
-            self.shared.push(Box::<T>::default());
+        let position = self.position_of::<T>().unwrap_or_else(|| {
+            self.shared.push((TypeId::of::<T>(), Box::<T>::default()));
+            self.shared.len() - 1
+        });
+        (self.shared[position].1.downcast_mut().expect("it is filed by its type"), &mut self.pool)
+    }
+
+    fn position_of<T: Any>(&self) -> Option<usize> {
+        self.shared.iter().position(|(own, _)| *own == TypeId::of::<T>())
+    }
+
+    /// Lets go of what lasts for one invoke only, and of tensors that have long been unused.
+    pub fn finish_invoke(&mut self) {
+        if self.position_of::<Resources>().is_some() {
+            let (resources, pool) = self.shared_with_pool::<Resources>();
+            resources.remove_transient(pool);
         }
-        let value = self.shared.iter_mut().find_map(|value| value.downcast_mut());
-        (value.expect("it was just added"), &mut self.pool)
+        self.pool.age();
     }
 
     /// Returns state tensors, such as those of LSTM ops, to their first values.
@@ -63,9 +77,15 @@ impl Session {
         Ok(())
     }
 
+    pub(super) fn state(&mut self, number: usize) -> &mut Option<Tensor> {
+        if self.states.len() <= number {
+            self.states.resize(number + 1, None);
+        }
+        &mut self.states[number]
+    }
+
     pub(super) fn take_state(&mut self, number: usize, info: &TensorInfo) -> Result<Tensor> {
-        self.states.resize(self.states.len().max(number + 1), None);
-        if let Some(state) = self.states[number].take() {
+        if let Some(state) = self.state(number).take() {
             return Ok(state);
         }
         let mut state = self.pool.take(info.element, &info.stated_shape)?;
@@ -120,6 +140,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Fails if the caller has cancelled the invoke. Long loops call this.
+    #[inline]
     pub fn check_cancelled(&self) -> Result<()> {
         match self.cancelled {
             Some(flag) if flag.load(Relaxed) => {

@@ -5,9 +5,12 @@
 //! A subgraph that does not suit its inputs' shapes fails a rehearsal only if it is sure to run:
 //! a model may guard it with a test of those very shapes.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::{sync::Arc, vec, vec::Vec};
 
-use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
+use crate::compiler::{passes, schedule};
+use crate::{
+    Bool, Builder, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation,
+};
 use crate::{Result, Routine, Tensor, invalid};
 
 /// Runs `body` on the inputs, then on its own results, while `condition` holds for them.
@@ -24,13 +27,32 @@ impl While {
         call: &mut DynamicCall,
         work: impl FnOnce(&mut DynamicCall, &mut Callee, &mut Callee) -> Result<()>,
     ) -> Result<()> {
-        let start = || [Callee::new(&self.condition), Callee::new(&self.body)];
-        call.with_state(start, |call, [condition, body]| {
+        call.with_state(Option::<[Callee; 2]>::default, |call, callees| {
+            let [condition, body] = match callees {
+                Some(callees) => callees,
+                None => {
+                    callees.insert([Callee::new(&self.condition), Callee::new(&self.turn(call)?)])
+                }
+            };
             let result = work(call, condition, body);
             condition.release(call.invocation);
             body.release(call.invocation);
             result
         })
+    }
+
+    /// The body, with the condition's verdict on its results as one more. The two then share stages.
+    fn turn(&self, call: &DynamicCall) -> Result<Arc<Routine>> {
+        let mut graph = self.body.graph().clone();
+        let carried = graph.outputs.iter().copied().map(Some).collect();
+        let verdict = graph.add_tensor(ElementType::Bool);
+        Builder::new(&mut graph, carried, vec![verdict], call.origin().clone(), call.budget())
+            .inline(self.condition.graph().clone())?;
+        graph.outputs.push(verdict);
+        passes::bypass_identities(&mut graph);
+        passes::drop_unused(&mut graph);
+        schedule::group(&mut graph, None);
+        Ok(Routine::new(graph))
     }
 
     /// Whether constants alone make the condition hold at the start.
@@ -56,8 +78,9 @@ impl DynamicOp for While {
         self.with_callees(call, |call, condition, body| {
             condition.instance.reset_states(call.invocation.session);
             body.start(call);
-            while condition.test(call.invocation, &body.operands)? {
-                body.run(call.invocation)?;
+            let mut goes_on = condition.test(call.invocation, &body.operands)?;
+            while goes_on {
+                goes_on = body.run_for_verdict(call.invocation)?;
             }
             body.give_outputs(call)
         })
@@ -67,8 +90,8 @@ impl DynamicOp for While {
         self.with_callees(call, |call, condition, body| {
             body.operands.extend(call.inputs.iter().flatten().cloned());
             unless_undetermined(condition.test(call.invocation, &body.operands).map(drop))?;
-            match body.run(call.invocation) {
-                Ok(()) if have_same_shapes(&body.operands, call.inputs.iter().flatten()) => {
+            match body.run_for_verdict(call.invocation) {
+                Ok(_) if have_same_shapes(&body.operands, call.inputs.iter().flatten()) => {
                     body.give_outputs(call)
                 }
                 Err(error) if is_unsupported(&error) || self.is_sure_to_start(call) => Err(error),
@@ -190,12 +213,15 @@ impl Callee {
     /// Runs a condition, and gives its verdict.
     fn test(&mut self, invocation: &mut Invocation, values: &[Tensor]) -> Result<bool> {
         self.operands.extend_from_slice(values);
+        self.run_for_verdict(invocation)
+    }
+
+    /// Runs a subgraph whose last result is a condition's, and takes that.
+    fn run_for_verdict(&mut self, invocation: &mut Invocation) -> Result<bool> {
         self.run(invocation)?;
-        let verdict = match &self.operands[..] {
-            [verdict] => verdict.scalar::<Bool>().map_err(|error| error.within("the condition")),
-            results => Err(invalid!("the condition gives {} results, not 1", results.len())),
-        };
-        self.release(invocation);
+        let last = self.operands.pop().ok_or_else(|| invalid!("the condition has no result"))?;
+        let verdict = last.scalar::<Bool>().map_err(|error| error.within("the condition"));
+        invocation.session.pool.recycle(last);
         verdict.map(bool::from)
     }
 

@@ -3,9 +3,9 @@
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use crate::list::{PartialShape, TensorList};
-use crate::{Budget, DynamicCall, DynamicOp, ElementType, Error, Pool, Result, Tensor};
-use crate::{ensure, invalid, shape, unsupported, with_element};
+use crate::list::{PartialShape, TensorList, pieces};
+use crate::{DynamicCall, DynamicOp, ElementType, Error, Inputs, Mobility, Pool, Result, Tensor};
+use crate::{ensure, shape, unsupported, with_element};
 
 /// How deep arithmetic follows lists within lists, which takes stack.
 const MAX_DEPTH: usize = 32;
@@ -18,7 +18,10 @@ pub enum ListOp {
     /// From a tensor and an element shape, the list of its slices.
     FromTensor,
     /// From a list and an element shape, its items as one tensor.
-    Stack,
+    Stack {
+        /// How many items the list must have, if that is stated.
+        len: Option<usize>,
+    },
     /// From a list, an index and an element shape, that item.
     GetItem,
     /// From a list, an index and an item, the list with that item.
@@ -42,77 +45,103 @@ pub enum ListOp {
 
 impl DynamicOp for ListOp {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        let mut first = call.take_input(0)?;
+        let (mut inputs, pool) = call.inputs_with_pool();
         let result = match *self {
             Self::Reserve(element) => {
-                let (item_shape, len) = (PartialShape::from_tensor(&first)?, int(call, 1)?);
-                TensorList::new(element, item_shape, shape::size(len)?, call.budget())?.into()
+                let (kind, len) = ((element, inputs.hint(0)?), shape::size(inputs.int(1)?)?);
+                TensorList::build(kind, len, pool, |_, _| Ok(()))?
             }
-            Self::FromTensor => TensorList::unstack(&first, hint(call, 1)?, call.pool())?.into(),
-            Self::Stack => {
-                let list = TensorList::of(&first)?;
-                list.stack(list.items(), &hint(call, 1)?, call.pool())?
+            Self::FromTensor => {
+                let tensor = inputs.get(0)?;
+                let (kind, len) = ((tensor.element(), inputs.hint(1)?), pieces::rows(tensor)?.0);
+                TensorList::build(kind, len, pool, |list, pool| {
+                    list.set_rows((0..len).map(Ok), tensor, pool)
+                })?
+            }
+            Self::Stack { len } => {
+                let list = inputs.list(0)?;
+                let (given, shape) =
+                    (list.items().len(), list.item_shape().merge(&inputs.hint(1)?)?);
+                let needed = len.unwrap_or(given);
+                ensure!(given == needed, "the list must have {needed} items, not {given}");
+                pieces::stack(
+                    list.element(),
+                    &shape,
+                    list.items().iter().map(Option::as_ref),
+                    pool,
+                )?
             }
             Self::GetItem => {
-                TensorList::of(&first)?.get(int(call, 1)?, &hint(call, 2)?, call.budget())?
+                let list = inputs.list(0)?;
+                match &list.items()[list.position(inputs.int(1)?)?] {
+                    Some(item) => item.clone(),
+                    None => list.zeros(&inputs.hint(2)?, pool)?,
+                }
             }
             Self::SetItem { grows } => {
-                let (list, index) = (TensorList::edit(&mut first, call.budget())?, int(call, 1)?);
+                let (mut variant, index) = (inputs.take(0)?, inputs.int(1)?);
+                let list = TensorList::edit(&mut variant, pool)?;
                 let past_the_end = usize::try_from(index).ok().filter(|_| grows);
                 let position = past_the_end.map_or_else(|| list.position(index), Ok)?;
-                if let Some(old) = list.set(position, call.take_input(2)?)? {
-                    call.pool().recycle(old);
-                }
-                return call.set_output(0, first);
+                list.set(position, inputs.take(2)?, pool)?;
+                variant
             }
             Self::PushBack => {
-                let list = TensorList::edit(&mut first, call.budget())?;
-                list.set(list.items().len(), call.take_input(1)?)?;
-                return call.set_output(0, first);
+                let mut variant = inputs.take(0)?;
+                TensorList::edit(&mut variant, pool)?.push(inputs.take(1)?, pool)?;
+                variant
             }
             Self::PopBack => {
-                let list = TensorList::edit(&mut first, call.budget())?;
-                let last = list.items().len().checked_sub(1);
-                let last = last.ok_or_else(|| invalid!("the list is empty"))?;
-                call.set_output(1, list.get(last as i64, &hint(call, 1)?, call.budget())?)?;
-                list.resize(last)?;
-                return call.set_output(0, first);
+                let mut variant = inputs.take(0)?;
+                let list = TensorList::edit(&mut variant, pool)?;
+                let item = list.pop()?.map_or_else(|| list.zeros(&inputs.hint(1)?, pool), Ok)?;
+                call.set_output(1, item)?;
+                variant
             }
             Self::Length => {
-                call.output(0, &[])?[0] = TensorList::of(&first)?.items().len() as i32;
-                return Ok(());
+                let len = inputs.list(0)?.items().len();
+                return call.output(0, &[]).map(|output| output.fill(len as i32));
             }
-            Self::ElementShape => return element_shape(call, TensorList::of(&first)?),
-            Self::ZerosLike => zeros_like(&first, MAX_DEPTH, call.budget())?,
-            Self::Sum => (1..call.inputs.len()).try_fold(first.clone(), |sum, position| {
-                add(sum, &call.input(position)?, MAX_DEPTH, call.pool())
-            })?,
+            Self::ElementShape => {
+                let shape = inputs.list(0)?.item_shape().clone();
+                return element_shape(call, &shape);
+            }
+            Self::ZerosLike => zeros_like(inputs.get(0)?, MAX_DEPTH, pool)?,
+            Self::Sum => (1..inputs.count())
+                .try_fold(inputs.take(0)?, |sum, position| add(sum, inputs.get(position)?, pool))?,
         };
-        call.pool().recycle(first);
         call.set_output(0, result)
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
         match self {
-            Self::Stack | Self::GetItem | Self::PopBack | Self::ElementShape => {
+            Self::Stack { .. } | Self::GetItem | Self::PopBack | Self::ElementShape => {
                 Err(Error::undetermined())
             }
             Self::Length => call.placeholder(0, ElementType::I32, &[]),
             _ => call.placeholder(0, ElementType::Variant, &[]),
         }
     }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::Free
+    }
 }
 
-fn int(call: &DynamicCall, position: usize) -> Result<i64> {
-    call.input(position)?.scalar::<i32>().map(i64::from)
+impl Inputs<'_> {
+    /// The list at this position.
+    pub fn list(&self, position: usize) -> Result<&TensorList> {
+        TensorList::of(self.get(position)?)
+    }
+
+    /// The element shape at this position.
+    pub fn hint(&self, position: usize) -> Result<PartialShape> {
+        PartialShape::from_tensor(self.get(position)?)
+    }
 }
 
-fn hint(call: &DynamicCall, position: usize) -> Result<PartialShape> {
-    PartialShape::from_tensor(&call.input(position)?)
-}
-
-fn element_shape(call: &mut DynamicCall, list: &TensorList) -> Result<()> {
-    let sizes = list.item_shape().sizes();
+fn element_shape(call: &mut DynamicCall, shape: &PartialShape) -> Result<()> {
+    let sizes = shape.sizes();
     let (shape, sizes) = (sizes.map(<[i64]>::len), sizes.unwrap_or(&[-1]));
     with_element!(call.output_info(0)?.element, [i32, i64], |T| {
         let output = call.output::<T>(0, shape.as_slice())?;
@@ -124,43 +153,53 @@ fn deeper(depth_left: usize) -> Result<usize> {
     depth_left.checked_sub(1).ok_or_else(|| unsupported!("lists are nested over {MAX_DEPTH} deep"))
 }
 
-fn zeros_like(value: &Tensor, depth_left: usize, budget: &Budget) -> Result<Tensor> {
+fn zeros_like(value: &Tensor, depth_left: usize, pool: &mut Pool) -> Result<Tensor> {
     if value.element() != ElementType::Variant {
-        return Tensor::zeros(value.element(), value.shape(), budget);
+        return pool.zeros(value.element(), value.shape());
     }
     let list = TensorList::of(value)?;
-    let mut zeros = list.blank(budget)?;
-    for (position, item) in list.items().iter().enumerate() {
-        if let Some(item) = item {
-            zeros.set(position, zeros_like(item, deeper(depth_left)?, budget)?)?;
-        }
-    }
-    Ok(zeros.into())
+    TensorList::build(list.kind(), list.items().len(), pool, |zeros, pool| {
+        set_items(list).try_for_each(|(position, item)| {
+            zeros.set(position, zeros_like(item, deeper(depth_left)?, pool)?, pool)
+        })
+    })
 }
 
-fn add(sum: Tensor, term: &Tensor, depth_left: usize, pool: &mut Pool) -> Result<Tensor> {
+fn set_items(list: &TensorList) -> impl Iterator<Item = (usize, &Tensor)> {
+    list.items().iter().enumerate().filter_map(|(position, item)| Some((position, item.as_ref()?)))
+}
+
+/// The sum of two tensors of one shape, or of two lists. It reuses `sum` if that has one owner.
+pub fn add(sum: Tensor, term: &Tensor, pool: &mut Pool) -> Result<Tensor> {
+    add_within(sum, term, MAX_DEPTH, pool)
+}
+
+fn add_within(
+    mut sum: Tensor,
+    term: &Tensor,
+    depth_left: usize,
+    pool: &mut Pool,
+) -> Result<Tensor> {
     if sum.element() != ElementType::Variant {
         return add_numbers(sum, term, pool);
     }
-    let (left, right) = (TensorList::of(&sum)?, TensorList::of(term)?);
-    let (element, len) = (left.element(), left.items().len());
+    let (sums, terms) = (TensorList::edit(&mut sum, pool)?, TensorList::of(term)?);
+    let (element, len) = (sums.element(), sums.items().len());
     ensure!(
-        (element, len) == (right.element(), right.items().len()),
+        (element, len) == (terms.element(), terms.items().len()),
         "a list of {len} {element} items cannot be added to one of {} {} items",
-        right.items().len(),
-        right.element()
+        terms.items().len(),
+        terms.element()
     );
-    let item_shape = left.item_shape().merge(right.item_shape())?;
-    let mut sums = TensorList::new(element, item_shape, len, pool.budget())?;
-    for (position, pair) in left.items().iter().zip(right.items()).enumerate() {
-        let item = match pair {
-            (Some(left), Some(right)) => add(left.clone(), right, deeper(depth_left)?, pool)?,
-            (Some(only), None) | (None, Some(only)) => only.clone(),
-            (None, None) => continue,
+    sums.narrow(terms.item_shape())?;
+    for (position, term) in set_items(terms) {
+        let item = match sums.take(position) {
+            Some(item) => add_within(item, term, deeper(depth_left)?, pool)?,
+            None => term.clone(),
         };
-        sums.set(position, item)?;
+        sums.set(position, item, pool)?;
     }
-    Ok(sums.into())
+    Ok(sum)
 }
 
 fn add_numbers(mut sum: Tensor, term: &Tensor, pool: &mut Pool) -> Result<Tensor> {

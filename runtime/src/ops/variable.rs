@@ -1,7 +1,8 @@
 //! Resource variables. Reading and assigning pass handles, and copy no data.
 
-use crate::resources::{Name, Resource, ResourceId, Resources};
-use crate::{DynamicCall, DynamicOp, ElementType, Error, Result, Tensor, ensure, invalid, shape};
+use crate::resources::{Name, Resource, ResourceId, Resources, Transient};
+use crate::{DynamicCall, DynamicOp, ElementType, Error, Mobility, Pool, Result, Tensor};
+use crate::{ensure, invalid, shape};
 
 /// A tensor that lasts between invokes.
 #[derive(Default)]
@@ -14,13 +15,20 @@ impl Resource for Variable {
     const KIND: &'static str = "variable";
 }
 
+impl Transient for Variable {
+    fn release(&mut self, pool: &mut Pool) {
+        pool.vacate(&mut self.value);
+    }
+}
+
 impl Variable {
     /// The variable that the input at this position names. Old models name one by an int32.
     pub fn of<'a>(call: &'a mut DynamicCall, position: usize) -> Result<&'a mut Self> {
-        let (handle, resources) = (call.input(position)?, Resources::of(call));
+        let (inputs, resources, _) = call.inputs_with_resources();
+        let handle = inputs.get(position)?;
         let id = match handle.element() {
             ElementType::I32 => resources.named(&Name::Numbered(handle.scalar()?), Self::default),
-            _ => ResourceId::of(&handle)?,
+            _ => ResourceId::of(handle)?,
         };
         resources.get(id)
     }
@@ -36,7 +44,21 @@ pub struct VariableHandle(pub Name);
 
 impl DynamicOp for VariableHandle {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        Resources::of(call).named(&self.0, Variable::default).output(call, 0, &[])
+        // A variable is never removed, so its handle stays the same.
+        call.with_state(Option::<Tensor>::default, |call, handle| {
+            let handle = match handle {
+                Some(handle) => handle,
+                None => {
+                    let id = Resources::of(call).named(&self.0, Variable::default);
+                    handle.insert(id.handle(&[], call.pool())?)
+                }
+            };
+            call.set_output(0, handle.clone())
+        })
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
@@ -56,6 +78,10 @@ impl DynamicOp for ReadVariable {
         call.set_output(0, value)
     }
 
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
+    }
+
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
         check_handle(call)?;
         let shape = self.shape.as_ref().ok_or_else(Error::undetermined)?;
@@ -73,6 +99,10 @@ impl DynamicOp for AssignVariable {
             call.pool().recycle(old);
         }
         Ok(())
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {

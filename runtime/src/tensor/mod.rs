@@ -3,15 +3,17 @@
 mod pool;
 mod strings;
 
-use alloc::sync::Arc;
+use alloc::{boxed::Box, sync};
 use core::{any::Any, fmt, ops::Range};
+
+use triomphe::Arc;
 
 pub use self::{pool::Pool, strings::Strings};
 use crate::shape::{self, Ints, Shape};
 use crate::{Budget, Buffer, Element, ElementType, Error, ErrorKind, Result, ensure, invalid};
 
 /// Bytes that tensors can point into without a copy, such as a model file.
-pub type SharedBytes = Arc<dyn AsRef<[u8]> + Send + Sync>;
+pub type SharedBytes = sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
 
 /// An array with a type and a shape. Clones share the data, which only a sole owner may change.
 #[derive(Clone)]
@@ -26,7 +28,7 @@ struct Contents {
 enum Data {
     Owned { buffer: Buffer, len: usize },
     Shared { bytes: SharedBytes, range: Range<usize> },
-    Object(Arc<dyn Any + Send + Sync>),
+    Object(Box<dyn Any + Send + Sync>),
 }
 
 impl Tensor {
@@ -82,15 +84,22 @@ impl Tensor {
 
     /// A scalar variant that holds any value, such as a tensor list.
     pub fn from_object(object: impl Any + Send + Sync) -> Self {
-        Self::new(ElementType::Variant, &[], Data::Object(Arc::new(object)))
+        Self::from_shaped_object(&[], object)
+    }
+
+    /// A variant of any shape, with one value that stands for all its elements.
+    pub fn from_shaped_object(shape: &[usize], object: impl Any + Send + Sync) -> Self {
+        Self::new(ElementType::Variant, shape, Data::Object(Box::new(object)))
     }
 
     /// The type of its elements.
+    #[inline]
     pub fn element(&self) -> ElementType {
         self.0.element
     }
 
     /// The sizes of its axes.
+    #[inline]
     pub fn shape(&self) -> &[usize] {
         &self.0.shape
     }
@@ -101,6 +110,7 @@ impl Tensor {
     }
 
     /// The data, laid out as in a model file. A variant has none.
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.0.data {
             Data::Owned { buffer, len } => &buffer[..*len],
@@ -110,6 +120,7 @@ impl Tensor {
     }
 
     /// The data to change, if this handle is its only owner. See [`Pool::make_unique`].
+    #[inline]
     pub fn bytes_mut(&mut self) -> Result<&mut [u8]> {
         match Arc::get_mut(&mut self.0) {
             Some(Contents { element: ElementType::String, .. }) => {
@@ -160,7 +171,7 @@ impl Tensor {
     /// The value in a variant, to change, if it has this type and this handle is its only owner.
     pub fn object_mut<T: Any>(&mut self) -> Option<&mut T> {
         match &mut Arc::get_mut(&mut self.0)?.data {
-            Data::Object(object) => Arc::get_mut(object)?.downcast_mut(),
+            Data::Object(object) => object.downcast_mut(),
             _ => None,
         }
     }
@@ -181,9 +192,10 @@ impl Tensor {
     }
 
     fn is_sole_handle(&self) -> bool {
-        Arc::strong_count(&self.0) == 1
+        self.0.is_unique()
     }
 
+    #[inline]
     fn expect_element(&self, element: ElementType) -> Result<()> {
         ensure!(self.element() == element, "expected {element} elements, not {self}");
         Ok(())
@@ -245,7 +257,7 @@ mod tests {
         let budget = Budget::default();
         let mut file = budget.allocate(9).unwrap();
         file[1] = 5;
-        let file: SharedBytes = Arc::new(file);
+        let file: SharedBytes = sync::Arc::new(file);
         let tensor = Tensor::sharing(ElementType::I32, &[2], (&file, 1..9), &budget).unwrap();
         assert_eq!(tensor.as_slice::<i32>().unwrap(), [5, 0]);
     }

@@ -1,38 +1,53 @@
 //! Reuses tensors, so that an invoke like the last one allocates nothing.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::vec::Vec;
+
+use triomphe::Arc;
 
 use super::{Contents, Data, Tensor};
+use crate::list::TensorList;
 use crate::{Budget, ElementType, Error, Result, executor::ALIGNMENT, shape};
 
-/// How many invokes an unused tensor is kept for: enough for signatures that take turns.
-const KEPT_FOR: u64 = 8;
+/// A tensor is freed once this many invokes have not needed it: enough for signatures that take turns.
+const KEPT_FOR: u32 = 8;
+/// The most spare tensors of one size. Only long lists hand back as many.
+const MOST_SPARE: usize = 4096;
+/// The shelf of empty tensor lists, which no size has.
+const LISTS: usize = 0;
 
 /// Tensors that nobody uses, kept for the next request of their size.
 pub struct Pool {
     budget: Budget,
-    spare: Vec<Spare>,
+    shelves: Vec<Shelf>,
+    invokes: u32,
+}
+
+/// The spare tensors of one size.
+#[derive(Default)]
+struct Shelf {
+    spare: Vec<Tensor>,
     /// Counts the tensors that may come back, so that `spare` has room before they do.
     made: usize,
-    invoke: u64,
+    /// How many at the bottom have not been needed since the last sweep.
+    idle: usize,
 }
 
-struct Spare {
-    capacity: usize,
-    since: u64,
-    tensor: Tensor,
-}
-
+/// The shelf for this many bytes, and the capacity of its tensors.
+///
 /// Sizes share a buffer within an eighth of each other. Fixed classes, unlike best fit, make the
 /// same requests always succeed with the same buffers.
-fn capacity_for(len: u64) -> u64 {
-    len.max(1).next_multiple_of((len.next_power_of_two() / 16).max(ALIGNMENT as u64))
+fn class_of(len: u64) -> (usize, u64) {
+    const FINEST: u32 = ALIGNMENT.ilog2();
+    let last = len.saturating_sub(1);
+    let shift = (last | 1).ilog2().saturating_sub(3).max(FINEST);
+    let steps = (last >> shift) + 1;
+    ((shift - FINEST) as usize * 8 + steps as usize, steps << shift)
 }
 
 impl Pool {
     /// An empty pool that allocates from this budget.
     pub fn new(budget: Budget) -> Self {
-        Self { budget, spare: Vec::new(), made: 0, invoke: 0 }
+        Self { budget, shelves: Vec::new(), invokes: 0 }
     }
 
     /// The budget that it allocates from.
@@ -46,30 +61,67 @@ impl Pool {
             return Err(Error::unsupported_type(element));
         }
         let needed = element.bytes_for(shape::element_count(shape)?);
-        let capacity = capacity_for(needed);
-        let found = self.spare.iter().rposition(|spare| spare.capacity as u64 == capacity);
-        let mut tensor = match found {
-            Some(position) => self.spare.remove(position).tensor,
-            None => self.allocate(capacity)?,
+        let (shelf, capacity) = class_of(needed);
+        let mut tensor = match self.pop(shelf) {
+            Some(tensor) => tensor,
+            None => self.allocate(shelf, capacity)?,
         };
         let contents = Arc::get_mut(&mut tensor.0).expect("spare tensors have one owner");
         contents.element = element;
-        contents.shape.clear();
-        contents.shape.extend_from_slice(shape);
+        if !contents.shape.iter().eq(shape) {
+            contents.shape.clear();
+            shape.iter().for_each(|&size| contents.shape.push(size));
+        }
         if let Data::Owned { len, .. } = &mut contents.data {
             *len = needed as usize;
         }
         Ok(tensor)
     }
 
+    /// A tensor of zeros, or of empty strings.
+    pub fn zeros(&mut self, element: ElementType, shape: &[usize]) -> Result<Tensor> {
+        if element.bits() == 0 {
+            return Tensor::zeros(element, shape, &self.budget);
+        }
+        let mut zeros = self.take(element, shape)?;
+        zeros.bytes_mut()?.fill(0);
+        Ok(zeros)
+    }
+
+    /// A variant with one owner that holds an empty list.
+    pub(crate) fn take_list(&mut self) -> Tensor {
+        self.pop(LISTS).unwrap_or_else(|| {
+            self.expect_one_more(LISTS);
+            Tensor::from_object(TensorList::empty(&self.budget))
+        })
+    }
+
     /// Drops a handle, and keeps the tensor if it was the last.
-    pub fn recycle(&mut self, tensor: Tensor) {
-        if let Contents { data: Data::Owned { buffer, .. }, .. } = &*tensor.0
-            && tensor.is_sole_handle()
-            && capacity_for(buffer.len() as u64) == buffer.len() as u64
-            && self.spare.len() < self.made
-        {
-            self.spare.push(Spare { capacity: buffer.len(), since: self.invoke, tensor });
+    pub fn recycle(&mut self, mut tensor: Tensor) {
+        let shelf = match Arc::get_mut(&mut tensor.0) {
+            Some(Contents { data: Data::Owned { buffer, .. }, .. }) => {
+                match class_of(buffer.len() as u64) {
+                    (shelf, capacity) if capacity == buffer.len() as u64 => shelf,
+                    _ => return,
+                }
+            }
+            Some(Contents { data: Data::Object(object), .. }) => {
+                let Some(list) = object.downcast_mut::<TensorList>() else { return };
+                list.release(self);
+                LISTS
+            }
+            _ => return,
+        };
+        if let Some(shelf) = self.shelves.get_mut(shelf).filter(|it| it.spare.len() < it.made) {
+            shelf.spare.push(tensor);
+        }
+    }
+
+    /// [`recycle`](Self::recycle)s what a slot holds, and leaves it empty.
+    #[inline]
+    pub fn vacate(&mut self, slot: &mut Option<Tensor>) {
+        if let Some(tensor) = slot.take() {
+            self.recycle(tensor);
         }
     }
 
@@ -85,20 +137,42 @@ impl Pool {
 
     /// Marks the end of an invoke, and frees what has long been unused.
     pub fn age(&mut self) {
-        self.invoke += 1;
-        self.spare.retain(|spare| self.invoke - spare.since <= KEPT_FOR);
+        self.invokes = (self.invokes + 1) % KEPT_FOR;
+        if self.invokes == 0 {
+            for shelf in self.shelves.iter_mut().filter(|shelf| shelf.made > 0) {
+                shelf.spare.drain(..shelf.idle);
+                shelf.idle = shelf.spare.len();
+            }
+        }
     }
 
-    fn allocate(&mut self, capacity: u64) -> Result<Tensor> {
-        /// More than any graph has alive at once; lists and loops can hand back far more.
-        const MOST_SPARE: usize = 1024;
+    /// Frees every spare tensor.
+    pub fn clear(&mut self) {
+        self.shelves.clear();
+    }
+
+    fn pop(&mut self, shelf: usize) -> Option<Tensor> {
+        let shelf = self.shelves.get_mut(shelf)?;
+        let tensor = shelf.spare.pop()?;
+        shelf.idle = shelf.idle.min(shelf.spare.len());
+        Some(tensor)
+    }
+
+    #[cold]
+    fn allocate(&mut self, shelf: usize, capacity: u64) -> Result<Tensor> {
         let buffer = self.budget.allocate(capacity).or_else(|_| {
-            self.spare.clear();
+            self.clear();
             self.budget.allocate(capacity)
         })?;
-        self.made = (self.made + 1).min(MOST_SPARE);
-        self.spare.reserve(self.made - self.spare.len());
+        self.expect_one_more(shelf);
         Ok(Tensor::owning(ElementType::U8, &[], buffer))
+    }
+
+    fn expect_one_more(&mut self, shelf: usize) {
+        self.shelves.resize_with(self.shelves.len().max(shelf + 1), Shelf::default);
+        let shelf = &mut self.shelves[shelf];
+        shelf.made = (shelf.made + 1).min(MOST_SPARE);
+        shelf.spare.reserve(shelf.made - shelf.spare.len());
     }
 }
 
@@ -116,8 +190,19 @@ mod tests {
         let second = pool.take(ElementType::I16, &[2, 255]).unwrap();
         assert_eq!((second.bytes().as_ptr(), second.bytes().len()), (address, 1020));
         pool.recycle(second);
-        (0..=KEPT_FOR).for_each(|_| pool.age());
+        (0..2 * KEPT_FOR).for_each(|_| pool.age());
         assert_eq!(budget.used(), 0);
+    }
+
+    #[test]
+    fn each_shelf_has_one_capacity() {
+        let mut last = (LISTS, 0);
+        for len in 1..40_000 {
+            let (shelf, capacity) = class_of(len);
+            assert!(capacity >= len && capacity - len < (len / 8).max(64), "{len}");
+            assert_eq!(shelf - last.0, usize::from(capacity > last.1), "{len}");
+            last = (shelf, capacity);
+        }
     }
 
     #[test]

@@ -9,7 +9,7 @@ use flexlite_runtime::{Form, Result, Types};
 pub const ROWS: &[KernelRow] = &[
     KernelRow::new("TensorListReserve", Types::ANY, |node| lower(node, ListOp::Reserve(node.op.get("element_dtype")?))),
     KernelRow::new("TensorListFromTensor", Types::ANY, |node| lower(node, ListOp::FromTensor)),
-    KernelRow::new("TensorListStack", Types::ANY, |node| lower(node, ListOp::Stack)),
+    KernelRow::new("TensorListStack", Types::ANY, |node| lower(node, ListOp::Stack { len: None })),
     KernelRow::new("TensorListGetItem", Types::ANY, |node| lower(node, ListOp::GetItem)),
     KernelRow::new("TensorListSetItem", Types::ANY, |node| lower(node, ListOp::SetItem { grows: node.op.get("resize_if_index_out_of_bounds")? })),
     KernelRow::new("TensorListPushBack", Types::ANY, |node| lower(node, ListOp::PushBack)),

@@ -1,0 +1,44 @@
+//! Keeps plans for the shapes that recur.
+
+use alloc::vec::Vec;
+
+use crate::planner::Stage;
+
+/// The stages that start at one node, for the shapes met lately.
+#[derive(Default)]
+pub struct StageCache {
+    stages: Vec<Stage>,
+    current: usize,
+    evictions: u32,
+}
+
+impl StageCache {
+    /// The cache holds about this many nodes' worth of plans.
+    const NODES: usize = 8192;
+
+    /// Searches from the current stage on, since a loop meets its shapes in the same order again.
+    pub fn find(&mut self, serves: impl Fn(&Stage) -> bool) -> bool {
+        let mut order = (self.current..self.stages.len()).chain(0..self.current);
+        order
+            .find(|&index| serves(&self.stages[index]))
+            .inspect(|&index| self.current = index)
+            .is_some()
+    }
+
+    pub fn add(&mut self, stage: Stage) {
+        if self.stages.len() < (Self::NODES / stage.nodes.len()).clamp(8, 256) {
+            self.current = self.stages.len();
+            self.stages.push(stage);
+        } else {
+            // A scattered choice: evicting the oldest would miss on every turn of a long loop.
+            self.evictions = self.evictions.wrapping_add(1);
+            self.current =
+                (self.evictions.wrapping_mul(0x9e37_79b9) >> 16) as usize % self.stages.len();
+            self.stages[self.current] = stage;
+        }
+    }
+
+    pub fn current(&self) -> &Stage {
+        &self.stages[self.current]
+    }
+}
