@@ -10,6 +10,7 @@ pub mod eager;
 #[cfg(feature = "files")]
 pub mod files;
 mod flex;
+pub mod host;
 pub mod ops;
 mod partition;
 

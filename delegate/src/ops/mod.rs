@@ -12,7 +12,16 @@ use flexlite_device::KernelRegistry;
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[
+    containers::array::ROWS,
+    containers::control::ROWS,
     containers::list::ROWS,
+    containers::map::ROWS,
+    containers::optional::ROWS,
+    containers::stack::ROWS,
+    containers::table::ROWS,
+    #[cfg(feature = "files")]
+    containers::table_file::ROWS,
+    containers::update::ROWS,
     containers::variable::ROWS,
     #[cfg(feature = "files")]
     files::ROWS,

@@ -1,7 +1,7 @@
 //! Tensors inside a variant.
 
 use super::TensorList;
-use crate::{Budget, CountedVec, ElementType, Pool, Result, Tensor, shape};
+use crate::{Budget, CountedVec, ElementType, Pool, Result, Tensor, invalid, shape};
 
 /// Tensors of any types. In a scalar variant they are an optional's components; in a variant of
 /// another shape they are its elements, each a scalar variant.
@@ -35,6 +35,19 @@ impl Bundle {
             [] => Some(variant),
             _ => variant.object::<Self>()?.0.get(position)?.as_ref(),
         }
+    }
+
+    /// That element, to replace or change. If others hold the variant too, it becomes a copy first.
+    pub fn edit<'a>(variant: &'a mut Tensor, position: usize, pool: &mut Pool) -> Result<&'a mut Tensor> {
+        if variant.shape().is_empty() {
+            return Ok(variant);
+        }
+        if variant.object_mut::<Self>().is_none() {
+            let elements = (0..variant.count()).map(|at| Self::at(variant, at));
+            *variant = Self::batch(variant.shape(), elements, pool)?;
+        }
+        let element = variant.object_mut::<Self>().and_then(|all| all.0.get_mut(position)?.as_mut());
+        element.ok_or_else(|| invalid!("element {position} of the variant is not set"))
     }
 }
 

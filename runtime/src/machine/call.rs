@@ -5,7 +5,7 @@ use core::any::Any;
 
 use super::Invocation;
 use crate::graph::{Graph, Node, Origin, TensorInfo};
-use crate::resources::Resources;
+use crate::resources::{Resource, ResourceId, Resources};
 use crate::{Budget, Element, ElementType, Error, Pool, Result, Tensor, ensure, invalid};
 
 /// One run of a dynamic node.
@@ -65,6 +65,12 @@ impl<'a> DynamicCall<'a, '_> {
     pub fn inputs_with_resources(&mut self) -> (Inputs<'_>, &mut Resources, &mut Pool) {
         let (resources, pool) = self.invocation.session.shared_with_pool();
         (Inputs(self.inputs), resources, pool)
+    }
+
+    /// The resource that the first input names, with the inputs and the pool.
+    pub fn resource<T: Resource>(&mut self) -> Result<(&mut T, Inputs<'_>, &mut Pool)> {
+        let (inputs, resources, pool) = self.inputs_with_resources();
+        Ok((resources.get(ResourceId::of(inputs.get(0)?)?)?, inputs, pool))
     }
 
     /// A handle to the input at this position, which must be present.

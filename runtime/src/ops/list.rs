@@ -3,7 +3,7 @@
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
-use crate::list::{PartialShape, TensorList, pieces};
+use crate::list::{Bundle, PartialShape, TensorList, pieces};
 use crate::{DynamicCall, DynamicOp, ElementType, Error, Inputs, Mobility, Pool, Result, Tensor};
 use crate::{ensure, shape, unsupported, with_element};
 
@@ -157,6 +157,14 @@ fn zeros_like(value: &Tensor, depth_left: usize, pool: &mut Pool) -> Result<Tens
     if value.element() != ElementType::Variant {
         return pool.zeros(value.element(), value.shape());
     }
+    if let Some(Bundle(items)) = value.object() {
+        let mut zeros = Bundle::new(pool.budget());
+        for item in items.iter() {
+            let depth_left = deeper(depth_left)?;
+            zeros.0.push(item.as_ref().map(|item| zeros_like(item, depth_left, pool)).transpose()?)?;
+        }
+        return Ok(Tensor::from_shaped_object(value.shape(), zeros));
+    }
     let list = TensorList::of(value)?;
     TensorList::build(list.kind(), list.items().len(), pool, |zeros, pool| {
         set_items(list).try_for_each(|(position, item)| {
@@ -182,6 +190,18 @@ fn add_within(
 ) -> Result<Tensor> {
     if sum.element() != ElementType::Variant {
         return add_numbers(sum, term, pool);
+    }
+    if let (Some(Bundle(left)), Some(Bundle(right))) = (sum.object(), term.object()) {
+        let is_alike = left.len() == right.len() && sum.shape() == term.shape();
+        ensure!(is_alike, "a variant of {} tensors cannot be added to one of {}", left.len(), right.len());
+        let mut sums = Bundle::new(pool.budget());
+        for pair in left.iter().zip(right.iter()) {
+            sums.0.push(match pair {
+                (Some(left), Some(right)) => Some(add_within(left.clone(), right, deeper(depth_left)?, pool)?),
+                (left, right) => left.clone().or_else(|| right.clone()),
+            })?;
+        }
+        return Ok(Tensor::from_shaped_object(sum.shape(), sums));
     }
     let (sums, terms) = (TensorList::edit(&mut sum, pool)?, TensorList::of(term)?);
     let (element, len) = (sums.element(), sums.items().len());

@@ -1,9 +1,9 @@
 //! Ops on lookup [`Table`]s.
 
-use crate::resources::{Name, ResourceId, Resources};
+use crate::resources::{Name, ResourceId};
 use crate::shape::Shape;
 use crate::table::{Table, TableKind};
-use crate::{DynamicCall, DynamicOp, ElementType, Error, Result, ensure};
+use crate::{DynamicCall, DynamicOp, ElementType, Error, Mobility, Result, ensure};
 
 /// Gives a handle to the table of this name, which starts empty.
 pub struct TableHandle {
@@ -15,14 +15,25 @@ pub struct TableHandle {
     pub shape: Shape,
 }
 
+impl TableHandle {
+    /// The table, which is made on first use.
+    pub fn open<'a>(&self, call: &'a mut DynamicCall) -> Result<(ResourceId, &'a mut Table)> {
+        self.kind.check()?;
+        let (_, resources, pool) = call.inputs_with_resources();
+        let id = resources.named(&self.name, || Table::new(self.kind.clone(), pool.budget()));
+        let table = resources.get::<Table>(id)?;
+        ensure!(*table.kind() == self.kind, "another node gives the table other types");
+        Ok((id, table))
+    }
+}
+
 impl DynamicOp for TableHandle {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        self.kind.check()?;
-        let (budget, resources) = (call.budget().clone(), Resources::of(call));
-        let id = resources.named(&self.name, || Table::new(self.kind.clone(), &budget));
-        let is_alike = *resources.get::<Table>(id)?.kind() == self.kind;
-        ensure!(is_alike, "another node gives the table other types");
-        id.output(call, 0, &self.shape)
+        self.open(call)?.0.output(call, 0, &self.shape)
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
@@ -38,11 +49,13 @@ pub struct TableFind {
 
 impl DynamicOp for TableFind {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        let (id, keys, default) =
-            (ResourceId::of(&call.input(0)?)?, call.input(1)?, call.input(2)?);
-        let (resources, pool) = call.invocation.session.shared_with_pool::<Resources>();
-        let values = resources.get::<Table>(id)?.find(&keys, &default, pool)?;
+        let (table, inputs, pool) = call.resource::<Table>()?;
+        let values = table.find(inputs.get(1)?, inputs.get(2)?, pool)?;
         call.set_output(0, values)
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
@@ -58,8 +71,12 @@ pub struct TableImport;
 
 impl DynamicOp for TableImport {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        let (keys, values) = (call.input(1)?, call.input(2)?);
-        table(call)?.import(&keys, &values)
+        let (table, inputs, _) = call.resource::<Table>()?;
+        table.import(inputs.get(1)?, inputs.get(2)?, false)
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
@@ -75,17 +92,15 @@ pub struct TableSize(pub Shape);
 
 impl DynamicOp for TableSize {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        let size = table(call)?.size() as i64;
+        let size = call.resource::<Table>()?.0.size() as i64;
         call.output(0, &self.0).map(|output| output.fill(size))
+    }
+
+    fn mobility(&self) -> Mobility {
+        Mobility::InOrder
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
         call.placeholder(0, ElementType::I64, &self.0)
     }
-}
-
-/// The table that the first input names.
-pub fn table<'a>(call: &'a mut DynamicCall) -> Result<&'a mut Table> {
-    let id = ResourceId::of(&call.input(0)?)?;
-    Resources::of(call).get(id)
 }

@@ -200,7 +200,11 @@ impl View {
 }
 
 /// Declares output 0 as a copy of `input` for steps to change: the input itself, if it is spare.
+/// A node with no output changes input 0, which must be state.
 pub fn copy_for_update<'g>(node: &mut Planner<'_, 'g>, input: &Operand) -> Result<Operand<'g>> {
+    if node.output_count() == 0 {
+        return node.state(0);
+    }
     if let Some(output) = node.output_in_place(0, input.element, &input.shape, input)? {
         return Ok(output);
     }
