@@ -61,7 +61,8 @@ impl Interpreter {
     pub fn new(model: &Model) -> Result<Self> {
         let threads = ThreadPool::new(model.threads())
             .map_err(|error| Error::new(ErrorKind::Io, error).within("starting threads"))?;
-        let session = model.0.files.session(Budget::new(model.0.memory_limit));
+        let mut session = model.0.files.session(Budget::new(model.0.memory_limit));
+        *session.shared() = model.0.host.clone();
         let mut interpreter =
             Self { model: model.clone(), threads, session, signature: None, runners: Vec::new() };
         interpreter.switch_to(None)?;

@@ -3,6 +3,7 @@
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
+use crate::delegate::host::Host;
 use crate::files::Files;
 use crate::runtime::{Compiler, Program, Target};
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
@@ -19,6 +20,7 @@ pub(crate) struct Compiled {
     pub target: Target,
     pub memory_limit: usize,
     pub files: Files,
+    pub host: Host,
     weights: Budget,
     context: Option<Arc<Context>>,
     placements: Vec<Placement>,
@@ -72,6 +74,7 @@ impl Model {
             target,
             memory_limit,
             files,
+            host: options.host.clone(),
             weights,
             context,
             placements,

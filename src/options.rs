@@ -1,8 +1,11 @@
 //! How a model is loaded and run.
 
+use std::io::{self, Write};
+use std::time::UNIX_EPOCH;
 use std::{path::PathBuf, sync::Arc};
 
 use crate::InstructionSet;
+use crate::delegate::host::{Channel, Host};
 use crate::delegate::{FlexDelegate, eager::ContextOptions, ops};
 use crate::device::{CpuPlatform, Factory, FactoryRegistry};
 use crate::runtime::{Lowering, OpTable, Result, builtins};
@@ -17,6 +20,7 @@ pub struct Options {
     context: ContextOptions,
     pub(crate) ops: OpTable,
     pub(crate) folders: Vec<PathBuf>,
+    pub(crate) host: Host,
 }
 
 impl Default for Options {
@@ -32,6 +36,7 @@ impl Default for Options {
             context: ContextOptions::default(),
             ops: OpTable::new(builtins::ALL),
             folders: Vec::new(),
+            host: Host { printer: Some(Arc::new(print)), clock: Some(now) },
         }
     }
 }
@@ -64,6 +69,13 @@ impl Options {
     pub fn device(mut self, device: impl Into<String>) -> Self {
         self.context.visible_devices = Some(vec![device.into()]);
         self.context.offers_builtins = true;
+        self
+    }
+
+    /// Takes what the model prints, which otherwise goes to standard output or standard error.
+    /// Control characters other than line feeds and tabs come escaped.
+    pub fn printer(mut self, printer: impl Fn(Channel, &str) + Send + Sync + 'static) -> Self {
+        self.host.printer = Some(Arc::new(printer));
         self
     }
 
@@ -105,4 +117,16 @@ impl Options {
         // The first count leaves out hyperthreads, and the second what a container may not use.
         self.threads.unwrap_or_else(|| num_cpus::get_physical().min(num_cpus::get()))
     }
+}
+
+/// A closed pipe is no reason to stop a model.
+fn print(channel: Channel, text: &str) {
+    _ = match channel {
+        Channel::Output => io::stdout().write_all(text.as_bytes()),
+        Channel::Log => io::stderr().write_all(text.as_bytes()),
+    };
+}
+
+fn now() -> f64 {
+    UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }

@@ -60,7 +60,13 @@ fn table(node: &mut Lowering) -> Result<()> {
         ElementType::from_code(code.0.into()).ok_or_else(|| unsupported!("{code} is unknown"))
     };
     let (key, value) = (element(options.key_dtype())?, element(options.value_dtype())?);
-    let kind = TableKind { key, key_shape: smallvec![], value, value_shape: smallvec![], is_mutable: false };
+    let kind = TableKind {
+        key,
+        key_shape: smallvec![],
+        value,
+        value_shape: smallvec![],
+        is_mutable: false,
+    };
     kind.check()?;
     let name = Name::Numbered(options.table_id());
     node.lower_to(Form::dynamic(TableHandle { name, kind, shape: smallvec![1] }))

@@ -38,7 +38,11 @@ impl Bundle {
     }
 
     /// That element, to replace or change. If others hold the variant too, it becomes a copy first.
-    pub fn edit<'a>(variant: &'a mut Tensor, position: usize, pool: &mut Pool) -> Result<&'a mut Tensor> {
+    pub fn edit<'a>(
+        variant: &'a mut Tensor,
+        position: usize,
+        pool: &mut Pool,
+    ) -> Result<&'a mut Tensor> {
         if variant.shape().is_empty() {
             return Ok(variant);
         }
@@ -46,7 +50,8 @@ impl Bundle {
             let elements = (0..variant.count()).map(|at| Self::at(variant, at));
             *variant = Self::batch(variant.shape(), elements, pool)?;
         }
-        let element = variant.object_mut::<Self>().and_then(|all| all.0.get_mut(position)?.as_mut());
+        let element =
+            variant.object_mut::<Self>().and_then(|all| all.0.get_mut(position)?.as_mut());
         element.ok_or_else(|| invalid!("element {position} of the variant is not set"))
     }
 }

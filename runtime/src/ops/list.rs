@@ -161,7 +161,9 @@ fn zeros_like(value: &Tensor, depth_left: usize, pool: &mut Pool) -> Result<Tens
         let mut zeros = Bundle::new(pool.budget());
         for item in items.iter() {
             let depth_left = deeper(depth_left)?;
-            zeros.0.push(item.as_ref().map(|item| zeros_like(item, depth_left, pool)).transpose()?)?;
+            zeros
+                .0
+                .push(item.as_ref().map(|item| zeros_like(item, depth_left, pool)).transpose()?)?;
         }
         return Ok(Tensor::from_shaped_object(value.shape(), zeros));
     }
@@ -193,11 +195,18 @@ fn add_within(
     }
     if let (Some(Bundle(left)), Some(Bundle(right))) = (sum.object(), term.object()) {
         let is_alike = left.len() == right.len() && sum.shape() == term.shape();
-        ensure!(is_alike, "a variant of {} tensors cannot be added to one of {}", left.len(), right.len());
+        ensure!(
+            is_alike,
+            "a variant of {} tensors cannot be added to one of {}",
+            left.len(),
+            right.len()
+        );
         let mut sums = Bundle::new(pool.budget());
         for pair in left.iter().zip(right.iter()) {
             sums.0.push(match pair {
-                (Some(left), Some(right)) => Some(add_within(left.clone(), right, deeper(depth_left)?, pool)?),
+                (Some(left), Some(right)) => {
+                    Some(add_within(left.clone(), right, deeper(depth_left)?, pool)?)
+                }
                 (left, right) => left.clone().or_else(|| right.clone()),
             })?;
         }

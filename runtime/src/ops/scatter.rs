@@ -29,6 +29,16 @@ pub fn scatter_rows(
     };
     let kernel = match combine {
         Combine::REPLACE => kernel!(rows::scatter),
+        Combine::DIVIDE if element.is_integer() => {
+            with_element!(element, [i8, i16, i32, i64, u8, u16, u32, u64], |T| kernel!(
+                rows::scatter_whole_quotient::<T>
+            ))?
+        }
+        Combine::DIVIDE => {
+            with_element!(element, [f16, bf16, f32, f64, Complex32, Complex64], |T| kernel!(
+                rows::scatter_quotient::<T>
+            ))?
+        }
         Combine::MIN | Combine::MAX => with_element!(
             element,
             [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],

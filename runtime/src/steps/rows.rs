@@ -1,8 +1,11 @@
 //! Steps that read or write the rows at the offsets that [`locate`](super::locate) found.
 
+use core::ops::Div;
+
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::Cpu;
 use flexlite_kernels::number::{Number, Real};
+use num_traits::{CheckedDiv, Zero};
 
 use super::locate::NOWHERE;
 use crate::{Call, Fault};
@@ -78,6 +81,8 @@ impl Combine {
     pub const MIN: Self = Self(4);
     /// The greater.
     pub const MAX: Self = Self(5);
+    /// The element over the update.
+    pub const DIVIDE: Self = Self(6);
 }
 
 /// Each output row that input 1 lists, with its row of input 0.
@@ -115,6 +120,21 @@ pub fn scatter_arithmetic<T: Number>(call: &mut Call) -> Result<(), Fault> {
         Combine::ADD => merge(row, update, T::plus),
         Combine::SUBTRACT => merge(row, update, T::minus),
         _ => merge(row, update, T::times),
+    })
+}
+
+/// [`scatter`] that divides floats.
+pub fn scatter_quotient<T: Pod + Div<Output = T>>(call: &mut Call) -> Result<(), Fault> {
+    each_update(call, |row, update| merge(row, update, T::div))
+}
+
+/// [`scatter`] that divides integers, towards zero. The one quotient that overflows wraps.
+pub fn scatter_whole_quotient<T: Pod + CheckedDiv + Zero>(call: &mut Call) -> Result<(), Fault> {
+    if call.input::<T>(0).iter().any(T::is_zero) {
+        return Err(Fault::new("an integer is divided by zero"));
+    }
+    each_update::<T>(call, |row, update| {
+        merge(row, update, |old, new| old.checked_div(&new).unwrap_or(old))
     })
 }
 

@@ -105,7 +105,10 @@ impl Table {
             if !self.kind.is_mutable
                 && let Some(first) = self.entries.get(key)
             {
-                ensure!(!is_strict || first[..] == *value, "key {position} repeats with another value");
+                ensure!(
+                    !is_strict || first[..] == *value,
+                    "key {position} repeats with another value"
+                );
             } else if !self.is_reserved(key) {
                 self.put(key, value)?;
             }
@@ -148,9 +151,12 @@ impl Table {
             found.extend((0..count).map(|position| self.entries.get(keys.get(position))));
             let defaults = default.strings()?;
             let strings = found.iter().enumerate().flat_map(|(position, value)| {
-                let (mut own, first) = (value.map(|row| decode(row, width)), position * default_stride);
+                let (mut own, first) =
+                    (value.map(|row| decode(row, width)), position * default_stride);
                 (first * width..).take(width).map(move |at| {
-                    own.as_mut().map_or_else(|| defaults.get(at), Iterator::next).unwrap_or_default()
+                    own.as_mut()
+                        .map_or_else(|| defaults.get(at), Iterator::next)
+                        .unwrap_or_default()
                 })
             });
             return Tensor::from_strings(&shape, strings, pool.budget());
@@ -174,10 +180,18 @@ impl Table {
         entries.sort_unstable_by(|a, b| a[0].cmp(b[0]));
         let mut column = |side: usize, element, row: &[usize]| {
             let (width, mut shape) = (product(row), Shape::from_slice(&[entries.len()]));
-            shape.extend_from_slice(if self.reserved.is_empty() { row } else { core::slice::from_ref(&width) });
+            shape.extend_from_slice(if self.reserved.is_empty() {
+                row
+            } else {
+                core::slice::from_ref(&width)
+            });
             let rows = entries.iter().map(|entry| entry[side]);
             if element == ElementType::String {
-                return Tensor::from_strings(&shape, rows.flat_map(|row| decode(row, width)), pool.budget());
+                return Tensor::from_strings(
+                    &shape,
+                    rows.flat_map(|row| decode(row, width)),
+                    pool.budget(),
+                );
             }
             let mut column = pool.take(element, &shape)?;
             let parts = column.bytes_mut()?.chunks_exact_mut((width * element.size()).max(1));
@@ -210,7 +224,8 @@ impl Table {
     /// [`batch_of`](Self::batch_of), for keys that must not be reserved.
     fn check_keys<'a>(&self, keys: &'a Tensor) -> Result<&'a [usize]> {
         let (batch, mut rows) = (self.batch_of(keys)?, self.keys(keys));
-        let is_free = self.reserved.is_empty() || (0..product(batch)).all(|at| !self.is_reserved(rows.get(at)));
+        let is_free = self.reserved.is_empty()
+            || (0..product(batch)).all(|at| !self.is_reserved(rows.get(at)));
         ensure!(is_free, "the empty or the deleted key is used as a key");
         Ok(batch)
     }
@@ -272,7 +287,10 @@ mod tests {
 
     fn pairs_of_strings(budget: &Budget) -> Table {
         let (key, value, value_shape) = (ElementType::I32, ElementType::String, [2][..].into());
-        Table::new(TableKind { key, key_shape: Shape::new(), value, value_shape, is_mutable: true }, budget)
+        Table::new(
+            TableKind { key, key_shape: Shape::new(), value, value_shape, is_mutable: true },
+            budget,
+        )
     }
 
     #[test]

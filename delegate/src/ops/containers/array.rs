@@ -72,9 +72,17 @@ impl Transient for Array {
 
 impl Array {
     /// Adds an array of `len` items that are not written.
-    fn open<'a>(call: &'a mut DynamicCall, rules: Rules, len: usize) -> Result<(ResourceId, &'a mut Self)> {
+    fn open<'a>(
+        call: &'a mut DynamicCall,
+        rules: Rules,
+        len: usize,
+    ) -> Result<(ResourceId, &'a mut Self)> {
         let (_, resources, pool) = call.inputs_with_resources();
-        let make = || Self { rules: rules.clone(), slots: CountedVec::new(pool.budget()), gradients: Vec::new() };
+        let make = || Self {
+            rules: rules.clone(),
+            slots: CountedVec::new(pool.budget()),
+            gradients: Vec::new(),
+        };
         let (id, array) = resources.add_transient(pool, make)?;
         array.rules = rules;
         array.slots.resize(len, Slot::default()).map(|()| (id, array))
@@ -83,7 +91,8 @@ impl Array {
     fn slot(&mut self, index: i32) -> Result<(&mut Slot, &mut Rules)> {
         let len = self.slots.len();
         let slot = usize::try_from(index).ok().and_then(|position| self.slots.get_mut(position));
-        let slot = slot.ok_or_else(|| invalid!("index {index} is out of range for an array of {len}"))?;
+        let slot =
+            slot.ok_or_else(|| invalid!("index {index} is out of range for an array of {len}"))?;
         Ok((slot, &mut self.rules))
     }
 
@@ -97,7 +106,11 @@ impl Array {
             self.grow(index)?;
         }
         let (slot, rules) = self.slot(index)?;
-        ensure!(item.element() == rules.element, "an array of {} cannot hold {item}", rules.element);
+        ensure!(
+            item.element() == rules.element,
+            "an array of {} cannot hold {item}",
+            rules.element
+        );
         rules.item_shape.admit(item.shape())?;
         if core::mem::take(&mut rules.has_one_shape) {
             rules.item_shape = item.shape().into();
@@ -121,10 +134,14 @@ impl Array {
             self.grow(index)?;
         }
         let (slot, rules) = self.slot(index)?;
-        ensure!(!(slot.is_read && rules.clears_after_read), "item {index} was cleared by an earlier read");
+        ensure!(
+            !(slot.is_read && rules.clears_after_read),
+            "item {index} was cleared by an earlier read"
+        );
         if slot.value.is_none() {
             let shape = slot.shape.clone().or_else(|| rules.item_shape.complete());
-            let shape = shape.ok_or_else(|| invalid!("item {index} is not written, and its shape is open"))?;
+            let shape = shape
+                .ok_or_else(|| invalid!("item {index} is not written, and its shape is open"))?;
             slot.value = Some(pool.zeros(rules.element, &shape)?);
             slot.shape = Some(shape);
         }
@@ -250,10 +267,11 @@ fn gather(node: &mut KernelNode) -> Result<()> {
         let (array, inputs, pool) = call.resource::<Array>()?;
         array.rules.item_shape = array.rules.item_shape.merge(&hint)?;
         let indices = vector(inputs.get(1)?)?;
-        let stacked = array.read_many(indices.clone(), pool, |Array { rules, slots, .. }, pool| {
-            let items = indices.map(|index| slots[index as usize].value.as_ref());
-            pieces::stack(rules.element, &rules.item_shape, items, pool)
-        })?;
+        let stacked =
+            array.read_many(indices.clone(), pool, |Array { rules, slots, .. }, pool| {
+                let items = indices.map(|index| slots[index as usize].value.as_ref());
+                pieces::stack(rules.element, &rules.item_shape, items, pool)
+            })?;
         call.set_output(0, stacked)
     })
 }
@@ -266,7 +284,9 @@ fn concat(node: &mut KernelNode) -> Result<()> {
         let mut lengths = pool.take(ElementType::I64, &[len])?;
         let whole = array.read_many(0..len as i32, pool, |Array { rules, slots, .. }, pool| {
             let items = slots.iter().map(|slot| slot.value.as_ref());
-            for (length, item) in lengths.as_mut_slice::<i64>()?.iter_mut().zip(items.clone().flatten()) {
+            for (length, item) in
+                lengths.as_mut_slice::<i64>()?.iter_mut().zip(items.clone().flatten())
+            {
                 *length = pieces::rows(item)?.0 as i64;
             }
             pieces::concatenate(rules.element, &row_shape, items, lengths.as_slice()?, pool)

@@ -21,11 +21,12 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("Case", Types::ANY, case),
     KernelRow::new("Assert", Types::ANY, assert),
     KernelRow::new("Print", Types::ANY, |node| {
-        node.lower_to(Form::dynamic(Print {
+        let print = Print {
             message: node.op.get::<&[u8]>("message")?.into(),
             times: limit(node, "first_n")?,
             entries: limit(node, "summarize")?,
-        }))
+        };
+        node.lower_to(Form::dynamic(print))
     }),
     KernelRow::new("PrintV2", Types::ANY, print_string).note("Not to files."),
     KernelRow::new("Timestamp", Types::ANY, |node| scalars(node, timestamp)),
@@ -38,7 +39,8 @@ fn limit(node: &KernelNode, name: &str) -> Result<usize> {
 
 fn case(node: &mut KernelNode) -> Result<()> {
     let branches: Vec<Arc<Routine>> = node.op.get("branches")?;
-    let (inputs, outputs): (Vec<ElementType>, Vec<ElementType>) = (node.op.get("Tin")?, node.op.get("Tout")?);
+    let (inputs, outputs): (Vec<ElementType>, Vec<ElementType>) =
+        (node.op.get("Tin")?, node.op.get("Tout")?);
     for (position, graph) in branches.iter().map(|branch| branch.graph()).enumerate() {
         let types = |ids: &[TensorId]| Vec::from_iter(ids.iter().map(|&id| graph[id].element));
         let fits = types(&graph.inputs) == inputs && types(&graph.outputs) == outputs;
@@ -157,16 +159,20 @@ fn write_element(tensor: &Tensor, at: usize, text: &mut String) {
             let string = tensor.strings()?.get(at).unwrap_or_default();
             Ok(write!(text, "{}", string[..string.len().min(LONGEST)].escape_ascii()))
         }
-        ElementType::Bool => Ok(write!(text, "{}", u8::from(bool::from(tensor.as_slice::<Bool>()?[at])))),
+        ElementType::Bool => {
+            Ok(write!(text, "{}", u8::from(bool::from(tensor.as_slice::<Bool>()?[at]))))
+        }
         element @ (ElementType::Complex64 | ElementType::Complex128) => {
             with_element!(element, [Complex<f32>, Complex<f64>], |T| {
                 let Complex { re, im } = tensor.as_slice::<T>()?[at];
                 write!(text, "({re},{im})")
             })
         }
-        element => with_element!(element, [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64], |T| {
-            write!(text, "{}", tensor.as_slice::<T>()?[at])
-        }),
+        element => with_element!(
+            element,
+            [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],
+            |T| { write!(text, "{}", tensor.as_slice::<T>()?[at]) }
+        ),
     };
     let written: Result<_> = write();
     if written.is_err() {

@@ -33,6 +33,15 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("TensorListPushBackBatch", ITEMS, |node| contents(node, push_batch)).typed_by(TypedBy::Input(1)),
 ];
 
+/// Lowers an op to `op` if its first input is a variant, and else by `plain`.
+pub fn or_variants(
+    node: &mut KernelNode,
+    op: ListOp,
+    plain: fn(&mut KernelNode) -> Result<()>,
+) -> Result<()> {
+    if node.input_info(0)?.element == ElementType::Variant { twin(node, op) } else { plain(node) }
+}
+
 fn twin(node: &mut KernelNode, op: ListOp) -> Result<()> {
     node.lower_to(Form::dynamic(op))
 }
@@ -140,11 +149,17 @@ fn concat(
     let list = inputs.list(0)?;
     let items = list.items().iter().map(Option::as_ref);
     let mut own = items.clone().flatten().filter_map(|item| Some(*item.shape().first()? as i64));
-    let common = stated_length.or_else(|| own.clone().next()).filter(|&it| own.all(|own| own == it));
-    ensure!(stated_length.is_none() || common.is_some(), "an item disagrees with the element shape");
+    let common =
+        stated_length.or_else(|| own.clone().next()).filter(|&it| own.all(|own| own == it));
+    ensure!(
+        stated_length.is_none() || common.is_some(),
+        "an item disagrees with the element shape"
+    );
 
     let mut lengths = pool.take(ElementType::I64, &[items.len()])?;
-    for (position, (length, item)) in lengths.as_mut_slice()?.iter_mut().zip(items.clone()).enumerate() {
+    for (position, (length, item)) in
+        lengths.as_mut_slice()?.iter_mut().zip(items.clone()).enumerate()
+    {
         *length = match item {
             Some(item) => pieces::rows(item)?.0 as i64,
             None => (leading.get(position).copied().or(common))

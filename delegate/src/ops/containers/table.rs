@@ -48,13 +48,18 @@ fn new(node: &mut KernelNode, is_mutable: bool, value_shape: Shape) -> Result<()
 
 fn new_dense(node: &mut KernelNode) -> Result<()> {
     let TableHandle { name, kind, .. } = handle(node, true, value_shape(node)?)?;
-    let (buckets, load): (i64, f32) = (node.op.get("initial_num_buckets")?, node.op.get("max_load_factor")?);
-    ensure!(buckets >= 4 && buckets.count_ones() == 1, "{buckets} buckets are not a power of two from 4 up");
+    let (buckets, load): (i64, f32) =
+        (node.op.get("initial_num_buckets")?, node.op.get("max_load_factor")?);
+    ensure!(
+        buckets >= 4 && buckets.count_ones() == 1,
+        "{buckets} buckets are not a power of two from 4 up"
+    );
     ensure!(load > 0.0 && load < 1.0, "the load factor {load} is not between 0 and 1");
     scalars(node, move |call| {
         let (empty, deleted) = (call.input(0)?, call.input(1)?);
         let kind = TableKind { key_shape: empty.shape().into(), ..kind.clone() };
-        let (id, table) = TableHandle { name: name.clone(), kind, shape: Shape::new() }.open(call)?;
+        let (id, table) =
+            TableHandle { name: name.clone(), kind, shape: Shape::new() }.open(call)?;
         table.reserve([&empty, &deleted])?;
         id.output(call, 0, &[])
     })

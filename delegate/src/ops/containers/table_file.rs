@@ -12,7 +12,8 @@ use super::scalars;
 use crate::files;
 
 /// The rows of this family.
-pub const ROWS: &[KernelRow] = &[KernelRow::new("InitializeTableFromTextFileV2", Types::ANY, lower)];
+pub const ROWS: &[KernelRow] =
+    &[KernelRow::new("InitializeTableFromTextFileV2", Types::ANY, lower)];
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 const LINE_NUMBER: i64 = -1;
@@ -59,9 +60,17 @@ impl Layout {
             .map_err(|error| error.within(String::from_utf8_lossy(path)))
     }
 
-    fn parse(&self, text: &mut [u8], [key, value]: [ElementType; 2], budget: &Budget) -> Result<[Tensor; 2]> {
+    fn parse(
+        &self,
+        text: &mut [u8],
+        [key, value]: [ElementType; 2],
+        budget: &Budget,
+    ) -> Result<[Tensor; 2]> {
         let text = without_returns(text);
-        ensure!(!matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]), "it is UTF-16: save it as UTF-8");
+        ensure!(
+            !matches!(text, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]),
+            "it is UTF-16: save it as UTF-8"
+        );
         let text = text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text);
         let all = text.split_inclusive(|&byte| byte == b'\n');
         let all = all.map(|line| line.strip_suffix(b"\n").unwrap_or(line));
@@ -74,10 +83,19 @@ impl Layout {
         if let Some(position) = lines.iter().position(|line| line.is_empty()) {
             return Err(invalid!("line {} is empty", position + 1));
         }
-        Ok([self.column(&lines, self.key, key, budget)?, self.column(&lines, self.value, value, budget)?])
+        Ok([
+            self.column(&lines, self.key, key, budget)?,
+            self.column(&lines, self.value, value, budget)?,
+        ])
     }
 
-    fn column(&self, lines: &[&[u8]], index: i64, element: ElementType, budget: &Budget) -> Result<Tensor> {
+    fn column(
+        &self,
+        lines: &[&[u8]],
+        index: i64,
+        element: ElementType,
+        budget: &Budget,
+    ) -> Result<Tensor> {
         if index == LINE_NUMBER {
             ensure!(element == ElementType::I64, "line numbers are int64, not {element}");
             let mut numbers = Tensor::zeros(element, &[lines.len()], budget)?;
@@ -95,7 +113,10 @@ impl Layout {
             return Tensor::from_strings(&[fields.len()], &fields, budget);
         }
         let mut numbers = Tensor::zeros(element, &[fields.len()], budget)?;
-        with_element!(element, [i32, i64, f32, f64], |T| parse::<T>(&fields, numbers.as_mut_slice()?)?)?;
+        with_element!(element, [i32, i64, f32, f64], |T| parse::<T>(
+            &fields,
+            numbers.as_mut_slice()?
+        )?)?;
         for number in numbers.as_mut_slice::<i32>().unwrap_or_default() {
             *number = number.wrapping_add(self.offset as i32);
         }
@@ -140,7 +161,11 @@ mod tests {
     #[test]
     fn files_from_any_editor_give_the_same_table() {
         for text in ["a\t1\nb c\t2.5\n", "a\t1\r\nb c\t2.5\r\n", "\u{feff}a\t1\nb c\t 2.5 "] {
-            assert_eq!(parse(text.as_bytes()), Ok((b"a|b c".into(), [1.0, 2.5].into())), "{text:?}");
+            assert_eq!(
+                parse(text.as_bytes()),
+                Ok((b"a|b c".into(), [1.0, 2.5].into())),
+                "{text:?}"
+            );
         }
     }
 

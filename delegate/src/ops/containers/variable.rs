@@ -1,15 +1,14 @@
 //! Resource variables: making, reading and assigning them.
 
 use flexlite_device::{KernelNode, KernelRow};
-use flexlite_runtime::ops::gather::{Gather, GatherNd};
 use flexlite_runtime::ops::variable::{AssignVariable, ReadVariable, Variable, VariableHandle};
 use flexlite_runtime::resources::{Name, ResourceId};
 use flexlite_runtime::shape::Shape;
-use flexlite_runtime::steps::locate::Outside;
 use flexlite_runtime::{Bool, DynamicCall, DynamicOp, ElementType, Form, Result, TensorId};
 use flexlite_runtime::{TypedBy, Types, ensure, with_element};
 
 use super::{contents, scalars};
+use crate::ops::movement::index;
 
 /// The name by which TensorFlow asks for a new variable each time.
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
@@ -26,14 +25,13 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("VariableShape", Types::ANY, |node| contents(node, shape)),
     KernelRow::new("DestroyResourceOp", Types::ANY, destroy),
     KernelRow::new("ResourceGather", GATHERED, |node| {
-        let axis: usize = node.op.get("batch_dims")?;
-        let inputs = [read(node, node.output_info(0)?.element)?, node.input(1)?, node.scalar(axis as i32)?];
-        node.lower_with(Gather { batch_axes: axis as i64 }, inputs)
+        let (inputs, output) = gathered(node)?;
+        index::gather(node, inputs, None, output)
     })
     .typed_by(TypedBy::Output(0)),
     KernelRow::new("ResourceGatherNd", GATHERED, |node| {
-        let inputs = [read(node, node.output_info(0)?.element)?, node.input(1)?];
-        node.lower_with(GatherNd { outside: Outside::FAIL }, inputs)
+        let (inputs, output) = gathered(node)?;
+        index::gather_nd(node, inputs, output)
     })
     .typed_by(TypedBy::Output(0)),
 ];
@@ -42,6 +40,10 @@ pub const ROWS: &[KernelRow] = &[
 pub(super) fn read(node: &mut KernelNode, element: ElementType) -> Result<TensorId> {
     let handle = node.input(0)?;
     Ok(node.compute(Form::dynamic(ReadVariable { shape: None }), [handle], element))
+}
+
+fn gathered(node: &mut KernelNode) -> Result<([TensorId; 2], TensorId)> {
+    Ok(([read(node, node.output_info(0)?.element)?, node.input(1)?], node.output(0)?))
 }
 
 fn handle(node: &mut KernelNode) -> Result<()> {
@@ -61,7 +63,8 @@ fn assign(node: &mut KernelNode) -> Result<()> {
     scalars(node, move |call| {
         let (variable, inputs, _) = call.resource::<Variable>()?;
         if let (Some(old), new) = (&variable.value, inputs.get(1)?) {
-            let fits = old.element() == new.element() && (!keeps_shape || old.shape() == new.shape());
+            let fits =
+                old.element() == new.element() && (!keeps_shape || old.shape() == new.shape());
             ensure!(fits, "a variable of {old} cannot take {new}");
         }
         AssignVariable.run(call)

@@ -40,8 +40,7 @@ pub fn tensor_scatter(
     [tensor, indices, updates]: [TensorId; 3],
     output: TensorId,
 ) -> Result<()> {
-    let (outside, element) = (bad_indices(node.op)?, node.info(indices).element);
-    let vectors = node.compute(IndexVectors, [indices], element);
+    let (outside, vectors) = (bad_indices(node.op)?, index_vectors(node, indices));
     node.add(UpdateNd { combine, outside }, [tensor, vectors, updates], [output]);
     Ok(())
 }
@@ -61,7 +60,14 @@ pub(super) fn scatter_nd(node: &mut KernelNode) -> Result<()> {
     node.lower_with(Form::dynamic(AppendStrings), inputs)
 }
 
-fn bad_indices(op: &Operation) -> Result<Outside> {
+/// The indices of a scatter, with a vector along the last axis for each update.
+pub fn index_vectors(node: &mut KernelNode, indices: TensorId) -> TensorId {
+    let element = node.info(indices).element;
+    node.compute(IndexVectors, [indices], element)
+}
+
+/// What the op's `bad_indices_policy` makes of an index that is out of range.
+pub fn bad_indices(op: &Operation) -> Result<Outside> {
     match op.get_or("bad_indices_policy", "")? {
         "" | "DEFAULT" | "ERROR" => Ok(Outside::FAIL),
         "IGNORE" => Ok(Outside::SKIP),

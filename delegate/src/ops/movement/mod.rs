@@ -15,6 +15,7 @@ use flexlite_runtime::ops::blocks::{BatchToSpace, DepthToSpace, SpaceToBatch, Sp
 use flexlite_runtime::ops::elementwise::{Cast, Unary};
 use flexlite_runtime::ops::generate::{Fill, MatrixDiag, MatrixSetDiag, OneHot, ZerosLike};
 use flexlite_runtime::ops::join::{Concat, Pack, Split, Unpack};
+use flexlite_runtime::ops::list::ListOp;
 use flexlite_runtime::ops::pad::{MirrorPad, Pad};
 use flexlite_runtime::ops::rearrange::{BroadcastTo, Reverse, ReverseSequence, Tile, Transpose};
 use flexlite_runtime::ops::reshape::{
@@ -33,6 +34,7 @@ use self::partition::{Difference, InvertPermutation, Partition, stitch};
 use self::rearrange::{Conj, MirrorPadGrad, ReverseWhere, Roll};
 use self::shapes::{BroadcastAxes, ConcatOffsets, SizeOf, ensure_shape};
 use self::slice::{StridedSliceGrad, UpdateStridedSlice, brackets};
+use super::containers::list::or_variants;
 
 const INDICES: Types = Types::of(&[I32, I64]);
 const REALS: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]);
@@ -77,7 +79,7 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("Fill", MOVABLE, |node| node.lower_to(Fill)).typed_by(TypedBy::Input(1)),
     KernelRow::new("OneHot", WHOLE, |node| node.lower_to(OneHot { axis: node.op.get("axis")? })).typed_by(TypedBy::Input(2)),
     KernelRow::new("OnesLike", PLAIN, ones_like),
-    KernelRow::new("ZerosLike", MOVABLE, |node| node.lower_to(ZerosLike)),
+    KernelRow::new("ZerosLike", MOVABLE.and(&[Variant]), |node| or_variants(node, ListOp::ZerosLike, |node| node.lower_to(ZerosLike))),
 
     KernelRow::new("BroadcastTo", MOVABLE, |node| node.lower_to(BroadcastTo)),
     KernelRow::new("ConjugateTranspose", MOVABLE, conjugate_transpose),
