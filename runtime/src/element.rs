@@ -74,6 +74,17 @@ impl ElementType {
         matches!(self, I2 | I4 | I8 | I16 | I32 | I64 | U4 | U8 | U16 | U32 | U64)
     }
 
+    /// The signed type for an unsigned one of whole bytes. Any other type is kept.
+    pub const fn signed(self) -> Self {
+        match self {
+            Self::U8 => Self::I8,
+            Self::U16 => Self::I16,
+            Self::U32 => Self::I32,
+            Self::U64 => Self::I64,
+            other => other,
+        }
+    }
+
     /// The bytes of `count` elements, with the narrow integers packed.
     pub const fn bytes_for(self, count: usize) -> u64 {
         (count as u64 * self.bits() as u64).div_ceil(8)

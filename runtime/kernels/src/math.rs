@@ -1,8 +1,15 @@
 //! Fast `f32` functions. They have no branches, so loops over them become vector loops, and they
 //! give the same bits on every instruction set. Each is within a few units in the last place.
 
+mod circular;
+mod power;
+
 use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
+use num_traits::Float;
+
+pub use self::circular::{atan, cos, sin, tan};
+pub use self::power::pow;
 use crate::Cpu;
 
 /// ln 2 in two parts, of which the first has so few bits that small multiples of it are exact.
@@ -56,6 +63,37 @@ pub fn log(x: f32) -> f32 {
     let not_positive = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
     let special = if x > 0.0 { x } else { not_positive };
     if (x > 0.0) & (x < f32::INFINITY) { result } else { special }
+}
+
+/// `ln(1 + x)`.
+#[inline(always)]
+pub fn log_1p(x: f32) -> f32 {
+    // The quotient makes up for the rounding of the sum.
+    let sum = 1.0 + x;
+    let result = log(sum) * (x / (sum - 1.0));
+    if (sum == 1.0) | (x == f32::INFINITY) { x } else { result }
+}
+
+/// The hyperbolic sine.
+#[inline(always)]
+pub fn sinh(x: f32) -> f32 {
+    let excess = exp_m1(at_most(x.abs(), 20.0));
+    let (small, large) = (0.5 * (excess + excess / (excess + 1.0)), half_exp(x.abs()));
+    (if x.abs() < 20.0 { small } else { large }).copysign(x)
+}
+
+/// The hyperbolic cosine.
+#[inline(always)]
+pub fn cosh(x: f32) -> f32 {
+    let half = half_exp(x.abs());
+    half + 0.25 / half
+}
+
+/// `e^x / 2` for `x` from 0 on, which overflows only if the result does.
+#[inline(always)]
+fn half_exp(x: f32) -> f32 {
+    let (power, excess) = split_exp(at_most(x, 90.0));
+    (1.0 + excess) * power_of_two(power.wrapping_sub(3)) * 4.0
 }
 
 /// `1 / (1 + e^-x)`. Results under 1e-38 become 0.
@@ -167,7 +205,7 @@ fn power_of_two(power: i32) -> f32 {
 
 /// The polynomial with these coefficients, lowest power first.
 #[inline(always)]
-fn polynomial<const N: usize>(x: f32, coefficients: [f32; N]) -> f32 {
+fn polynomial<T: Float, const N: usize>(x: T, coefficients: [T; N]) -> T {
     let mut sum = coefficients[N - 1];
     for power in (0..N - 1).rev() {
         sum = sum * x + coefficients[power];
@@ -197,9 +235,39 @@ mod tests {
     }
 
     #[test]
+    fn powers_are_within_a_last_place() {
+        let exponents = [0.0, 1.0, -1.0, 2.0, 3.0, -7.0, 0.5, -2.3, 41.7, 1e7, 8388609.0, 1e30];
+        for b in exponents.into_iter().chain([f32::INFINITY, f32::NEG_INFINITY, f32::NAN]) {
+            for a in samples().step_by(7).chain([
+                0.0,
+                -0.0,
+                1.0,
+                -1.0,
+                1.000001,
+                f32::INFINITY,
+                f32::NEG_INFINITY,
+            ]) {
+                let (found, wanted) = (pow(a, b), f64::from(a).powf(b.into()) as f32);
+                let is_close = found.to_bits().abs_diff(wanted.to_bits()) <= 1;
+                assert!(
+                    is_close || found.is_nan() && wanted.is_nan(),
+                    "{a:e}^{b:e} is {found:e}, not {wanted:e}"
+                );
+            }
+        }
+    }
+
+    #[test]
     fn functions_are_within_a_few_last_places() {
         type Row = (&'static str, fn(f32) -> f32, fn(f64) -> f64, f64);
-        let rows: [Row; 8] = [
+        let rows: [Row; 15] = [
+            ("log_1p", log_1p, f64::ln_1p, 3.0),
+            ("sinh", sinh, f64::sinh, 2.0),
+            ("cosh", cosh, f64::cosh, 2.0),
+            ("sin", sin, f64::sin, 2.0),
+            ("cos", cos, f64::cos, 2.0),
+            ("tan", tan, f64::tan, 4.0),
+            ("atan", atan, f64::atan, 2.0),
             ("exp", exp, f64::exp, 1.0),
             ("log", log, f64::ln, 1.0),
             ("logistic", logistic, |x| 1.0 / (1.0 + (-x).exp()), 2.0),

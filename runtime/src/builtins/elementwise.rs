@@ -8,6 +8,7 @@ use crate::model::schema::{self, ActivationFunctionType, BuiltinOperator as Code
 use crate::ops::elementwise::functions::*;
 use crate::ops::elementwise::{
     Binary, Bucketize, Cast, Dequantize, FakeQuantize, Quantize, Select, StringsEqual, Unary,
+    lower_power, lower_sum,
 };
 use crate::steps::elementwise::Function;
 use crate::{Form, Lowering, OpRow, Result, TypedBy, Types, ensure};
@@ -62,7 +63,7 @@ pub const ROWS: &[OpRow] = &[
         )
     }),
     OpRow::builtin(Code::ADD_N, NUMBERS, add_n),
-    OpRow::builtin(Code::POW, REALS, pow),
+    OpRow::builtin(Code::POW, REALS, |node| lower_power(node)),
     row!(FLOOR_DIV, REALS, Binary::new(&FloorDiv)),
     row!(FLOOR_MOD, REALS, Binary::new(&FloorMod)),
     row!(MAXIMUM, REALS, Binary::new(&Maximum)),
@@ -180,34 +181,6 @@ fn stablehlo(node: &mut Lowering, for_numbers: OfTwo, for_truths: OfTwo) -> Resu
 }
 
 fn add_n(node: &mut Lowering) -> Result<()> {
-    let (count, add) = (node.inputs.len(), Binary::new(&Add).without_broadcasting());
-    ensure!(count >= 2, "takes at least 2 inputs, not {count}");
-    let (mut sum, partial) = (node.input(0)?, node.output_info(0)?.like());
-    for position in 1..count - 1 {
-        let term = node.input(position)?;
-        sum = node.compute(add, [sum, term], partial.clone());
-    }
-    let last = node.input(count - 1)?;
-    node.lower_with(add, [sum, last])
-}
-
-/// A small whole exponent becomes products: they are faster, and have LiteRT's last bit.
-fn pow(node: &mut Lowering) -> Result<()> {
-    node.expect_operands(2, 1)?;
-    let (base, mul) = (node.input(0)?, Binary::new(&Mul));
-    let constant = node.input_info(1)?.constant.as_ref().filter(|value| value.shape().is_empty());
-    let exponent = constant.and_then(|value| value.scalar::<f32>().ok());
-    let whole = (2..=16u8).find(|&whole| exponent == Some(whole.into()));
-    let Some(whole) = whole.filter(|_| node.info(base).element == F32) else {
-        return node.lower_to(Binary::new(&Pow));
-    };
-    let mut power = base;
-    for bit in (0..whole.ilog2()).rev() {
-        power = node.compute(mul, [power, power], F32);
-        if whole >> bit & 1 == 1 {
-            power = node.compute(mul, [power, base], F32);
-        }
-    }
-    let output = node.output(0)?;
-    node.forward(power, output)
+    ensure!(node.inputs.len() >= 2, "takes at least 2 inputs, not {}", node.inputs.len());
+    lower_sum(node)
 }

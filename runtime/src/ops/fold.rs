@@ -88,15 +88,8 @@ impl Reduction {
     /// [`kernel`](Self::kernel), for steps that need only sums and products.
     pub fn arithmetic_kernel<S: FoldStep>(self, element: ElementType) -> Result<Kernel> {
         // Signed and unsigned integers wrap alike, so they share code.
-        let element = match element {
-            ElementType::U8 => ElementType::I8,
-            ElementType::U16 => ElementType::I16,
-            ElementType::U32 => ElementType::I32,
-            ElementType::U64 => ElementType::I64,
-            other => other,
-        };
         with_element!(
-            element,
+            element.signed(),
             [f32, f64, f16, bf16, i8, i16, i32, i64, Complex32, Complex64],
             |T| {
                 match self {

@@ -186,16 +186,21 @@ impl FoldStep for Scan {
 
 impl Op for Scan {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let input = node.input(0)?;
-        let axis = shape::axis(node.int(1)?, input.rank())?;
-        let output = node.output(0, input.element, &input.shape)?;
-        let scan = steps::Scan {
-            length: input.shape[axis] as u32,
-            inner: input.shape[axis + 1..].iter().product::<usize>() as u32,
-            is_exclusive: self.exclusive.into(),
-            is_reversed: self.reverse.into(),
-        };
-        let kernel = self.reduction.arithmetic_kernel::<Self>(input.element)?;
-        node.emit(kernel, &scan, &[input.storage], &[output.storage])
+        let kernel = self.reduction.arithmetic_kernel::<Self>(node.input(0)?.element)?;
+        plan_scan(node, kernel, self.exclusive, self.reverse)
     }
+}
+
+/// Plans a node like [`Scan`] with the [`FoldStep::kernel`] of any fold.
+pub fn plan_scan(node: &mut Planner, kernel: Kernel, exclusive: bool, reverse: bool) -> Result<()> {
+    let input = node.input(0)?;
+    let axis = shape::axis(node.int(1)?, input.rank())?;
+    let output = node.output(0, input.element, &input.shape)?;
+    let scan = steps::Scan {
+        length: input.shape[axis] as u32,
+        inner: input.shape[axis + 1..].iter().product::<usize>() as u32,
+        is_exclusive: exclusive.into(),
+        is_reversed: reverse.into(),
+    };
+    node.emit(kernel, &scan, &[input.storage], &[output.storage])
 }

@@ -20,19 +20,34 @@ impl FoldStep for ReduceSegments {
 
 impl Op for ReduceSegments {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (data, ids) = (node.input(0)?, node.input(1)?);
-        ensure!(
-            data.shape.starts_with(&ids.shape),
-            "ids {ids} do not match the leading axes of {data}"
-        );
-        let (kernel, has_wide_ids) = (self.0.kernel::<Self>(data.element)?, is_wide(&ids)?);
-        let mut shape = shape::Shape::from_slice(&data.shape[ids.rank()..]);
-        let row = shape.iter().product::<usize>() as u32;
-        shape.insert(0, shape::size(node.int(2)?)?);
-        let output = node.output(0, data.element, &shape)?;
-        let segments = Segments { row, has_wide_ids };
-        node.emit(kernel, &segments, &[data.storage, ids.storage], &[output.storage])
+        plan(node, self.0, false)
     }
+}
+
+/// [`ReduceSegments`] for sorted ids, where the maximum or minimum of an empty segment is 0.
+pub struct ReduceSortedSegments(pub Reduction);
+
+impl Op for ReduceSortedSegments {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        use Reduction::{Max, MaxOrNan, Min, MinOrNan};
+        plan(node, self.0, matches!(self.0, Max | Min | MaxOrNan | MinOrNan))
+    }
+}
+
+fn plan(node: &mut Planner, reduction: Reduction, starts_with_a_row: bool) -> Result<()> {
+    let (data, ids) = (node.input(0)?, node.input(1)?);
+    ensure!(
+        data.shape.starts_with(&ids.shape),
+        "ids {ids} do not match the leading axes of {data}"
+    );
+    let (kernel, has_wide_ids) =
+        (reduction.kernel::<ReduceSegments>(data.element)?, is_wide(&ids)?);
+    let mut shape = shape::Shape::from_slice(&data.shape[ids.rank()..]);
+    let row = shape.iter().product::<usize>() as u32;
+    shape.insert(0, shape::size(node.int(2)?)?);
+    let output = node.output(0, data.element, &shape)?;
+    let segments = Segments { row, has_wide_ids, starts_with_a_row: starts_with_a_row.into() };
+    node.emit(kernel, &segments, &[data.storage, ids.storage], &[output.storage])
 }
 
 /// The number of segments that a sorted vector of ids implies, as an int64 scalar.

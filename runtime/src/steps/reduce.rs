@@ -2,7 +2,7 @@
 
 use core::ops::Div;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use flexlite_kernels::activation::Bounds;
 use flexlite_kernels::fold::{self, Fold};
 use flexlite_kernels::number::{Convert, Number};
@@ -98,31 +98,42 @@ pub struct Scan {
     pub is_reversed: u32,
 }
 
-/// Writes running totals.
+/// Writes running totals, which have the type of the elements.
 pub fn scan<F: Fold>(call: &mut Call) -> Result<(), Fault> {
-    let (scan, input) = (call.params::<Scan>(), call.input::<F::Input>(0));
-    let (length, inner) = (scan.length as usize, scan.inner as usize);
-    let (plane, output) = (length * inner, call.output::<F::Total>(0));
-    let start = |row: usize| inner * if scan.is_reversed == 1 { length - 1 - row } else { row };
-    call.cpu.split(output, plane, plane, |first, output| {
-        for (input, output) in input[first * plane..].chunks(plane).zip(output.chunks_mut(plane)) {
-            let totals = &mut output[start(0)..][..inner];
-            totals.fill(F::IDENTITY);
-            if scan.is_exclusive == 0 {
-                fold::accumulate::<F>(totals, &input[start(0)..]);
-            }
-            for row in 1..length {
-                let (from, to) = (start(row - 1), start(row));
-                let values = &input[if scan.is_exclusive == 1 { from } else { to }..][..inner];
-                let rows = output.get_disjoint_mut([from..from + inner, to..to + inner]);
-                let [previous, totals] = rows.expect("rows of a plane do not overlap");
-                for ((total, previous), &value) in totals.iter_mut().zip(previous).zip(values) {
-                    *total = F::merge(*previous, F::lift(value));
-                }
-            }
-        }
+    scan_planes(call, size_of::<F::Total>(), |scan, input, output| {
+        scan_plane::<F>(scan, cast_slice(input), cast_slice_mut(output));
     });
     Ok(())
+}
+
+fn scan_planes(call: &mut Call, size: usize, work: fn(&Scan, &[u8], &mut [u8])) {
+    let (scan, input) = (call.params::<Scan>(), call.input::<u8>(0));
+    let plane = scan.length as usize * scan.inner as usize * size;
+    call.cpu.split(call.output::<u8>(0), plane, plane / size, |first, output| {
+        for (input, output) in input[first * plane..].chunks(plane).zip(output.chunks_mut(plane)) {
+            work(scan, input, output);
+        }
+    });
+}
+
+fn scan_plane<F: Fold>(scan: &Scan, input: &[F::Input], output: &mut [F::Total]) {
+    let (length, inner) = (scan.length as usize, scan.inner as usize);
+    let start = |row: usize| inner * if scan.is_reversed == 1 { length - 1 - row } else { row };
+    if inner == 1 {
+        let mut total = F::IDENTITY;
+        for at in (0..length).map(start) {
+            let next = F::merge(total, F::lift(input[at]));
+            (output[at], total) = (if scan.is_exclusive == 1 { total } else { next }, next);
+        }
+        return;
+    }
+    output[start(0)..][..inner].fill(F::IDENTITY);
+    for row in scan.is_exclusive as usize..length {
+        let (from, to) = (start(row.saturating_sub(1)), start(row));
+        output.copy_within(from..from + inner, to);
+        let values = &input[if scan.is_exclusive == 1 { from } else { to }..];
+        fold::accumulate::<F>(&mut output[to..][..inner], values);
+    }
 }
 
 /// Merges the scalar input into each element of the output.

@@ -3,7 +3,7 @@
 //! The output is cut into tiles. An operand that repeats within a tile is spelled out in a small
 //! buffer, so a function only ever loops over equally long slices, however short the last axis is.
 
-use bytemuck::{Pod, Zeroable, bytes_of_mut, cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use crate::Cpu;
 
@@ -12,6 +12,9 @@ pub const MAX_OPERANDS: usize = 3;
 
 /// The bytes of a buffer: a few must fit in the first cache, or on a microcontroller's stack.
 const TILE_BYTES: usize = if cfg!(target_os = "none") { 128 } else { 4096 };
+
+/// The bytes of a buffer for small tensors, for which clearing a large one would be most of the work.
+const SMALL_BYTES: usize = TILE_BYTES / 8;
 
 /// One axis of the output. Along the last one, every stride is 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -47,35 +50,60 @@ pub struct Broadcast<'a> {
     pub operands: [&'a [u8]; MAX_OPERANDS],
     /// The bytes of an element of each operand: a power of two up to 16, or 0 for no operand.
     pub sizes: [usize; MAX_OPERANDS],
-    /// The bytes of an element of the output.
+    /// The bytes of an element of the output: a power of two.
     pub output_size: usize,
 }
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, align(64))]
-struct Buffer([u8; TILE_BYTES]);
+#[repr(align(64))]
+struct Buffer<const BYTES: usize>([u8; BYTES]);
 
 /// An operand's buffer, which is only cleared if it is used.
 #[derive(Default)]
-struct Spelled {
-    buffer: Option<Buffer>,
+struct Spelled<const BYTES: usize> {
+    buffer: Option<Buffer<BYTES>>,
     /// Where in the operand its contents start, and their length.
     holds: (usize, usize),
 }
 
 impl Broadcast<'_> {
     /// Fills `output` by calls of `run`, which takes `cost` simple operations for an element.
+    #[inline]
     pub fn run(&self, cpu: Cpu, cost: usize, output: &mut [u8], run: &Run) {
-        let count = output.len() / self.output_size;
+        let count = self.count(output);
         let is_whole = |index: usize| self.operands[index].len() == count * self.sizes[index];
         let is_direct = (0..MAX_OPERANDS).all(is_whole);
-        if is_direct && cpu.parts(count, cost) == 1 {
+        let is_small = count * self.widest() <= SMALL_BYTES;
+        if is_direct && (is_small || cpu.parts(count, cost) == 1) {
             return run(self.operands, output);
         }
         let flat = [Axis { size: count as u32, strides: [1; MAX_OPERANDS] }];
         let axes = if self.axes.is_empty() { &flat } else { self.axes };
-        let widest = self.sizes.into_iter().fold(1, usize::max);
-        let capacity = if is_direct { count } else { TILE_BYTES / widest };
+        match is_small {
+            true => self.tile::<SMALL_BYTES>(axes, [0; _], &mut Default::default(), output, run),
+            false => self.in_tiles(cpu, cost, axes, is_direct, output, run),
+        }
+    }
+
+    #[inline(always)]
+    fn count(&self, output: &[u8]) -> usize {
+        output.len() >> self.output_size.trailing_zeros()
+    }
+
+    #[inline(always)]
+    fn widest(&self) -> usize {
+        self.sizes.into_iter().fold(1, usize::max)
+    }
+
+    fn in_tiles(
+        &self,
+        cpu: Cpu,
+        cost: usize,
+        axes: &[Axis],
+        is_direct: bool,
+        output: &mut [u8],
+        run: &Run,
+    ) {
+        let capacity = if is_direct { self.count(output) } else { TILE_BYTES / self.widest() };
 
         // A tile is some rows along the axis `cut`, and a row spans all later axes.
         let (mut cut, mut row) = (axes.len() - 1, 1);
@@ -84,39 +112,55 @@ impl Broadcast<'_> {
         }
         let (rows, row_bytes) = (axes[cut].size as usize, row * self.output_size);
         cpu.split(output, row_bytes, row * cost, |mut first, mut output| {
-            let mut spelled: [Spelled; MAX_OPERANDS] = Default::default();
+            let mut spelled = Default::default();
             while !output.is_empty() {
                 let height =
                     (capacity / row).min(rows - first % rows).min(output.len() / row_bytes);
                 let tile;
                 (tile, output) = output.split_at_mut(height * row_bytes);
                 let starts = offsets(&axes[..=cut], first);
-                let mut operands = [&[][..]; MAX_OPERANDS];
-                for (index, spelled) in spelled.iter_mut().enumerate() {
-                    operands[index] = self.part(index, &axes[cut..], starts[index], tile, spelled);
-                }
-                run(operands, tile);
+                self.tile::<TILE_BYTES>(&axes[cut..], starts, &mut spelled, tile, run);
                 first += height;
             }
         });
     }
 
-    /// The elements of one operand for a tile that spans `axes`, of which the first only in part.
-    fn part<'s>(
+    /// Fills a tile that spans `axes`, of which the first only in part.
+    #[inline(always)]
+    fn tile<const BYTES: usize>(
+        &self,
+        axes: &[Axis],
+        starts: [usize; MAX_OPERANDS],
+        spelled: &mut [Spelled<BYTES>; MAX_OPERANDS],
+        tile: &mut [u8],
+        run: &Run,
+    ) {
+        let mut operands = [&[][..]; MAX_OPERANDS];
+        for (index, spelled) in spelled.iter_mut().enumerate() {
+            if self.sizes[index] > 0 {
+                operands[index] = self.part(index, axes, starts[index], tile, spelled);
+            }
+        }
+        run(operands, tile);
+    }
+
+    /// The elements of one operand for a tile.
+    #[inline(always)]
+    fn part<'s, const BYTES: usize>(
         &'s self,
         index: usize,
         axes: &[Axis],
         start: usize,
         tile: &[u8],
-        spelled: &'s mut Spelled,
+        spelled: &'s mut Spelled<BYTES>,
     ) -> &'s [u8] {
         let (operand, size) = (self.operands[index], self.sizes[index]);
-        let length = tile.len() / self.output_size * size;
+        let length = self.count(tile) * size;
         let repeats = axes.iter().any(|axis| axis.strides[index] == 0);
-        if size == 0 || !(repeats || operand.is_empty()) {
+        if !(repeats || operand.is_empty()) {
             return &operand[start * size..][..length];
         }
-        let buffer = &mut bytes_of_mut(spelled.buffer.get_or_insert_with(Buffer::zeroed))[..length];
+        let buffer = &mut spelled.buffer.get_or_insert_with(|| Buffer([0; BYTES])).0[..length];
         if operand.is_empty() {
             buffer.copy_from_slice(tile);
         } else if spelled.holds.0 != start || spelled.holds.1 < length {

@@ -3,7 +3,7 @@
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
-use super::quantized::Scaling;
+use super::quantized::{Difference, Product, Scaling, Sum};
 use crate::rescale::Multiplier;
 use crate::simd::{Simd, VectorMultiplier};
 use crate::{Cpu, dispatch};
@@ -44,7 +44,18 @@ impl Arithmetic {
 
     /// Writes the result for each pair of `a` and `b`.
     pub fn run(&self, cpu: Cpu, a: &[u8], b: &[u8], output: &mut [u8]) {
-        dispatch!(cpu, |simd| self.run_with(simd, [a, b], output));
+        // The test leaves no code for emulated vectors, which would be both large and slow.
+        if cpu.instruction_set().has_vectors() {
+            return dispatch!(cpu, |simd| self.run_with(simd, [a, b], output));
+        }
+        let formula =
+            [Scaling::apply::<Sum>, Scaling::apply::<Difference>, Scaling::apply::<Product>]
+                [self.operation as usize];
+        let value =
+            |&byte: &u8| if self.is_signed != 0 { (byte as i8).into() } else { byte.into() };
+        for (result, (a, b)) in output.iter_mut().zip(a.iter().zip(b)) {
+            *result = formula(&self.scaling, value(a), value(b)) as u8;
+        }
     }
 
     #[inline(always)]
@@ -155,7 +166,7 @@ mod tests {
 
     use super::*;
     use crate::activation::Bounds;
-    use crate::elementwise::quantized::{Difference, Finish, Product, Sum};
+    use crate::elementwise::quantized::Finish;
     use crate::{InstructionSet, simd::Array};
 
     /// Numbers of every size, some of them powers of two, at which roundings meet ties.

@@ -2,11 +2,17 @@
 
 mod rules;
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 pub use self::rules::*;
 use crate::window::Axis;
 use crate::{Cpu, InstructionSet};
+
+/// The most neighbours that the plain kernel adds in order, which keeps float sums accurate.
+const MOST_IN_ORDER: usize = 128;
+
+/// The loop of one [`Fold`]: fills the totals of a run from the whole input.
+type Work = fn(Cpu, &Run, &[u8], &mut [u8]);
 
 /// One pass over a tensor that is seen as `[outer, axis, inner]`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -21,15 +27,21 @@ pub struct Pass {
 }
 
 impl Pass {
-    /// Cuts `output`, which starts at element `first` of the whole output, into runs of like windows.
-    #[inline(always)]
-    fn for_each_run<F: Fold>(
-        &self,
-        input: &[F::Input],
-        first: usize,
-        mut output: &mut [F::Total],
-        work: impl Fn(Run<F>, &mut [F::Total]),
-    ) {
+    /// Shares the windows among threads. A total has `size` bytes.
+    fn split(&self, cpu: Cpu, input: &[u8], output: &mut [u8], size: usize, work: Work) {
+        let unit = if self.inner > 1024 { 256 } else { self.inner as usize };
+        // A vector holds eight elements or more.
+        let cost = unit.saturating_mul(self.axis.size.min(self.axis.input) as usize) / 8 + 4;
+        cpu.split(output, unit * size, cost, |first, mut output| {
+            self.for_each_run(first * unit, output.len() / size, |run| {
+                let totals = output.split_off_mut(..run.count * run.width * size);
+                work(cpu, run, input, totals.expect("the runs cover the output"));
+            });
+        });
+    }
+
+    /// Cuts `left` totals, from element `first` of the output on, into runs of like windows.
+    fn for_each_run(&self, first: usize, mut left: usize, mut work: impl FnMut(&Run)) {
         let (axis, inner) = (self.axis, self.inner as usize);
         let (positions, length) = (axis.output as usize, axis.input as usize);
         let (window, mut column) = (first / inner, first % inner);
@@ -38,29 +50,28 @@ impl Pass {
         let last_inside = (room / axis.stride as usize).min(positions - 1);
         // Where the axis has one window, a run goes on through the outer axes.
         let stride = if positions == 1 { length } else { axis.stride as usize };
-        while !output.is_empty() {
-            let (taps, width) = (axis.taps(position), output.len().min(inner - column));
+        while left > 0 {
+            let (taps, width) = (axis.taps(position), left.min(inner - column));
             let count = match positions {
                 _ if width < inner => 1,
-                1 => output.len() / inner,
+                1 => left / inner,
                 _ if taps.len() < axis.size as usize => 1,
-                _ => (last_inside + 1 - position).min(output.len() / inner),
+                _ => (last_inside + 1 - position).min(left / inner),
             };
             let start = match taps.is_empty() {
                 true => 0,
                 false => (base + axis.source(position, taps.start)) * inner + column,
             };
-            let run = Run {
-                input: &input[start..],
-                seed: if self.is_finite == 1 { F::FINITE_IDENTITY } else { F::IDENTITY },
+            work(&Run {
+                start,
+                is_finite: self.is_finite == 1,
+                count,
                 width,
                 taps: taps.len(),
                 step: inner.saturating_mul(axis.dilation as usize),
                 stride: inner.saturating_mul(stride),
-            };
-            let (totals, rest) = output.split_at_mut(count * width);
-            work(run, totals);
-            (output, column, position) = (rest, 0, position + count);
+            });
+            (left, column, position) = (left - count * width, 0, position + count);
             if position >= positions {
                 (position, base) = (0, base + (position + 1 - positions) * length);
             }
@@ -70,34 +81,28 @@ impl Pass {
 
 /// Folds each window of `input` into an element of `output`.
 pub fn fold<F: Fold>(cpu: Cpu, pass: &Pass, input: &[F::Input], output: &mut [F::Total]) {
-    let unit = if pass.inner > 1024 { 256 } else { pass.inner as usize };
-    // A vector holds eight elements or more.
-    let cost = unit.saturating_mul(pass.axis.size.min(pass.axis.input) as usize) / 8 + 4;
-    cpu.split(output, unit, cost, |first, output| {
-        if !F::IS_TUNED || cpu.instruction_set() == InstructionSet::Reference {
-            return pass
-                .for_each_run::<F>(input, first * unit, output, |run, totals| run.plainly(totals));
-        }
-        cpu.vectorized(
-            #[inline(always)]
-            || {
-                pass.for_each_run::<F>(
-                    input,
-                    first * unit,
-                    output,
-                    #[inline(always)]
-                    |run, totals| run.tuned(totals),
-                );
-            },
-        );
-    });
+    let work: Work = match F::IS_TUNED && cpu.instruction_set() != InstructionSet::Reference {
+        true => |cpu, run, input, totals| {
+            let (input, totals) = (&cast_slice(input)[run.start..], cast_slice_mut(totals));
+            cpu.vectorized(
+                #[inline(always)]
+                || run.tuned::<F>(input, totals),
+            );
+        },
+        false => |_, run, input, totals| {
+            run.plainly::<F>(&cast_slice(input)[run.start..], cast_slice_mut(totals));
+        },
+    };
+    pass.split(cpu, cast_slice(input), cast_slice_mut(output), size_of::<F::Total>(), work);
 }
 
 /// Successive windows that have equally many taps.
-struct Run<'a, F: Fold> {
-    /// The input, from the first tap on.
-    input: &'a [F::Input],
-    seed: F::Total,
+struct Run {
+    /// Where the first tap is in the input.
+    start: usize,
+    is_finite: bool,
+    /// The windows.
+    count: usize,
     /// The elements under each tap.
     width: usize,
     taps: usize,
@@ -107,45 +112,61 @@ struct Run<'a, F: Fold> {
     stride: usize,
 }
 
-impl<F: Fold> Run<'_, F> {
+impl Run {
+    #[inline(always)]
+    fn seed<F: Fold>(&self) -> F::Total {
+        if self.is_finite { F::FINITE_IDENTITY } else { F::IDENTITY }
+    }
+
     /// The specification.
-    fn plainly(&self, totals: &mut [F::Total]) {
-        totals.fill(self.seed);
+    fn plainly<F: Fold>(&self, input: &[F::Input], totals: &mut [F::Total]) {
         for (window, totals) in totals.chunks_mut(self.width).enumerate() {
+            totals.fill(self.seed::<F>());
+            if self.step == 1 {
+                for block in input[window * self.stride..][..self.taps].chunks(MOST_IN_ORDER) {
+                    let values = block.iter().map(|&value| F::lift(value));
+                    totals[0] = F::merge(totals[0], values.fold(F::IDENTITY, F::merge));
+                }
+                continue;
+            }
             for tap in 0..self.taps {
-                accumulate::<F>(totals, &self.input[window * self.stride + tap * self.step..]);
+                accumulate::<F>(totals, &input[window * self.stride + tap * self.step..]);
             }
         }
     }
 
     /// Works in the widest blocks that fit both the row and four vector registers.
     #[inline(always)]
-    fn tuned(&self, totals: &mut [F::Total]) {
+    fn tuned<F: Fold>(&self, input: &[F::Input], totals: &mut [F::Total]) {
         match self.width {
             _ if self.step == 1 => {
                 for (window, total) in totals.iter_mut().enumerate() {
-                    let values = &self.input[window * self.stride..][..self.taps];
-                    *total = F::merge(self.seed, fold_slice::<F>(values));
+                    let values = &input[window * self.stride..][..self.taps];
+                    *total = F::merge(self.seed::<F>(), fold_slice::<F>(values));
                 }
             }
-            128.. if size_of::<F::Total>() == 1 => self.in_blocks::<1, 128>(totals),
-            64.. if size_of::<F::Total>() == 2 => self.in_blocks::<2, 32>(totals),
-            32.. => self.in_blocks::<1, 32>(totals),
-            16.. => self.in_blocks::<1, 16>(totals),
-            8.. => self.in_blocks::<1, 8>(totals),
-            _ => self.in_blocks::<1, 1>(totals),
+            128.. if size_of::<F::Total>() == 1 => self.in_blocks::<F, 1, 128>(input, totals),
+            64.. if size_of::<F::Total>() == 2 => self.in_blocks::<F, 2, 32>(input, totals),
+            32.. => self.in_blocks::<F, 1, 32>(input, totals),
+            16.. => self.in_blocks::<F, 1, 16>(input, totals),
+            8.. => self.in_blocks::<F, 1, 8>(input, totals),
+            _ => self.in_blocks::<F, 1, 1>(input, totals),
         }
     }
 
     /// The compiler keeps some blocks in registers only if they come in parts.
     #[inline(always)]
-    fn in_blocks<const PARTS: usize, const LANES: usize>(&self, totals: &mut [F::Total]) {
+    fn in_blocks<F: Fold, const PARTS: usize, const LANES: usize>(
+        &self,
+        input: &[F::Input],
+        totals: &mut [F::Total],
+    ) {
         for (window, totals) in totals.chunks_exact_mut(self.width).enumerate() {
             for column in block_starts(self.width, PARTS * LANES) {
                 let (mut block, start) =
-                    ([[self.seed; LANES]; PARTS], window * self.stride + column);
+                    ([[self.seed::<F>(); LANES]; PARTS], window * self.stride + column);
                 for tap in 0..self.taps {
-                    let values = &self.input[start + tap * self.step..][..PARTS * LANES];
+                    let values = &input[start + tap * self.step..][..PARTS * LANES];
                     for (part, values) in block.iter_mut().zip(values.as_chunks::<LANES>().0) {
                         accumulate::<F>(part, values);
                     }

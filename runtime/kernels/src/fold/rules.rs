@@ -40,7 +40,7 @@ impl<I: Number, T: Number> Fold for Sum<I, T> {
     const IDENTITY: T = T::ZERO;
     const IS_TUNED: bool = match T::IS_INTEGER {
         true => size_of::<I>() < size_of::<T>() && size_of::<T>() <= 4,
-        false => is_common::<I>(),
+        false => is_common::<I>() && size_of::<T>() == 4,
     };
 
     #[inline(always)]
@@ -117,6 +117,7 @@ folds! {
     MinOrNan<Real> {
         const IDENTITY: T = T::GREATEST;
         const FINITE_IDENTITY: T = T::GREATEST_FINITE;
+        const IS_TUNED: bool = is_common::<T>();
     }
     |value| value, |total, other| if (other < total) | is_nan(other) { other } else { total };
 

@@ -6,9 +6,10 @@ use flexlite_kernels::activation::Activation;
 use flexlite_kernels::number::Convert;
 use smallvec::SmallVec;
 
-use super::cast::emit_cast;
+use super::cast::{emit_cast, wider};
+use super::functions::{FastPow, Pow};
 use super::{Destination, emit, quantized_binary, quantized_unary, table, tuning};
-use crate::ElementType::{Bf16, Complex64, Complex128, F16, F32};
+use crate::ElementType::{Complex64, Complex128};
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
 use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
 
@@ -74,19 +75,22 @@ impl<const N: usize> Apply<N> {
         if self.needs_equal_shapes {
             operands.iter().try_for_each(|operand| operand.expect_shape(&operands[0].shape))?;
         }
+        emit_refusal(node, self.function.refuses(), operands[N - 1], 0)?;
         if let Some((kernel, result)) = self.function.kernel(element) {
-            emit_refusal(node, self.function.refuses(), operands[N - 1], 0)?;
             return emit(node, kernel, constants, &operands, Destination::Output(result)).map(drop);
         }
-        let in_f32 = self.function.kernel(F32).filter(|_| matches!(element, F16 | Bf16));
-        let (kernel, result) = in_f32.ok_or_else(|| Error::unsupported_type(element))?;
-        let wide = operands.map(|operand| emit_cast(node, operand, Destination::Temporary(F32)));
-        let wide = wide.into_iter().collect::<Result<SmallVec<[_; 2]>>>()?;
-        let wide: SmallVec<[_; 2]> = wide.iter().collect();
-        if result != F32 {
+        let wide_type = wider(element);
+        let (kernel, result) =
+            self.function.kernel(wide_type).ok_or_else(|| Error::unsupported_type(element))?;
+        let mut wide = SmallVec::<[_; 3]>::new();
+        for operand in operands {
+            wide.push(emit_cast(node, operand, Destination::Temporary(wide_type))?);
+        }
+        let wide: SmallVec<[_; 3]> = wide.iter().collect();
+        if result != wide_type {
             return emit(node, kernel, constants, &wide, Destination::Output(result)).map(drop);
         }
-        let results = emit(node, kernel, constants, &wide, Destination::Temporary(F32))?;
+        let results = emit(node, kernel, constants, &wide, Destination::Temporary(wide_type))?;
         emit_cast(node, &results, Destination::Output(element)).map(drop)
     }
 }
@@ -128,6 +132,14 @@ impl Op for Binary {
     fn fuse(&self, node: &mut Rewriter) -> Result<()> {
         tuning::find_swish(self, node)?;
         table::tabulate(node)
+    }
+
+    fn tune(&self, node: &mut Rewriter) -> Result<()> {
+        if self.is::<Pow>() {
+            tuning::swap_in(Self { function: &FastPow, ..*self }, node)
+        } else {
+            Ok(())
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use super::apply::expect_operands;
 use super::{Destination, emit, table};
 use crate::ElementType::{self, I2, I4, I8, U4};
 use crate::steps::elementwise::convert;
-use crate::{Bool, Error, Kernel, Op, Operand, Planner, Result, Rewriter, Storage};
+use crate::{Bool, Element, Error, Kernel, Op, Operand, Planner, Result, Rewriter, Storage};
 use crate::{ensure, kernel, with_element};
 
 /// Converts its input to the type of its output. Integers wrap, floats saturate as they become
@@ -38,14 +38,16 @@ impl Op for Cast {
     }
 }
 
-macro_rules! with_plain {
-    ($element:expr, |$name:ident| $body:expr) => {
-        with_element!(
-            $element,
-            [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, Bool, Complex32, Complex64],
-            |$name| $body
-        )
-    };
+/// The common type that holds every value of this one, and in which rare ops are worked out.
+pub const fn wider(element: ElementType) -> ElementType {
+    use ElementType::*;
+    match element {
+        F16 | Bf16 => F32,
+        I8 | I16 | U8 | U16 => I32,
+        U32 => I64,
+        Complex64 => Complex128,
+        other => other,
+    }
 }
 
 /// Emits a conversion between types of whole bytes.
@@ -54,12 +56,51 @@ pub(super) fn emit_cast<'g>(
     input: &Operand<'g>,
     destination: Destination,
 ) -> Result<Operand<'g>> {
-    fn cast_from<T: Convert>(element: ElementType) -> Result<Kernel> {
-        with_plain!(element, |U| kernel!(convert::cast::<T, U>))
-    }
     let (Destination::Output(element) | Destination::Temporary(element)) = destination;
-    let kernel = with_plain!(input.element, |T| cast_from::<T>(element))??;
-    emit(node, kernel, &(), &[input], destination)
+    let (kernel, reached) = first_cast(input.element, element)?;
+    if reached == element {
+        return emit(node, kernel, &(), &[input], destination);
+    }
+    let between = emit(node, kernel, &(), &[input], Destination::Temporary(reached))?;
+    emit_cast(node, &between, destination)
+}
+
+/// The first step from one type to another, and the type that it reaches. Half floats and complex
+/// numbers go by way of their own float, so that few pairs of types need code.
+fn first_cast(from: ElementType, to: ElementType) -> Result<(Kernel, ElementType)> {
+    use ElementType::{Bf16, Complex64 as C64, Complex128 as C128, F16, F32, F64};
+    fn pair<T: Convert, U: Convert + Element>() -> (Kernel, ElementType) {
+        (kernel!(convert::cast::<T, U>), U::TYPE)
+    }
+    fn from_float<T: Convert>(to: ElementType) -> Result<(Kernel, ElementType)> {
+        with_element!(to, [f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, Bool], |U| pair::<T, U>(
+        ))
+    }
+    fn from_integer<T: Convert>(to: ElementType) -> Result<(Kernel, ElementType)> {
+        // Integers wrap alike, whatever the sign of the result.
+        with_element!(to.signed(), [f32, f64, i8, i16, i32, i64, Bool], |U| (pair::<T, U>().0, to))
+    }
+    Ok(match (from, to) {
+        (C64, C128) => pair::<Complex32, Complex64>(),
+        (C128, C64) => pair::<Complex64, Complex32>(),
+        (C64, _) => pair::<Complex32, f32>(),
+        (C128, _) => pair::<Complex64, f64>(),
+        (F16, _) => pair::<f16, f32>(),
+        (Bf16, _) => pair::<bf16, f32>(),
+        (F32, F16) => pair::<f32, f16>(),
+        (F32, Bf16) => pair::<f32, bf16>(),
+        (F32, C64) => pair::<f32, Complex32>(),
+        (F64, C128) => pair::<f64, Complex64>(),
+        (_, F16 | Bf16 | C64) => first_cast(from, F32)?,
+        (_, C128) => first_cast(from, F64)?,
+        (F32, _) => from_float::<f32>(to)?,
+        (F64, _) => from_float::<f64>(to)?,
+        _ => with_element!(
+            from,
+            [i8, i16, i32, i64, u8, u16, u32, u64, Bool],
+            |T| from_integer::<T>(to)
+        )??,
+    })
 }
 
 pub(super) fn is_packed(element: ElementType) -> bool {

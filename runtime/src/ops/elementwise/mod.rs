@@ -5,6 +5,7 @@
 
 mod apply;
 mod cast;
+mod compose;
 mod emit;
 mod quantize;
 mod quantized_binary;
@@ -15,10 +16,11 @@ mod table;
 mod tuning;
 
 pub use self::apply::{Apply, Binary, Unary};
-pub use self::cast::{Bucketize, Cast};
+pub use self::cast::{Bucketize, Cast, wider};
+pub use self::compose::{lower_power, lower_sum};
 pub use self::emit::{Destination, emit};
 pub use self::quantize::{Dequantize, FakeQuantize, Quantize};
 pub use self::select::Select;
-pub use self::strings::StringsEqual;
+pub use self::strings::{StringsEqual, string_pairs};
 pub use self::table::Table;
 pub use crate::steps::elementwise::functions;

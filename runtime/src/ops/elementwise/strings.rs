@@ -3,7 +3,23 @@
 use flexlite_kernels::elementwise::broadcast::offsets;
 
 use super::emit::axes;
-use crate::{Bool, DynamicCall, DynamicOp, Result, shape};
+use crate::shape::{self, Shape};
+use crate::{Bool, DynamicCall, DynamicOp, Result, Tensor};
+
+/// The shape that two tensors of strings broadcast to, and the strings that meet in each place.
+pub fn string_pairs<'a>(
+    a: &'a Tensor,
+    b: &'a Tensor,
+) -> Result<(Shape, impl Iterator<Item = [&'a [u8]; 2]> + Clone)> {
+    let (shape, strings) = (shape::broadcast(a.shape(), b.shape())?, [a.strings()?, b.strings()?]);
+    let count = shape::element_count(&shape)?;
+    let axes = axes(&shape, [a.shape(), b.shape()].into_iter());
+    let pairs = (0..count).map(move |position| {
+        let offsets = offsets(&axes, position);
+        [0, 1].map(|side| strings[side].get(offsets[side]).unwrap_or_default())
+    });
+    Ok((shape, pairs))
+}
 
 /// Whether the strings of two inputs, which broadcast, are the same.
 pub struct StringsEqual {
@@ -14,13 +30,9 @@ pub struct StringsEqual {
 impl DynamicOp for StringsEqual {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
         let (a, b) = (call.input(0)?, call.input(1)?);
-        let (shape, strings) =
-            (shape::broadcast(a.shape(), b.shape())?, [a.strings()?, b.strings()?]);
-        let output = call.output::<Bool>(0, &shape)?;
-        let axes = axes(&shape, [a.shape(), b.shape()].into_iter());
-        for (position, result) in output.iter_mut().enumerate() {
-            let [a, b, _] = offsets(&axes, position);
-            *result = ((strings[0].get(a) == strings[1].get(b)) != self.is_negated).into();
+        let (shape, pairs) = string_pairs(&a, &b)?;
+        for (result, [a, b]) in call.output::<Bool>(0, &shape)?.iter_mut().zip(pairs) {
+            *result = ((a == b) != self.is_negated).into();
         }
         Ok(())
     }

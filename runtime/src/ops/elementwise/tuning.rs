@@ -32,7 +32,9 @@ pub fn find_swish(form: &Binary, node: &mut Rewriter) -> Result<()> {
 
 /// Swaps in the function's vector approximation, unless its last bit could change an answer.
 pub fn approximate(form: &Unary, node: &mut Rewriter) -> Result<()> {
-    let rows: [(bool, &dyn Function<1>); 10] = [
+    let rows: [(bool, &dyn Function<1>); 12] = [
+        (form.is::<Cos>(), &FastCos),
+        (form.is::<Sin>(), &FastSin),
         (form.is::<Elu>(), &FastElu),
         (form.is::<Erf>(), &FastErf),
         (form.is::<Exp>(), &FastExp),
@@ -44,11 +46,15 @@ pub fn approximate(form: &Unary, node: &mut Rewriter) -> Result<()> {
         (form.is::<Swish>(), &FastSwish),
         (form.is::<Tanh>(), &FastTanh),
     ];
-    let Some((_, fast)) = rows.into_iter().find(|row| row.0) else { return Ok(()) };
+    rows.into_iter().find(|row| row.0).map_or(Ok(()), |(_, fast)| swap_in(Unary::new(fast), node))
+}
+
+/// Replaces a node of float32 by an approximation, unless its last bit could change an answer.
+pub fn swap_in(approximation: impl Into<Form>, node: &mut Rewriter) -> Result<()> {
     if node.input_info(0)?.element != ElementType::F32 || reaches_a_threshold(node) {
         return Ok(());
     }
-    node.lower_to(Unary::new(fast))
+    node.lower_to(approximation)
 }
 
 /// Whether the node's results reach a threshold through element-wise ops and movement alone.

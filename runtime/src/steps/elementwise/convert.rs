@@ -5,7 +5,7 @@ use flexlite_kernels::activation::{Activation, Bounds};
 use flexlite_kernels::number::{Convert, Wide};
 use flexlite_kernels::{math, packed};
 
-use super::{broadcast, map};
+use super::{broadcast, each, map};
 use crate::{Bool, Call, Element, Fault};
 
 impl Convert for Bool {
@@ -26,9 +26,13 @@ impl Convert for Bool {
 
 /// Converts each element. NaN becomes the greatest integer.
 pub fn cast<T: Convert, U: Convert + Element>(call: &mut Call) -> Result<(), Fault> {
-    map(call, |value: T| {
-        let is_lost = const { U::TYPE.is_integer() } && value.convert::<f64>().is_nan();
-        if is_lost { f32::INFINITY.convert::<U>() } else { value.convert() }
+    each(call, [size_of::<T>() as u8, 0, 0], size_of::<U>(), |_, [input, ..], output| {
+        for (result, &value) in
+            cast_slice_mut::<_, U>(output).iter_mut().zip(cast_slice::<_, T>(input))
+        {
+            let is_lost = const { U::TYPE.is_integer() } && value.convert::<f64>().is_nan();
+            *result = if is_lost { f32::INFINITY.convert() } else { value.convert() };
+        }
     })
 }
 

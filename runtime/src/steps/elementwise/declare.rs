@@ -2,11 +2,13 @@
 
 /// Declares element-wise functions, each a unit struct with a formula for each set of types.
 ///
-/// A set is a list in brackets, or one of `floats`, `signed`, `integers`, `reals` and `complex`.
+/// A set is a list in brackets, or one of `floats`, `signed`, `integers`, `wide_integers`,
+/// `reals` and `complex`.
 /// A formula knows its type as `T`, and gives that type unless `as` names another. A name after
 /// `;` receives the [`Constants`](crate::steps::elementwise::Constants), and `where` names what
-/// the function [`Refuses`](crate::steps::elementwise::Refuses). A function of `f32` takes `f16`
-/// and `bf16` too. The struct must be public, since firmware names it by its path.
+/// the function [`Refuses`](crate::steps::elementwise::Refuses). A type with no formula is worked
+/// out in its [`wider`](crate::ops::elementwise::wider) one.
+/// The struct must be public, since firmware names it by its path.
 ///
 /// ```
 /// use flexlite_runtime::{Bool, functions, ops::elementwise::Binary};
@@ -55,6 +57,7 @@ macro_rules! functions {
     (@types integers $job:tt) => {
         $crate::functions!(@types [i8, i16, i32, i64, u8, u16, u32, u64] $job);
     };
+    (@types wide_integers $job:tt) => { $crate::functions!(@types [i32, i64, u64] $job); };
     (@types reals $job:tt) => {
         $crate::functions!(@types floats $job);
         $crate::functions!(@types integers $job);

@@ -27,24 +27,24 @@ functions! {
     /// `a / b`, rounded down.
     FloorDiv(a, b) where Zero {
         floats => libm::floor(a as f64 / b as f64) as T,
-        signed => match a.checked_rem(b) {
+        [i32, i64] => match a.checked_rem(b) {
             Some(rest) => a / b - T::from(rest != 0 && (rest < 0) != (b < 0)),
             None => a,
         },
-        [u8, u16, u32, u64] => a.checked_div(b).unwrap_or(0),
+        [u64] => a.checked_div(b).unwrap_or(0),
     }
     /// What is left after [`FloorDiv`]: it has the sign of `b`.
     FloorMod(a, b) where Zero {
         floats => with_sign_of(a % b, b),
-        integers => with_sign_of(a.checked_rem(b).unwrap_or(0), b),
+        wide_integers => with_sign_of(a.checked_rem(b).unwrap_or(0), b),
     }
     /// `a` to the power `b`.
     Pow(a, b) where Negatives {
         floats => libm::pow(a as f64, b as f64) as T,
-        integers => whole_power(a, b as u64),
+        wide_integers => whole_power(a, b as u64),
     }
     /// `(a - b)^2`.
-    SquaredDifference(a, b) { reals => a.minus(b).times(a.minus(b)) }
+    SquaredDifference(a, b) { [f32, f64, i32, i64, u64] => a.minus(b).times(a.minus(b)) }
     /// The greater operand, or `b` if either is NaN.
     Maximum(a, b) { reals => if a > b { a } else { b } }
     /// The lesser operand, or `b` if either is NaN.
@@ -92,14 +92,14 @@ functions! {
         [Complex64] as f64 => libm::hypot(x.re, x.im),
     }
     /// `-x`.
-    Neg(x) { floats => -x, signed => x.wrapping_neg(), complex => -x }
+    Neg(x) { floats => -x, [i32, i64] => x.wrapping_neg(), complex => -x }
     /// -1, 0 or 1. A NaN is kept.
     Sign(x) {
         floats => if x == 0.0 { 0.0 } else if x.is_nan() { x } else { T::ONE.copysign(x) },
-        signed => x.signum(),
+        [i32, i64] => x.signum(),
     }
     /// `x * x`.
-    Square(x) { reals => x.times(x), complex => x * x }
+    Square(x) { [f32, f64, i32, i64, u64] => x.times(x), complex => x * x }
     /// The real part.
     RealPart(x) { [Complex32] as f32 => x.re, [Complex64] as f64 => x.re }
     /// The imaginary part.
@@ -123,7 +123,7 @@ functions! {
     /// Rounds up.
     Ceil(x) { [f32] => -math::floor(-x), [f64] => libm::ceil(x) }
     /// Rounds to nearest, with ties to even.
-    Round(x) { [f32] => math::round_ties_even(x), [f64] => libm::roundeven(x), integers => x }
+    Round(x) { [f32] => math::round_ties_even(x), [f64] => libm::roundeven(x), wide_integers => x }
 
     /// The activation alone: every kind of ReLU.
     Clamp(x; constants) { reals => constants.clamp(x) }
@@ -150,6 +150,12 @@ functions! {
     FastExp(x) { [f32] => math::exp(x) }
     /// [`Log`] in vectors.
     FastLog(x) { [f32] => math::log(x) }
+    /// [`Sin`] in vectors.
+    FastSin(x) { [f32] => math::sin(x) }
+    /// [`Cos`] in vectors.
+    FastCos(x) { [f32] => math::cos(x) }
+    /// [`Pow`] in vectors.
+    FastPow(a, b) { [f32] => math::pow(a, b) }
     /// [`Erf`] in vectors.
     FastErf(x) { [f32] => math::erf(x) }
     /// [`Elu`] in vectors.

@@ -67,9 +67,9 @@ pub trait Formula<T, const N: usize> {
 
 /// Applies a function to `N` operands.
 pub fn apply<F: Formula<T, N>, T: Element, const N: usize>(call: &mut Call) -> Result<(), Fault> {
-    let (cpu, constants) = (call.cpu, *call.params());
-    let sizes = array::from_fn(|index| if index < N { size_of::<T>() } else { 0 });
-    broadcast(call, sizes, size_of::<F::Output>(), 2, &|operands, output| {
+    let sizes = array::from_fn(|index| if index < N { size_of::<T>() as u8 } else { 0 });
+    each(call, sizes, size_of::<F::Output>(), |call, &operands, output| {
+        let (cpu, constants) = (call.cpu, *call.params());
         // Only the type that models spend their time in is compiled for each instruction set.
         if const { matches!(T::TYPE, ElementType::F32) } {
             cpu.vectorized(
@@ -99,7 +99,7 @@ fn apply_to_run<F: Formula<T, N>, T: Element, const N: usize>(
 /// Takes each element from the second operand where the first is true, and else from the third.
 pub fn select<T: Pod>(call: &mut Call) -> Result<(), Fault> {
     let size = size_of::<T>();
-    broadcast(call, [1, size, size], size, 1, &|[conditions, a, b], output| {
+    each(call, [1, size as u8, size as u8], size, |_, &[conditions, a, b], output| {
         let pairs = cast_slice::<_, T>(a).iter().zip(cast_slice(b));
         let choices = cast_slice::<_, Bool>(conditions).iter().zip(pairs);
         for (result, (&condition, (&a, &b))) in cast_slice_mut(output).iter_mut().zip(choices) {
@@ -124,7 +124,25 @@ pub fn refuse_negatives<T: Real>(call: &mut Call) -> Result<(), Fault> {
     }
 }
 
+/// Computes a run of the output from as many elements of each operand.
+pub type Loop = fn(&Call, &[&[u8]; MAX_OPERANDS], &mut [u8]);
+
+/// [`broadcast`] for a loop that captures nothing. The loop is then all the code that a step adds.
+#[inline(never)]
+pub fn each(
+    call: &mut Call,
+    sizes: [u8; MAX_OPERANDS],
+    output_size: usize,
+    run: Loop,
+) -> Result<(), Fault> {
+    let (output, call) = (call.output(0), &*call);
+    let run = |operands: [&[u8]; _], output: &mut [u8]| run(call, &operands, output);
+    operands(call, sizes.map(usize::from), output_size).run(call.cpu, 2, output, &run);
+    Ok(())
+}
+
 /// Runs a step whose operands and output have elements of these sizes.
+#[inline(never)]
 pub fn broadcast(
     call: &mut Call,
     sizes: [usize; MAX_OPERANDS],
@@ -132,9 +150,18 @@ pub fn broadcast(
     cost: usize,
     run: &Run,
 ) -> Result<(), Fault> {
-    let (axes, operands) = (call.input(MAX_OPERANDS), array::from_fn(|index| call.input(index)));
-    Broadcast { axes, operands, sizes, output_size }.run(call.cpu, cost, call.output(0), run);
+    operands(call, sizes, output_size).run(call.cpu, cost, call.output(0), run);
     Ok(())
+}
+
+#[inline(always)]
+fn operands<'a>(
+    call: &Call<'a>,
+    sizes: [usize; MAX_OPERANDS],
+    output_size: usize,
+) -> Broadcast<'a> {
+    let (axes, operands) = (call.input(MAX_OPERANDS), array::from_fn(|index| call.input(index)));
+    Broadcast { axes, operands, sizes, output_size }
 }
 
 /// Runs a step that makes each result from the element of its one operand.

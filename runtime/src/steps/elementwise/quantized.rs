@@ -6,16 +6,16 @@ use flexlite_kernels::elementwise::{bytes::Arithmetic, table};
 use flexlite_kernels::number::Convert;
 use flexlite_kernels::{fixed_point, math};
 
-use super::{broadcast, map};
+use super::{broadcast, each, map};
 use crate::{Call, Fault};
 
 /// Applies a formula to two operands.
 pub fn binary<F: Formula, A: Convert, B: Convert, Output: Convert>(
     call: &mut Call,
 ) -> Result<(), Fault> {
-    let scaling = call.params::<Scaling>();
-    let sizes = [size_of::<A>(), size_of::<B>(), 0];
-    broadcast(call, sizes, size_of::<Output>(), 8, &|[a, b, _], output| {
+    let sizes = [size_of::<A>() as u8, size_of::<B>() as u8, 0];
+    each(call, sizes, size_of::<Output>(), |call, [a, b, _], output| {
+        let scaling = call.params::<Scaling>();
         let pairs = cast_slice::<_, A>(a).iter().zip(cast_slice::<_, B>(b));
         for (result, (a, b)) in cast_slice_mut::<_, Output>(output).iter_mut().zip(pairs) {
             *result = scaling.apply::<F>(a.convert(), b.convert()).convert();
