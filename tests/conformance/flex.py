@@ -9,9 +9,6 @@ from functools import partial
 from multiprocessing import get_context
 from typing import Any
 
-os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
-
 import numpy as np
 import tensorflow as tf
 from flatbuffers import flexbuffers
@@ -29,10 +26,16 @@ SPECIAL = {STRING: tf.string, RESOURCE: tf.resource, VARIANT: tf.variant}
 # What `tf.raw_ops` calls the arguments and attributes that it does not name as their ops do.
 RENAMED = {
     ("ExpandDims", "dim"): "axis",
+    ("Select", "t"): "x",
+    ("Select", "e"): "y",
     ("Split", "split_dim"): "axis",
     ("SplitV", "split_dim"): "axis",
     ("Squeeze", "squeeze_dims"): "axis",
     ("Where", "input"): "condition",
+    **{
+        (op, "reduction_indices"): "axis"
+        for op in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")
+    },
 }
 
 

@@ -25,7 +25,10 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::variable::ROWS,
     #[cfg(feature = "files")]
     files::ROWS,
-    math::ROWS,
+    math::elementwise::ROWS,
+    math::quantize::ROWS,
+    math::reduce::ROWS,
+    math::sequences::ROWS,
     movement::ROWS,
     nn::ROWS,
 ]);

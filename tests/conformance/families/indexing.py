@@ -6,7 +6,30 @@ import numpy as np
 
 from ..case import EXACT, Case, cases
 from ..draw import Quant
-from ..dtypes import (BF16, BOOL, F8E4M3, F8E5M2, F16, F32, F64, FLOATS, I2, I4, I8, I16, I32, I64, INTEGERS, QI8, QI16, QU8, STRING, U8, U32, Array)
+from ..dtypes import (
+    BF16,
+    BOOL,
+    F8E4M3,
+    F8E5M2,
+    F16,
+    F32,
+    F64,
+    FLOATS,
+    I2,
+    I4,
+    I8,
+    I16,
+    I32,
+    I64,
+    INTEGERS,
+    QI8,
+    QI16,
+    QU8,
+    STRING,
+    U8,
+    U32,
+    Array,
+)
 from ..graph import Options
 
 GATHERED = [F32, F16, BF16, F8E4M3, F8E5M2, QI8, QU8, QI16, I32, I64, BOOL, STRING]
@@ -87,7 +110,12 @@ def sparse_to_dense(c: Case) -> None:
     vectors = index_vectors(c, [count], shape)
     vectors = vectors.ravel() if len(shape) == 1 and c.chance() else vectors
     indices = c.ints(vectors, c.choice([I32, I64]), constant=False)
-    inputs = [indices, c.ints(shape, indices.dtype), c.operand(c.choice([[], [count]])), c.operand([])]
+    inputs = [
+        indices,
+        c.ints(shape, indices.dtype),
+        c.operand(c.choice([[], [count]])),
+        c.operand([]),
+    ]
     c.op(c.name, inputs, Options("SparseToDense"), c.result())
     if c.number == 0:
         c.fails_with({indices: vectors + shape[0]})
@@ -112,7 +140,9 @@ def windows(c: Case) -> dict[str, Any]:
     for position, size in zip(within, kept, strict=True):
         result.insert(position, size)
     inputs = [c.operand(shape), c.ints(starts, c.choice([I32, I64]), constant=False)]
-    return dict(inputs=inputs, result=result, sizes=sizes, axes=(within, collapsed, indexed, vector))
+    return dict(
+        inputs=inputs, result=result, sizes=sizes, axes=(within, collapsed, indexed, vector)
+    )
 
 
 @cases("STABLEHLO_GATHER", [*FLOATS, *INTEGERS, BOOL], count=3, tolerance=EXACT)

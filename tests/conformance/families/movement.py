@@ -7,7 +7,32 @@ import numpy as np
 
 from ..case import EXACT, Case, cases
 from ..draw import Quant
-from ..dtypes import (BF16, BOOL, C64, C128, F8E4M3, F8E5M2, F16, F32, F64, I2, I4, I8, I16, I32, I64, QI8, QI16, QU8, STRING, U4, U8, U16, U32, U64)
+from ..dtypes import (
+    BF16,
+    BOOL,
+    C64,
+    C128,
+    F8E4M3,
+    F8E5M2,
+    F16,
+    F32,
+    F64,
+    I2,
+    I4,
+    I8,
+    I16,
+    I32,
+    I64,
+    QI8,
+    QI16,
+    QU8,
+    STRING,
+    U4,
+    U8,
+    U16,
+    U32,
+    U64,
+)
 from ..graph import Options, Tensor
 
 COMMON = [F32, I32, I64, QI8, QU8, QI16]
@@ -236,7 +261,9 @@ def brackets(c: Case) -> None:
             entries.append(c.choice([c.integer(-size, size - 1), slice(None, None, 1), part]))
     entries += [None] * (not entries)
     ranges = [e if isinstance(e, slice) else slice(0, 0, 1) for e in entries]
-    begin = [e if isinstance(e, int) else r.start or 0 for e, r in zip(entries, ranges, strict=True)]
+    begin = [
+        e if isinstance(e, int) else r.start or 0 for e, r in zip(entries, ranges, strict=True)
+    ]
     flags = {
         "begin_mask": [r.start is None for r in ranges],
         "end_mask": [r.stop is None for r in ranges],
@@ -261,7 +288,11 @@ def index_that_moves(c: Case) -> None:
 
 @cases("STRIDED_SLICE", [F32], count=3, tolerance=EXACT)
 def ends_as_offsets(c: Case) -> None:
-    lists = [[c.integer(0, 2), c.cycle([1, -4, 4])], [2, c.cycle([3, 3, -3])], [1, c.cycle([1, 2, -1])]]
+    lists = [
+        [c.integer(0, 2), c.cycle([1, -4, 4])],
+        [2, c.cycle([3, 3, -3])],
+        [1, c.cycle([1, 2, -1])],
+    ]
     c.op(c.name, [c.input([4, 5]), *map(c.ints, lists)], Options("StridedSlice", offset=True))
 
 
@@ -324,7 +355,9 @@ def stablehlo_pad(c: Case) -> None:
     before, after = ([c.integer(-(n // 2), 2) for n in shape] for _ in range(2))
     # LiteRT empties every axis if one is empty.
     after = [max(a, 1 - n - b) for a, n, b in zip(after, shape, before, strict=True)]
-    options = Options("StablehloPad", edge_padding_low=before, edge_padding_high=after, interior_padding=between)
+    options = Options(
+        "StablehloPad", edge_padding_low=before, edge_padding_high=after, interior_padding=between
+    )
     c.op(c.name, [c.input(shape), c.operand([])], options)
 
 
