@@ -6,6 +6,7 @@ use super::named_options::NamedOptions;
 use crate::ElementType::{F32, I8, U8};
 use crate::model::schema::BuiltinOperator as Code;
 use crate::ops::detection::{DetectObjects, NonMaxSuppression};
+use crate::steps::detection::Manner;
 use crate::{Lowering, OpRow, Result, Types, ensure};
 
 /// The rows of this family.
@@ -17,7 +18,7 @@ pub const ROWS: &[OpRow] = &[
 
 fn suppress(node: &mut Lowering) -> Result<()> {
     let is_soft = node.inputs.len() == 6;
-    node.lower_to(NonMaxSuppression { is_soft, follows_tensorflow: false })
+    node.lower_to(NonMaxSuppression { is_soft, is_padded: true, manner: Manner::LiteRt })
 }
 
 fn detect(node: &mut Lowering) -> Result<()> {

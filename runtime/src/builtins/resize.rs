@@ -4,7 +4,7 @@ use crate::ElementType::{F8E4M3, F8E5M2, F32, I8, I16, U8};
 use crate::model::schema::{
     BuiltinOperator as Code, ResizeBilinearOptions, ResizeNearestNeighborOptions,
 };
-use crate::ops::resize::{Method, Resize};
+use crate::ops::resize::{Method, Resize, Sampling};
 use crate::{OpRow, Types};
 
 /// The rows of this family.
@@ -13,16 +13,14 @@ pub const ROWS: &[OpRow] = &[
         let options: ResizeBilinearOptions = node.options();
         node.lower_to(Resize {
             method: Method::Bilinear,
-            align_corners: options.align_corners(),
-            half_pixel_centers: options.half_pixel_centers(),
+sampling: Sampling { align_corners: options.align_corners(), half_pixel_centers: options.half_pixel_centers() },
         })
     }),
     OpRow::builtin(Code::RESIZE_NEAREST_NEIGHBOR, Types::PLAIN.and(&[F8E4M3, F8E5M2]), |node| {
         let options: ResizeNearestNeighborOptions = node.options();
         node.lower_to(Resize {
             method: Method::Nearest,
-            align_corners: options.align_corners(),
-            half_pixel_centers: options.half_pixel_centers(),
+sampling: Sampling { align_corners: options.align_corners(), half_pixel_centers: options.half_pixel_centers() },
         })
     }),
 ];

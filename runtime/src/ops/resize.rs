@@ -1,12 +1,11 @@
 //! Resizes images.
 
 use flexlite_kernels::InstructionSet;
-use flexlite_kernels::resize::bilinear::{self, Blended, Weight};
-use flexlite_kernels::resize::{self, Stretch};
+use flexlite_kernels::resize::{self, Lerp, Stretch, Weight, bilinear};
 
 use crate::ElementType::{F32, I8, I16, U8};
 use crate::steps::resize as steps;
-use crate::{Error, Op, Operand, Planner, Result, Target, ensure, invalid, kernel, shape};
+use crate::{Error, Kernel, Op, Operand, Planner, Result, ensure, invalid, kernel, shape};
 
 /// How an output pixel comes from the input pixels around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,84 +14,123 @@ pub enum Method {
     Nearest,
     /// It is a blend of the nearest four.
     Bilinear,
+    /// It is such a blend with TensorFlow's roundings, and float32 whatever the input is.
+    BilinearToFloat,
 }
 
-/// Inputs: images as `[batch, height, width, channels]`, and their new height and width.
-pub struct Resize {
-    /// How pixels are sampled.
-    pub method: Method,
+/// Where the pixels of a resized image lie in the original.
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling {
     /// Whether the corner pixels of the input and the output coincide.
     pub align_corners: bool,
     /// Whether a pixel lies at the middle of its cell, not at the start.
     pub half_pixel_centers: bool,
 }
 
-impl Op for Resize {
-    fn plan(&self, node: &mut Planner) -> Result<()> {
-        let is_bilinear = self.method == Method::Bilinear;
+impl Sampling {
+    /// Refuses both options at once.
+    pub fn exclusive(self) -> Result<Self> {
         ensure!(
-            !(is_bilinear && self.align_corners && self.half_pixel_centers),
+            !(self.align_corners && self.half_pixel_centers),
             "align_corners and half_pixel_centers exclude each other"
         );
-        let input = node.input(0)?;
-        let [batch, input_height, input_width, channels] = input.sizes()?;
-        let [height, width] = match shape::from_ints(node.ints(1)?)?[..] {
-            [height, width] if height > 0 && width > 0 => [height, width],
-            ref size => return Err(invalid!("size {size:?} must be a positive height and width")),
-        };
-        let shape = [batch, height, width, channels];
-        if input.shape[..] == shape && !(self.align_corners && self.half_pixel_centers) {
-            return node.alias(0, input.element, &shape, &input);
-        }
-        ensure!(input_height * input_width > 0, "{input} has no pixels to resize");
-        let output = node.output(0, input.element, &shape)?;
-        let stretch = |input: usize, output: usize| Stretch {
-            input: input as u32,
-            output: output as u32,
-            aligns_corners: self.align_corners.into(),
+        Ok(self)
+    }
+
+    /// The resizing from one height and width to another, of pixels with `channels` elements.
+    pub fn between(self, from: [usize; 2], to: [usize; 2], channels: u64) -> Result<resize::Resize> {
+        ensure!(!from.contains(&0) && !to.contains(&0), "an image has no pixels to resize");
+        let longest = channels.saturating_mul(from[1].max(to[1]) as u64);
+        ensure!(longest <= u32::MAX.into(), "a row is too long");
+        let [rows, columns] = [0, 1].map(|axis| Stretch {
+            input: from[axis] as u32,
+            output: to[axis] as u32,
+            aligns_corners: (self.align_corners && from[axis] > 1).into(),
             has_half_pixel_centers: self.half_pixel_centers.into(),
-        };
-        let (rows, columns) = (stretch(input_height, height), stretch(input_width, width));
+        });
+        Ok(resize::Resize { rows, columns, channels: channels as u32 })
+    }
+}
+
+/// The input at this position as the height and the width of an image.
+pub fn image_size(node: &mut Planner, position: usize) -> Result<[usize; 2]> {
+    match shape::from_ints(node.ints(position)?)?[..] {
+        [height, width] if height > 0 && width > 0 => Ok([height, width]),
+        ref size => Err(invalid!("size {size:?} must be a positive height and width")),
+    }
+}
+
+/// Inputs: images as `[batch, height, width, channels]`, and their new height and width.
+pub struct Resize {
+    /// How pixels are made.
+    pub method: Method,
+    /// Where they lie.
+    pub sampling: Sampling,
+}
+
+impl Op for Resize {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let Self { method, sampling } = *self;
+        if method != Method::Nearest {
+            sampling.exclusive()?;
+        }
+        let input = node.input(0)?;
+        let [batch, height, width, channels] = input.sizes()?;
+        let size = image_size(node, 1)?;
+        let shape = [batch, size[0], size[1], channels];
+        let element = if method == Method::BilinearToFloat { F32 } else { input.element };
+        let is_shifted = sampling.align_corners && sampling.half_pixel_centers;
+        if input.shape[..] == shape && element == input.element && !is_shifted {
+            return node.alias(0, element, &shape, &input);
+        }
         // The nearest pixel is moved as bytes, whatever its type.
-        let channels = channels as u64 * if is_bilinear { 1 } else { input.element.size() as u64 };
-        ensure!(channels * width.max(input_width) as u64 <= u32::MAX.into(), "a row is too long");
-        let resize = resize::Resize { rows, columns, channels: channels as u32 };
-        match (self.method, input.element) {
-            (Method::Nearest, element) if element.size() > 0 => {
-                node.emit(kernel!(steps::nearest), &resize, &[input.storage], &[output.storage])
-            }
-            (_, F32) => blend::<f32, f32>(node, &resize, &input, &output),
-            (_, I8) => blend::<i8, i32>(node, &resize, &input, &output),
-            (_, I16) => blend::<i16, i64>(node, &resize, &input, &output),
-            // LiteRT weighs uint8 in floats, whose roundings only the plain kernel can repeat.
-            (_, U8) if rows.is_exact() && columns.is_exact() => {
-                blend::<u8, i32>(node, &resize, &input, &output)
-            }
-            (_, U8) => {
-                let kernel = kernel!(steps::plain_bilinear::<u8, f32>);
-                node.emit(kernel, &resize, &[input.storage], &[output.storage])
-            }
+        let unit = if method == Method::Nearest { element.size() } else { 1 };
+        let resize = sampling.between([height, width], size, channels as u64 * unit as u64)?;
+        let output = node.output(0, element, &shape)?;
+        let job = Job { resize, input, output };
+        macro_rules! blend {
+            ($element:ty, $weight:ty) => {
+                blend!($element, $weight, steps::bilinear::<$element, $weight>)
+            };
+            ($element:ty, $weight:ty, $tuned:expr) => {
+                match node.target().instruction_set {
+                    InstructionSet::Reference => job.emit(node, kernel!(steps::plain_bilinear::<$element, $weight>)),
+                    _ => job.emit_with_scratch::<$weight>(node, kernel!($tuned)),
+                }
+            };
+        }
+        match (method, job.input.element) {
+            (Method::Nearest, _) if unit > 0 => job.emit(node, kernel!(steps::nearest)),
+            (Method::BilinearToFloat, F32) => job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<f32, Lerp>)),
+            (Method::BilinearToFloat, U8) => job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<u8, Lerp>)),
+            (Method::Bilinear, F32) => blend!(f32, f32),
+            (Method::Bilinear, I8) => blend!(i8, i32),
+            (Method::Bilinear, I16) => blend!(i16, i64),
+            // LiteRT weighs uint8 in floats, which integers can stand in for if they never round.
+            (Method::Bilinear, U8) if resize.rows.is_exact() && resize.columns.is_exact() => blend!(u8, i32),
+            (Method::Bilinear, U8) => blend!(u8, f32, steps::bilinear_in_order),
             (_, other) => Err(Error::unsupported_type(other)),
         }
     }
 }
 
-fn blend<T: Blended<W>, W: Weight>(
-    node: &mut Planner,
-    resize: &resize::Resize,
-    input: &Operand,
-    output: &Operand,
-) -> Result<()> {
-    let Target { instruction_set, threads } = node.target();
-    if instruction_set == InstructionSet::Reference || output.count() == 0 {
-        let kernel = kernel!(steps::plain_bilinear::<T, W>);
-        return node.emit(kernel, resize, &[input.storage], &[output.storage]);
+struct Job<'g> {
+    resize: resize::Resize,
+    input: Operand<'g>,
+    output: Operand<'g>,
+}
+
+impl Job<'_> {
+    fn emit(&self, node: &mut Planner, kernel: Kernel) -> Result<()> {
+        node.emit(kernel, &self.resize, &[self.input.storage], &[self.output.storage])
     }
-    let scratch = node.scratch(bilinear::scratch_len::<W>(resize).saturating_mul(threads as u64));
-    node.emit(
-        kernel!(steps::bilinear::<T, W>),
-        resize,
-        &[input.storage],
-        &[output.storage, scratch],
-    )
+
+    fn emit_with_scratch<W: Weight>(&self, node: &mut Planner, kernel: Kernel) -> Result<()> {
+        if self.output.count() == 0 {
+            return Ok(());
+        }
+        let each = bilinear::scratch_len::<W>(&self.resize);
+        let scratch = node.scratch(each.saturating_mul(node.target().threads as u64));
+        node.emit(kernel, &self.resize, &[self.input.storage], &[self.output.storage, scratch])
+    }
 }

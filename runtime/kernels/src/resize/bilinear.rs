@@ -2,72 +2,18 @@
 
 use core::ops::{Add, Mul};
 
-use bytemuck::{Pod, Zeroable};
-use num_traits::AsPrimitive;
+use bytemuck::Zeroable;
 
-use super::{Blend, FRACTION_BITS, Resize, Stretch};
-use crate::{Cpu, math};
+use super::{Blend, Blended, Resize, Weight};
+use crate::Cpu;
 
 /// The values that are blended at once. Rows in scratch have this many to spare.
 const BLOCK: usize = 8;
 
-/// The type of weights and of weighted sums: a float, or an integer in fixed point.
-pub trait Weight: Pod + Add<Output = Self> + Mul<Output = Self> {
-    /// The input positions and their weights for an output position.
-    fn blend(stretch: &Stretch, position: usize) -> Blend<Self>;
-}
-
-/// An element that can be blended with weights of type `W`.
-pub trait Blended<W: Weight>: Pod + Send + Sync + AsPrimitive<W> {
-    /// The element for a sum that is weighted by row and by column.
-    fn narrow(sum: W) -> Self;
-}
-
-impl Weight for f32 {
-    fn blend(stretch: &Stretch, position: usize) -> Blend<f32> {
-        stretch.blend(position)
-    }
-}
-
-impl Blended<f32> for f32 {
-    #[inline(always)]
-    fn narrow(sum: f32) -> f32 {
-        sum
-    }
-}
-
-impl Blended<f32> for u8 {
-    #[inline(always)]
-    fn narrow(sum: f32) -> u8 {
-        math::round_to_small_int(math::floor(sum + 0.5)) as u8
-    }
-}
-
-macro_rules! fixed_point {
-    ($($weight:ty: $($integer:ty),*;)*) => {$(
-        impl Weight for $weight {
-            fn blend(stretch: &Stretch, position: usize) -> Blend<$weight> {
-                stretch.fixed_blend(position)
-            }
-        }
-
-        $(impl Blended<$weight> for $integer {
-            /// Ties go away from zero.
-            #[inline(always)]
-            fn narrow(sum: $weight) -> Self {
-                const SHIFT: u32 = 2 * FRACTION_BITS;
-                let is_negative = Self::MIN != 0 && sum < 0;
-                ((sum + (1 << (SHIFT - 1)) - <$weight>::from(is_negative)) >> SHIFT) as Self
-            }
-        })*
-    )*};
-}
-
-fixed_point! { i32: i8, u8; i64: i16; }
-
 /// The specification. Each pixel is weighted by row and then by column, and they are added in
 /// LiteRT's order, which decides how bytes with float weights round.
-pub fn plainly<T: Blended<W>, W: Weight>(cpu: Cpu, resize: &Resize, input: &[T], output: &mut [T]) {
+pub fn plainly<T, W>(cpu: Cpu, resize: &Resize, input: &[T], output: &mut [T::Output])
+where T: Blended<W>, W: Weight + Add<Output = W> + Mul<Output = W> {
     let (channels, length) = (resize.channels as usize, resize.row_lengths()[1]);
     cpu.split(output, length, length.saturating_mul(2), |first, output| {
         for (output, row) in output.chunks_mut(length).zip(first..) {
@@ -80,7 +26,7 @@ pub fn plainly<T: Blended<W>, W: Weight>(cpu: Cpu, resize: &Resize, input: &[T],
                 });
                 for (channel, output) in output.iter_mut().enumerate() {
                     let term = |x: usize, y: usize| {
-                        pixels[x][y][channel].as_() * rows.weights[y] * columns.weights[x]
+                        pixels[x][y][channel].widen() * rows.weights[y] * columns.weights[x]
                     };
                     *output = T::narrow(term(0, 0) + term(0, 1) + term(1, 0) + term(1, 1));
                 }
@@ -89,11 +35,11 @@ pub fn plainly<T: Blended<W>, W: Weight>(cpu: Cpu, resize: &Resize, input: &[T],
     });
 }
 
-/// The bytes of scratch that [`separably`] needs for each thread.
+/// The bytes of scratch that [`separably`] or [`in_order`] needs for each thread.
 pub fn scratch_len<W: Weight>(resize: &Resize) -> u64 {
     let [input, output] = resize.row_lengths().map(|length| (length + BLOCK) as u64);
     let columns = u64::from(resize.columns.output);
-    let values = 2 * columns + input + 2 * output;
+    let values = 2 * columns + 2 * input + 2 * output;
     (columns * size_of::<[u32; 2]>() as u64 + values * size_of::<W>() as u64).next_multiple_of(64)
 }
 
@@ -102,7 +48,7 @@ pub fn separably<T: Blended<W>, W: Weight>(
     cpu: Cpu,
     resize: &Resize,
     input: &[T],
-    output: &mut [T],
+    output: &mut [T::Output],
     scratch: &mut [u8],
 ) {
     let length = resize.row_lengths()[1];
@@ -131,12 +77,58 @@ pub fn separably<T: Blended<W>, W: Weight>(
                     for ((output, &upper), &lower) in
                         output.iter_mut().zip(&*held[0].1).zip(&*held[1].1)
                     {
-                        *output = T::narrow(upper * weights[0] + lower * weights[1]);
+                        *output = T::narrow(W::mix([upper, lower], weights));
                     }
                 },
             );
         }
     });
+}
+
+/// [`plainly`] for bytes with float weights, in vectors and with the very same roundings.
+pub fn in_order(cpu: Cpu, resize: &Resize, input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+    let [input_length, length] = resize.row_lengths();
+    let parts = cpu.parts(output.len() / length, length);
+    cpu.split_with_scratch(parts, output, length, scratch, &|first, output, scratch| {
+        let (stretcher, rest) = Stretcher::<f32>::new(resize, scratch);
+        let Stretcher { channels, starts, weights, widened: upper } = stretcher;
+        let (lower, sums) = rest.split_at_mut(input_length + BLOCK);
+        lower.fill(0.0);
+        for (output, row) in output.chunks_mut(length).zip(first..) {
+            let rows = resize.rows.blend(row % resize.rows.output as usize);
+            cpu.vectorized(
+                #[inline(always)]
+                || {
+                    for (side, weighted) in [&mut *upper, lower].into_iter().enumerate() {
+                        let source = resize.input_row(input, row, rows.positions[side]);
+                        for (weighted, &value) in weighted.iter_mut().zip(source) {
+                            *weighted = f32::from(value) * rows.weights[side];
+                        }
+                    }
+                    for (column, (&[left, right], &[a, b])) in starts.iter().zip(weights).enumerate() {
+                        for offset in (0..channels).step_by(BLOCK) {
+                            let (left, right) = (left as usize + offset, right as usize + offset);
+                            let [upper_left, upper_right]: [[f32; BLOCK]; 2] = [block(upper, left), block(upper, right)];
+                            let [lower_left, lower_right]: [[f32; BLOCK]; 2] = [block(lower, left), block(lower, right)];
+                            let sums = &mut sums[column * channels + offset..][..BLOCK];
+                            for (lane, sum) in sums.iter_mut().enumerate() {
+                                let left = upper_left[lane] * a + lower_left[lane] * a;
+                                *sum = left + upper_right[lane] * b + lower_right[lane] * b;
+                            }
+                        }
+                    }
+                    for (output, &sum) in output.iter_mut().zip(&*sums) {
+                        *output = <u8 as Blended<f32>>::narrow(sum);
+                    }
+                },
+            );
+        }
+    });
+}
+
+#[inline(always)]
+fn block<W: Copy, const N: usize>(row: &[W], start: usize) -> [W; N] {
+    *row[start..start + N].first_chunk().expect("it has that length")
 }
 
 /// Resizes rows along their width.
@@ -169,18 +161,29 @@ impl<'a, W: Weight> Stretcher<'a, W> {
     #[inline(always)]
     fn stretch<T: Blended<W>>(&mut self, row: &[T], stretched: &mut [W]) {
         for (wide, value) in self.widened.iter_mut().zip(row) {
-            *wide = value.as_();
+            *wide = value.widen();
         }
-        let padded = self.channels.next_multiple_of(BLOCK);
+        // The commonest pixels get loops of a known length.
+        match self.channels.div_ceil(BLOCK) {
+            1 if self.channels <= BLOCK / 2 => self.blend_columns::<{ BLOCK / 2 }>(1, stretched),
+            1 => self.blend_columns::<BLOCK>(1, stretched),
+            2 => self.blend_columns::<{ 2 * BLOCK }>(1, stretched),
+            3 => self.blend_columns::<BLOCK>(3, stretched),
+            blocks => self.blend_columns::<BLOCK>(blocks, stretched),
+        }
+    }
+
+    #[inline(always)]
+    fn blend_columns<const N: usize>(&self, blocks: usize, stretched: &mut [W]) {
+        let (widened, channels) = (&*self.widened, self.channels);
         for (column, (starts, &weights)) in self.starts.iter().zip(self.weights).enumerate() {
-            let pixel =
-                |start: u32| self.widened[start as usize..][..padded].as_chunks::<BLOCK>().0;
-            let sums = stretched[column * self.channels..][..padded].as_chunks_mut::<BLOCK>().0;
+            let pixel = |start: u32| widened[start as usize..][..blocks * N].as_chunks::<N>().0;
+            let sums = stretched[column * channels..][..blocks * N].as_chunks_mut::<N>().0;
             for ((sums, &left), &right) in
                 sums.iter_mut().zip(pixel(starts[0])).zip(pixel(starts[1]))
             {
-                for lane in 0..BLOCK {
-                    sums[lane] = left[lane] * weights[0] + right[lane] * weights[1];
+                for lane in 0..N {
+                    sums[lane] = W::mix([left[lane], right[lane]], weights);
                 }
             }
         }
@@ -194,13 +197,17 @@ mod tests {
     use super::*;
     use crate::InstructionSet;
     use crate::pool::ThreadPool;
+    use crate::resize::Stretch;
 
-    /// Compares weights of type `W` with the reference's, of type `R`.
-    fn agrees_with_the_reference<T: Blended<W> + Blended<R> + Into<f32>, W: Weight, R: Weight>(
+    type Tuned<T> = fn(Cpu, &Resize, &[T], &mut [T], &mut [u8]);
+
+    /// Compares a kernel that has weights of type `W` with the reference's, of type `R`.
+    fn agrees_with_the_reference<T, W: Weight, R>(
+        tuned: Tuned<T>,
         draw: fn(i16) -> T,
         is_wanted: fn(&Stretch) -> bool,
         tolerance: f32,
-    ) {
+    ) where T: Blended<R, Output = T> + Into<f32>, R: Weight + Add<Output = R> + Mul<Output = R> {
         let threads = ThreadPool::new(3).unwrap();
         for seed in 0..45 {
             let mut rng = fastrand::Rng::with_seed(seed);
@@ -221,7 +228,7 @@ mod tests {
                 let mut output = vec![draw(1); expected.len()];
                 let mut scratch = vec![u64::MAX >> 1; 3 * scratch_len::<W>(&resize) as usize / 8];
                 let scratch = bytemuck::cast_slice_mut(&mut scratch);
-                separably::<T, W>(cpu, &resize, &input, &mut output, scratch);
+                tuned(cpu, &resize, &input, &mut output, scratch);
                 let is_close = |(&a, &b): (&T, &T)| (a.into() - b.into()).abs() <= tolerance;
                 assert!(
                     output.iter().zip(&expected).all(is_close),
@@ -233,13 +240,14 @@ mod tests {
 
     #[test]
     fn stretched_rows_agree_with_the_reference() {
-        agrees_with_the_reference::<_, f32, f32>(
+        agrees_with_the_reference::<_, f32, f32>(separably::<f32, f32>,
             |value| f32::from(value) / 32768.0,
             |_| true,
             1e-6,
         );
-        agrees_with_the_reference::<_, i64, i64>(|value| value, |_| true, 0.0);
-        agrees_with_the_reference::<_, i32, i32>(|value| value as i8, |_| true, 0.0);
-        agrees_with_the_reference::<_, i32, f32>(|value| value as u8, Stretch::is_exact, 0.0);
+        agrees_with_the_reference::<_, i64, i64>(separably::<i16, i64>, |value| value, |_| true, 0.0);
+        agrees_with_the_reference::<_, i32, i32>(separably::<i8, i32>, |value| value as i8, |_| true, 0.0);
+        agrees_with_the_reference::<_, i32, f32>(separably::<u8, i32>, |value| value as u8, Stretch::is_exact, 0.0);
+ agrees_with_the_reference::<_, f32, f32>(in_order, |value| value as u8, |_| true, 0.0);
     }
 }

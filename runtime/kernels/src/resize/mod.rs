@@ -1,10 +1,12 @@
-//! Resizes images, with the sampling rules and the arithmetic of LiteRT's reference kernels.
+//! Resizes images, with the sampling rules and the arithmetic of LiteRT and of TensorFlow.
 
 pub mod bilinear;
+mod weight;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::Cpu;
+pub use self::weight::{Blended, Lerp, Weight};
+use crate::{Cpu, math};
 
 /// Fixed-point positions and weights have this many bits after the point.
 const FRACTION_BITS: u32 = 10;
@@ -48,20 +50,30 @@ impl Stretch {
         self.has_half_pixel_centers as f32 / 2.0
     }
 
-    fn clamp(&self, position: i64) -> usize {
+    /// The position inside the input that is closest to this one.
+    pub fn clamp(&self, position: i64) -> usize {
         position.clamp(0, i64::from(self.input) - 1) as usize
     }
 
     /// The input position that nearest-neighbour resizing copies.
     pub fn nearest(&self, position: usize) -> usize {
         let distance = self.distance(position);
-        self.clamp(if self.aligns_corners == 1 { libm::roundf(distance) } else { distance } as i64)
+        self.clamp(if self.aligns_corners == 1 { math::round(distance) } else { distance } as i64)
+    }
+
+    /// Where an output position lies among the positions of the input.
+    pub fn center(&self, position: usize) -> f32 {
+        self.distance(position) - self.offset()
+    }
+
+    fn around(&self, center: f32) -> [usize; 2] {
+        [math::floor(center), -math::floor(-center)].map(|at| self.clamp(at as i64))
     }
 
     /// The input positions that bilinear resizing blends.
     pub fn blend(&self, position: usize) -> Blend<f32> {
-        let center = self.distance(position) - self.offset();
-        let positions = [libm::floorf(center), libm::ceilf(center)].map(|at| self.clamp(at as i64));
+        let center = self.center(position);
+        let positions = self.around(center);
         let weight = center - positions[0] as f32;
         Blend { positions, weights: [1.0 - weight, weight] }
     }
@@ -99,12 +111,13 @@ pub struct Resize {
 
 impl Resize {
     /// The elements in a row of the input, and in one of the output.
-    fn row_lengths(&self) -> [usize; 2] {
+    #[inline]
+    pub fn row_lengths(&self) -> [usize; 2] {
         [self.columns.input, self.columns.output].map(|width| (width * self.channels) as usize)
     }
 
     /// Row `source` of the input image that output row `row`, counted across the batch, comes from.
-    fn input_row<'a, T>(&self, input: &'a [T], row: usize, source: usize) -> &'a [T] {
+    pub fn input_row<'a, T>(&self, input: &'a [T], row: usize, source: usize) -> &'a [T] {
         let (image, length) = (row / self.rows.output as usize, self.row_lengths()[0]);
         &input[(image * self.rows.input as usize + source) * length..][..length]
     }
@@ -112,21 +125,50 @@ impl Resize {
 
 /// Copies the nearest pixel. Elements are bytes, so `channels` is the size of a pixel.
 pub fn nearest(cpu: Cpu, resize: &Resize, input: &[u8], output: &mut [u8]) {
+    /// The columns whose sources are worked out at once, for all rows.
+    const STRIP: usize = 256;
     let (pixel, length) = (resize.channels as usize, resize.row_lengths()[1]);
-    cpu.split(output, length, length / 4, |first, output| {
-        let mut previous: Option<(&[u8], &[u8])> = None;
-        for (output, row) in output.chunks_mut(length).zip(first..) {
-            let source = resize.rows.nearest(row % resize.rows.output as usize);
-            let source = resize.input_row(input, row, source);
-            match previous {
-                Some((from, copy)) if core::ptr::eq(from, source) => output.copy_from_slice(copy),
-                _ => output.chunks_mut(pixel).enumerate().for_each(|(column, output)| {
-                    output.copy_from_slice(
-                        &source[resize.columns.nearest(column) * pixel..][..pixel],
-                    );
-                }),
+    let width = resize.columns.output as usize;
+    cpu.split(output, length, width + length / 16, |first, output| {
+        for left in (0..width).step_by(STRIP) {
+            let columns = &mut [0; STRIP][..STRIP.min(width - left)];
+            for (source, column) in columns.iter_mut().zip(left..) {
+                *source = resize.columns.nearest(column) as u32;
             }
-            previous = Some((source, output));
+            let mut previous: Option<(&[u8], &[u8])> = None;
+            for (output, row) in output.chunks_mut(length).zip(first..) {
+                let output = &mut output[left * pixel..][..columns.len() * pixel];
+                let source = resize.rows.nearest(row % resize.rows.output as usize);
+                let source = resize.input_row(input, row, source);
+                match previous {
+                    Some((from, to)) if core::ptr::eq(from, source) => output.copy_from_slice(to),
+                    _ => pick_pixels(source, columns, pixel, output),
+                }
+                previous = Some((source, output));
+            }
         }
     });
+}
+
+/// Copies the pixels at `positions`, of `pixel` bytes each. A position past the end is skipped.
+pub fn pick_pixels(input: &[u8], positions: &[u32], pixel: usize, output: &mut [u8]) {
+    #[inline(always)]
+    fn pick(input: &[u8], positions: &[u32], pixel: usize, output: &mut [u8]) {
+        for (output, &position) in output.chunks_exact_mut(pixel).zip(positions) {
+            let start = (position as usize).saturating_mul(pixel);
+            if let Some(found) = input.get(start..).and_then(|rest| rest.get(..pixel)) {
+                output.copy_from_slice(found);
+            }
+        }
+    }
+    // A copy of a known size is a move or two, not a call.
+    macro_rules! by_size {
+        ($($size:literal)*) => {
+            match pixel {
+                $($size => pick(input, positions, $size, output),)*
+                _ => pick(input, positions, pixel, output),
+            }
+        };
+    }
+    by_size!(1 2 3 4 8 12 16 32 64)
 }
