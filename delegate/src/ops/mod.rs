@@ -3,6 +3,7 @@
 pub mod containers;
 #[cfg(feature = "files")]
 pub mod files;
+pub mod image;
 pub mod math;
 pub mod movement;
 pub mod nn;
@@ -25,6 +26,14 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::variable::ROWS,
     #[cfg(feature = "files")]
     files::ROWS,
+    #[cfg(feature = "codecs")]
+    image::codecs::ROWS,
+    image::colour::ROWS,
+    image::crop::ROWS,
+    image::patches::ROWS,
+    image::resize::ROWS,
+    image::suppression::ROWS,
+    image::warp::ROWS,
     math::elementwise::ROWS,
     math::quantize::ROWS,
     math::reduce::ROWS,

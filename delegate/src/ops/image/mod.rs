@@ -1,0 +1,57 @@
+//! Ops on images, which are laid out as `[batch, height, width, channels]`, and on boxes in them.
+
+#[cfg(feature = "codecs")]
+pub mod codecs;
+pub mod colour;
+pub mod crop;
+pub mod patches;
+pub mod resize;
+pub mod suppression;
+pub mod warp;
+
+use flexlite_device::KernelNode;
+use flexlite_runtime::ElementType::{self, *};
+use flexlite_runtime::ops::elementwise::Cast;
+use flexlite_runtime::{Form, Result, TensorId, Types};
+
+const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
+/// What most ops on images take.
+const PIXELS: Types = Types::of(&[F16, F32, F64, I8, I16, I32, I64, U8, U16]);
+
+/// Calls an `#[inline(always)]` closure with the number of channels, as a constant if it is a
+/// common one: the loops over so few values then unroll.
+#[inline(always)]
+fn with_channels(channels: usize, mut work: impl FnMut(usize)) {
+    match channels {
+        1 => work(1),
+        3 => work(3),
+        _ => work(channels),
+    }
+}
+
+/// The tensor, cast to this type if it has another.
+fn cast(node: &mut KernelNode, tensor: TensorId, element: ElementType) -> TensorId {
+    match node.info(tensor).element == element {
+        true => tensor,
+        false => node.compute(Cast, [tensor], element),
+    }
+}
+
+/// Casts the input at this position to the first of these types, unless it has one of them.
+fn cast_input(node: &mut KernelNode, position: usize, types: &[ElementType]) -> Result<()> {
+    let input = node.input(position)?;
+    if !types.contains(&node.info(input).element) {
+        node.inputs[position] = Some(cast(node, input, types[0]));
+    }
+    Ok(())
+}
+
+/// Lowers the op to a form whose result has type `element`, and casts that to the op's own.
+fn lower_through(node: &mut KernelNode, form: impl Into<Form>, element: ElementType) -> Result<()> {
+    if node.output_info(0)?.element == element {
+        return node.lower_to(form);
+    }
+    let inputs = node.inputs.clone();
+    let result = node.compute(form, inputs, element);
+    node.lower_with(Cast, [result])
+}
