@@ -28,6 +28,11 @@ def scalar(c: Case, value: float) -> Tensor:
     return c.operand(np.array(value), F32)
 
 
+def positive(c: Case, shape: list[int]) -> Tensor:
+    """Terms that cannot cancel, so that a lone sum is still a measure of its own rounding."""
+    return c.input(c.values(shape, F32, 0.25, 4), F32)
+
+
 @flex_cases(RESIZES, [F32], count=6)
 @flex_cases(RESIZES, [F16, BF16, F64, I8, I64, U8, U16], count=1)
 def resizing(c: Case) -> None:
@@ -59,11 +64,11 @@ def invalid_resizing(c: Case) -> None:
     c.refused(cause)
 
 
-@flex_cases(["ResizeBicubicGrad", "ResizeBilinearGrad"], [F32, F64], count=3)
+@flex_cases(["ResizeBicubicGrad", "ResizeBilinearGrad"], [F32, F64], tolerance=ACCUMULATED)
 @flex_cases("ResizeBilinearGrad", [F16, BF16], count=1)
 def blending_gradients(c: Case) -> None:
     batch, _, _, channels = original = images(c)
-    gradients = c.input([batch, c.integer(1, 5), c.integer(1, 5), channels], F32)
+    gradients = positive(c, [batch, c.integer(1, 5), c.integer(1, 5), channels])
     flex(c, c.name, gradients, c.input(np.zeros(original)), **sampling(c))
 
 
@@ -74,6 +79,29 @@ def nearest_gradients(c: Case) -> None:
     values = c.values(images(c))
     values = values.astype(float).round() if c.dtype in (F16, BF16) else values
     flex(c, c.name, c.input(values), c.ints([c.integer(1, 4), c.integer(1, 4)]), **sampling(c))
+
+
+@flex_cases("FusedResizeAndPadConv2D", [F32, F64], tolerance=ACCUMULATED)
+@flex_cases("FusedResizeAndPadConv2D", [F16], count=1, tolerance=ACCUMULATED)
+def resized_convolution(c: Case) -> None:
+    """TensorFlow rounds each step to float16, so that type gets values that need no rounding."""
+    is_half = c.dtype == F16
+    margins = [[0, 0], *([c.integer(0, 2), c.integer(0, 2)] for _ in "hw"), [0, 0]]
+    image = c.values([1, 2, 3, 2], I32 if is_half else None, -4, 4)
+    size = [4, 6] if is_half else [c.integer(3, 5), c.integer(3, 5)]
+    weights = c.values([2, 3, 2, 2], I32 if is_half else None, -2, 2)
+    flex(
+        c,
+        c.name,
+        c.input(image),
+        c.ints(size),
+        c.ints(margins),
+        c.operand(weights),
+        resize_align_corners=c.cycle([False, True]),
+        mode=c.choice(["REFLECT", "SYMMETRIC"]),
+        strides=[1, c.integer(1, 2), 2, 1],
+        padding=c.choice(["SAME", "VALID"]),
+    )
 
 
 def boxes(c: Case, batch: int, count: int) -> tuple[Tensor, Tensor]:
@@ -107,7 +135,7 @@ def image_gradients(c: Case) -> None:
     # TensorFlow rounds each partial sum to float16, so that type gets a crop of one pixel.
     shape, most = images(c), 1 if c.dtype == F16 else 3
     crops = [c.integer(1, most) for _ in range(3)]
-    operands = c.input([*crops, shape[3]], F32), *boxes(c, shape[0], crops[0]), c.ints(shape)
+    operands = positive(c, [*crops, shape[3]]), *boxes(c, shape[0], crops[0]), c.ints(shape)
     flex(c, c.name, *operands, T=c.dtype, method=c.cycle(["bilinear", "nearest"]))
 
 
@@ -200,4 +228,4 @@ def four_channels(c: Case) -> None:
 @flex_cases("AdjustContrastv2", [F32], count=5, tolerance=ACCUMULATED)
 def contrast(c: Case) -> None:
     shape = c.cycle([[5, 7, 3], c.shape((3, 5)), c.shape(4), [2, 9, 5, 1], [0, 2, 2, 3]])
-    flex(c, c.name, c.input(shape), scalar(c, c.real(-1, 3)))
+    flex(c, c.name, positive(c, shape), scalar(c, c.real(-1, 3)))

@@ -12,7 +12,9 @@ pub mod warp;
 use flexlite_device::KernelNode;
 use flexlite_runtime::ElementType::{self, *};
 use flexlite_runtime::ops::elementwise::Cast;
-use flexlite_runtime::{Form, Result, TensorId, Types};
+use flexlite_runtime::{Form, Result, Types};
+
+use super::nn::lowering::Compose;
 
 const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
 /// What most ops on images take.
@@ -29,19 +31,11 @@ fn with_channels(channels: usize, mut work: impl FnMut(usize)) {
     }
 }
 
-/// The tensor, cast to this type if it has another.
-fn cast(node: &mut KernelNode, tensor: TensorId, element: ElementType) -> TensorId {
-    match node.info(tensor).element == element {
-        true => tensor,
-        false => node.compute(Cast, [tensor], element),
-    }
-}
-
 /// Casts the input at this position to the first of these types, unless it has one of them.
 fn cast_input(node: &mut KernelNode, position: usize, types: &[ElementType]) -> Result<()> {
     let input = node.input(position)?;
     if !types.contains(&node.info(input).element) {
-        node.inputs[position] = Some(cast(node, input, types[0]));
+        node.inputs[position] = Some(node.cast(input, types[0]));
     }
     Ok(())
 }

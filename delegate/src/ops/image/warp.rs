@@ -9,7 +9,7 @@ use flexlite_runtime::ops::resize::image_size;
 use flexlite_runtime::ops::view::View;
 use flexlite_runtime::{Call, Fault, Op, Planner, Result, Types, ensure, invalid, kernel};
 
-use super::{FLOATS, cast, cast_input, lower_through, with_channels};
+use super::{FLOATS, cast_input, lower_through, with_channels};
 
 const TYPES: Types = FLOATS.and(&[I32, I64, U8]);
 
@@ -36,7 +36,7 @@ fn lower(node: &mut KernelNode) -> Result<()> {
         node.inputs.push(Some(zero));
     }
     let element = node.input_info(0)?.element;
-    node.inputs[3] = Some(cast(node, node.input(3)?, element));
+    cast_input(node, 3, &[element])?;
     let blended = if is_nearest { element } else { F32 };
     cast_input(node, 0, &[blended])?;
     cast_input(node, 3, &[blended])?;

@@ -7,7 +7,7 @@ pub(crate) mod conv;
 mod conv_gradients;
 mod data_format;
 mod einsum;
-mod lowering;
+pub(crate) mod lowering;
 mod matrices;
 mod maxima;
 mod pool;

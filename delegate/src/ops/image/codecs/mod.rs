@@ -120,7 +120,7 @@ impl DynamicOp for Decode {
             Bmp => (bmp::decode(call, file)?, 0),
             Gif => (gif::decode(call, file, self.frames == Frames::First)?, 0),
             Jpeg => (self.jpeg.decode(call, file, channels)?, 0),
-            Png => png::decode(call, file, channels)?,
+            Png => png::decode(call, file)?,
         };
         let [frames, height, width, stored] = picture::sizes(&pixels);
         ensure!(frames == 1 || self.frames != Frames::One, "the op reads one frame, not {frames}");

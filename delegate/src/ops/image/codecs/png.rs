@@ -10,7 +10,7 @@ use super::std::io::Cursor;
 use super::{Image, check_size, damaged, lease};
 
 /// Gives the pixels, and how many channels the file has if one transparent colour is not counted.
-pub fn decode(call: &mut DynamicCall, file: &[u8], channels: usize) -> Result<(Tensor, usize)> {
+pub fn decode(call: &mut DynamicCall, file: &[u8]) -> Result<(Tensor, usize)> {
     // No chunk that is read is larger than the file, and rows are counted below.
     let mut decoder = Decoder::new_with_limits(Cursor::new(file), Limits { bytes: usize::MAX });
     decoder.set_ignore_text_chunk(true);
@@ -31,7 +31,6 @@ pub fn decode(call: &mut DynamicCall, file: &[u8], channels: usize) -> Result<(T
     if element == U16 {
         pixels.as_mut_slice()?.iter_mut().for_each(|sample| *sample = u16::from_be(*sample));
     }
-    let _ = channels;
     Ok((pixels, if colour == ColorType::Indexed { expanded } else { colour }.samples()))
 }
 

@@ -26,7 +26,11 @@ impl Op for Gradient {
         } else {
             gradients.expect_element(F32)?;
             let [_, height, width, _] = node.input(1)?.sizes()?;
-            let kernel = if element == F64 { kernel!(share_back::<f64>) } else { kernel!(share_back::<f32>) };
+            let kernel = match (element, self.filter) {
+                (F64, Filter::Cubic) => kernel!(share_back::<f64, f64>),
+                (F64, _) => kernel!(share_back::<f32, f64>),
+                _ => kernel!(share_back::<f32, f32>),
+            };
             ([height, width], kernel)
         };
         let resize = self.sampling.between(size, [height, width], channels as u64)?;
@@ -45,8 +49,11 @@ fn add_back<T: Number>(call: &mut Call) -> Result<(), Fault> {
     Ok(())
 }
 
-fn share_back<T: Number>(call: &mut Call) -> Result<(), Fault> {
-    spread::<f32, T>(call, |gradient, by_row, by_column| (gradient * by_row * by_column).convert());
+/// The products are of type `P`, and their sums of type `T`.
+fn share_back<P: Number, T: Number>(call: &mut Call) -> Result<(), Fault> {
+    spread::<f32, T>(call, |gradient, by_row, by_column| {
+        gradient.convert::<P>().times(by_row.convert()).times(by_column.convert()).convert()
+    });
     Ok(())
 }
 

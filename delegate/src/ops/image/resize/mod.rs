@@ -1,6 +1,7 @@
 //! Resizing, and its gradients.
 
 mod bicubic;
+mod fused;
 mod gradient;
 mod taps;
 
@@ -17,6 +18,7 @@ const RESIZED: Types = PIXELS.and(&[Bf16]);
 /// The rows of this family.
 #[rustfmt::skip]
 pub const ROWS: &[KernelRow] = &[
+    KernelRow::new("FusedResizeAndPadConv2D", Types::of(&[F16, F32, F64]), fused::lower),
     KernelRow::new("ResizeBicubic", RESIZED, |node| {
         cast_input(node, 0, &[F32, U8])?;
         let sampling = sampling(node)?;
