@@ -13,14 +13,20 @@ pub const ROWS: &[OpRow] = &[
         let options: ResizeBilinearOptions = node.options();
         node.lower_to(Resize {
             method: Method::Bilinear,
-sampling: Sampling { align_corners: options.align_corners(), half_pixel_centers: options.half_pixel_centers() },
+            sampling: Sampling {
+                align_corners: options.align_corners(),
+                half_pixel_centers: options.half_pixel_centers(),
+            },
         })
     }),
     OpRow::builtin(Code::RESIZE_NEAREST_NEIGHBOR, Types::PLAIN.and(&[F8E4M3, F8E5M2]), |node| {
         let options: ResizeNearestNeighborOptions = node.options();
         node.lower_to(Resize {
             method: Method::Nearest,
-sampling: Sampling { align_corners: options.align_corners(), half_pixel_centers: options.half_pixel_centers() },
+            sampling: Sampling {
+                align_corners: options.align_corners(),
+                half_pixel_centers: options.half_pixel_centers(),
+            },
         })
     }),
 ];

@@ -21,7 +21,8 @@ impl Op for NonMaxSuppression {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let (boxes, scores) = (node.input(0)?, node.input(1)?);
         let [count] = scores.sizes()?;
-        boxes.expect_shape(&[count, if self.manner == Manner::GivenOverlaps { count } else { 4 }])?;
+        boxes
+            .expect_shape(&[count, if self.manner == Manner::GivenOverlaps { count } else { 4 }])?;
         boxes.expect_element(F32)?;
         scores.expect_element(F32)?;
         let mut inputs =

@@ -38,7 +38,12 @@ impl Sampling {
     }
 
     /// The resizing from one height and width to another, of pixels with `channels` elements.
-    pub fn between(self, from: [usize; 2], to: [usize; 2], channels: u64) -> Result<resize::Resize> {
+    pub fn between(
+        self,
+        from: [usize; 2],
+        to: [usize; 2],
+        channels: u64,
+    ) -> Result<resize::Resize> {
         ensure!(!from.contains(&0) && !to.contains(&0), "an image has no pixels to resize");
         let longest = channels.saturating_mul(from[1].max(to[1]) as u64);
         ensure!(longest <= u32::MAX.into(), "a row is too long");
@@ -94,20 +99,28 @@ impl Op for Resize {
             };
             ($element:ty, $weight:ty, $tuned:expr) => {
                 match node.target().instruction_set {
-                    InstructionSet::Reference => job.emit(node, kernel!(steps::plain_bilinear::<$element, $weight>)),
+                    InstructionSet::Reference => {
+                        job.emit(node, kernel!(steps::plain_bilinear::<$element, $weight>))
+                    }
                     _ => job.emit_with_scratch::<$weight>(node, kernel!($tuned)),
                 }
             };
         }
         match (method, job.input.element) {
             (Method::Nearest, _) if unit > 0 => job.emit(node, kernel!(steps::nearest)),
-            (Method::BilinearToFloat, F32) => job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<f32, Lerp>)),
-            (Method::BilinearToFloat, U8) => job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<u8, Lerp>)),
+            (Method::BilinearToFloat, F32) => {
+                job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<f32, Lerp>))
+            }
+            (Method::BilinearToFloat, U8) => {
+                job.emit_with_scratch::<Lerp>(node, kernel!(steps::bilinear::<u8, Lerp>))
+            }
             (Method::Bilinear, F32) => blend!(f32, f32),
             (Method::Bilinear, I8) => blend!(i8, i32),
             (Method::Bilinear, I16) => blend!(i16, i64),
             // LiteRT weighs uint8 in floats, which integers can stand in for if they never round.
-            (Method::Bilinear, U8) if resize.rows.is_exact() && resize.columns.is_exact() => blend!(u8, i32),
+            (Method::Bilinear, U8) if resize.rows.is_exact() && resize.columns.is_exact() => {
+                blend!(u8, i32)
+            }
             (Method::Bilinear, U8) => blend!(u8, f32, steps::bilinear_in_order),
             (_, other) => Err(Error::unsupported_type(other)),
         }

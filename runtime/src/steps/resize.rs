@@ -14,7 +14,10 @@ pub fn nearest(call: &mut Call) -> Result<(), Fault> {
 
 /// Blends the nearest pixels, one by one.
 pub fn plain_bilinear<T, W>(call: &mut Call) -> Result<(), Fault>
-where T: Blended<W>, W: Weight + Add<Output = W> + Mul<Output = W> {
+where
+    T: Blended<W>,
+    W: Weight + Add<Output = W> + Mul<Output = W>,
+{
     bilinear::plainly::<T, W>(call.cpu, call.params(), call.input(0), call.output(0));
     Ok(())
 }

@@ -58,7 +58,9 @@ def gif(c: Case, frames: int) -> bytes:
         size = (width - left, height - top)
         has_palette, is_interlaced = c.chance(), c.chance()
         file += struct.pack("<3sBxxBx", b"\x21\xf9\x04", c.chance(), c.integer(0, 3))
-        file += struct.pack("<c4HB", b",", left, top, *size, has_palette * 0x81 | is_interlaced << 6)
+        file += struct.pack(
+            "<c4HB", b",", left, top, *size, has_palette * 0x81 | is_interlaced << 6
+        )
         codes = [code for _ in range(size[0] * size[1]) for code in (4, c.integer(0, 3))] + [5]
         number = sum(code << 3 * position for position, code in enumerate(codes))
         data = number.to_bytes(-(-3 * len(codes) // 8), "little")

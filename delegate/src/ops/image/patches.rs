@@ -10,8 +10,11 @@ use flexlite_runtime::{Call, Fault, Op, Planner, Result, ensure, kernel, shape};
 use super::PIXELS;
 
 /// The rows of this family.
-pub const ROWS: &[KernelRow] =
-    &[KernelRow::new("ExtractImagePatches", PIXELS.and(&[Bf16, U32, U64, Complex64, Complex128]), lower)];
+pub const ROWS: &[KernelRow] = &[KernelRow::new(
+    "ExtractImagePatches",
+    PIXELS.and(&[Bf16, U32, U64, Complex64, Complex128]),
+    lower,
+)];
 
 fn lower(node: &mut KernelNode) -> Result<()> {
     let spatial = |name| {
@@ -20,7 +23,8 @@ fn lower(node: &mut KernelNode) -> Result<()> {
         Ok([height, width])
     };
     let (sizes, strides, rates) = (spatial("ksizes")?, spatial("strides")?, spatial("rates")?);
-    let padding = if node.op.get::<&str>("padding")? == "SAME" { Padding::Same } else { Padding::Valid };
+    let padding =
+        if node.op.get::<&str>("padding")? == "SAME" { Padding::Same } else { Padding::Valid };
     node.lower_to(Patches([0, 1].map(|axis| Window {
         size: sizes[axis],
         stride: strides[axis],

@@ -32,7 +32,9 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("NonMaxSuppressionV3", NARROW, by_boxes),
     KernelRow::new("NonMaxSuppressionV4", NARROW, by_boxes),
     KernelRow::new("NonMaxSuppressionV5", NARROW, by_boxes),
-    KernelRow::new("NonMaxSuppressionWithOverlaps", SINGLE, |node| lower(node, Manner::GivenOverlaps)),
+    KernelRow::new("NonMaxSuppressionWithOverlaps", SINGLE, |node| {
+        lower(node, Manner::GivenOverlaps)
+    }),
 ];
 
 fn by_boxes(node: &mut KernelNode) -> Result<()> {
@@ -47,12 +49,18 @@ fn lower(node: &mut KernelNode, manner: Manner) -> Result<()> {
     for position in (0..node.inputs.len()).filter(|&position| position != 2) {
         cast_input(node, position, &[F32])?;
     }
-    let (is_soft, is_padded) = (node.inputs.len() == 6, node.op.get_or("pad_to_max_output_size", false)?);
+    let (is_soft, is_padded) =
+        (node.inputs.len() == 6, node.op.get_or("pad_to_max_output_size", false)?);
     let types = if is_soft { &[I32, F32][..] } else { &[I32] };
-    let lists: smallvec::SmallVec<[_; 2]> = types.iter().map(|&element| node.tensor(element)).collect();
+    let lists: smallvec::SmallVec<[_; 2]> =
+        types.iter().map(|&element| node.tensor(element)).collect();
     let count = node.output(lists.len()).unwrap_or_else(|_| node.tensor(I32));
     let inputs = node.inputs.clone();
-    node.add(NonMaxSuppression { is_soft, is_padded, manner }, inputs, lists.iter().copied().chain([count]));
+    node.add(
+        NonMaxSuppression { is_soft, is_padded, manner },
+        inputs,
+        lists.iter().copied().chain([count]),
+    );
     for (position, mut list) in lists.into_iter().enumerate() {
         if !is_padded {
             list = node.compute(Form::dynamic(Front), [list, count], types[position]);
@@ -109,7 +117,8 @@ impl Op for Combined {
         boxes.expect_shape(&[batch, count, if variants == 1 { 1 } else { classes }, 4])?;
         let (per_class, total) = (shape::size(node.int(2)?)?, shape::size(node.int(3)?)?);
         ensure!(per_class > 0 && total > 0, "the most boxes to keep must be positive");
-        let places = if self.pads_per_class { total.min(per_class.saturating_mul(classes)) } else { total };
+        let places =
+            if self.pads_per_class { total.min(per_class.saturating_mul(classes)) } else { total };
         let inputs = [boxes.storage, scores.storage, threshold(node, 4)?, threshold(node, 5)?];
         let outputs = [
             node.output(0, F32, &[batch, places, 4])?.storage,
@@ -119,7 +128,8 @@ impl Op for Combined {
             candidates(node, count),
             candidates(node, count.min(per_class).min(places)),
         ];
-        let [count, classes, variants, places] = [count, classes, variants, places].map(|n| n as u32);
+        let [count, classes, variants, places] =
+            [count, classes, variants, places].map(|n| n as u32);
         let combining = Combining { count, classes, variants, places, clips: self.clips.into() };
         node.emit(kernel!(combined), &combining, &inputs, &outputs)
     }
@@ -130,16 +140,28 @@ fn combined(call: &mut Call) -> Result<(), Fault> {
     let [count, classes, variants, places] = [count, classes, variants, places].map(|n| n as usize);
     let (boxes, scores) = (call.input::<Corners>(0), call.input::<f32>(1));
     let rule = tensorflow_rule(call.input(2)[0], call.input(3)[0], 0.0)?;
-    let (kept, kept_scores, kept_classes) = (call.output::<Corners>(0), call.output::<f32>(1), call.output::<f32>(2));
+    let (kept, kept_scores, kept_classes) =
+        (call.output::<Corners>(0), call.output::<f32>(1), call.output::<f32>(2));
     let (room, selected) = (call.output(4), call.output(5));
     for (image, found) in call.output::<i32>(3).iter_mut().enumerate() {
         let own = || image * places..(image + 1) * places;
-        let mut detections = Detections::new(&mut kept[own()], &mut kept_classes[own()], &mut kept_scores[own()], places);
+        let mut detections = Detections::new(
+            &mut kept[own()],
+            &mut kept_classes[own()],
+            &mut kept_scores[own()],
+            places,
+        );
         let scores = &scores[image * count * classes..][..count * classes];
         for class in 0..classes.min(scores.len()) {
             let boxes = &boxes[image * count * variants + class % variants..];
             let scores = scores[class..].iter().step_by(classes).copied();
-            detections.add_class(rule, class as u32, scores, |at| boxes[at * variants], [room, selected]);
+            detections.add_class(
+                rule,
+                class as u32,
+                scores,
+                |at| boxes[at * variants],
+                [room, selected],
+            );
         }
         *found = detections.count() as i32;
     }

@@ -26,11 +26,15 @@ const FILL_MODES: [&str; 4] = ["CONSTANT", "NEAREST", "REFLECT", "WRAP"];
 const STRIP: usize = 64;
 
 fn lower(node: &mut KernelNode) -> Result<()> {
-    let (mode, interpolation): (&str, &str) = (node.op.get("fill_mode")?, node.op.get("interpolation")?);
+    let (mode, interpolation): (&str, &str) =
+        (node.op.get("fill_mode")?, node.op.get("interpolation")?);
     let fill_mode = FILL_MODES.iter().position(|&known| known == mode);
     let fill_mode = fill_mode.ok_or_else(|| invalid!("there is no fill_mode {mode:?}"))? as u32;
     let is_nearest = interpolation == "NEAREST";
-    ensure!(is_nearest || interpolation == "BILINEAR", "there is no interpolation {interpolation:?}");
+    ensure!(
+        is_nearest || interpolation == "BILINEAR",
+        "there is no interpolation {interpolation:?}"
+    );
     if node.inputs.len() == 3 {
         let zero = node.scalar(0f32)?;
         node.inputs.push(Some(zero));
@@ -74,7 +78,8 @@ impl Op for Warp {
         if images.count() == 0 {
             return fill_value.copy_to(node, &View::of(&output));
         }
-        let blank = node.temporary(images.element, &[if self.is_nearest { size[1] } else { 1 }, channels])?;
+        let blank =
+            node.temporary(images.element, &[if self.is_nearest { size[1] } else { 1 }, channels])?;
         fill_value.copy_to(node, &View::of(&blank))?;
         let warping = Warping {
             input: [height as u32, width as u32],
@@ -84,7 +89,12 @@ impl Op for Warp {
             fill_mode: self.fill_mode,
         };
         let kernel = if self.is_nearest { kernel!(warp_nearest) } else { kernel!(warp_bilinear) };
-        node.emit(kernel, &warping, &[images.storage, transforms.storage, blank.storage], &[output.storage])
+        node.emit(
+            kernel,
+            &warping,
+            &[images.storage, transforms.storage, blank.storage],
+            &[output.storage],
+        )
     }
 }
 
@@ -210,12 +220,15 @@ fn warp_bilinear(call: &mut Call) -> Result<(), Fault> {
                     #[inline(always)]
                     |channels| {
                         for (output, i) in output.chunks_exact_mut(channels).zip(0..STRIP) {
-                            let ((y, x), (top, left)) = ((sources[0][i], sources[1][i]), (floors[0][i], floors[1][i]));
+                            let ((y, x), (top, left)) =
+                                ((sources[0][i], sources[1][i]), (floors[0][i], floors[1][i]));
                             let (row, column) = (top as i32 as u32, left as i32 as u32);
                             let pixel = |down: u32, across: u32| {
                                 let (y, x) = (row.wrapping_add(down), column.wrapping_add(across));
                                 match y < height && x < width {
-                                    true => &image[(y * width + x) as usize * channels..][..channels],
+                                    true => {
+                                        &image[(y * width + x) as usize * channels..][..channels]
+                                    }
                                     false => &blank[..channels],
                                 }
                             };

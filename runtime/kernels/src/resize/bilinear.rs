@@ -13,7 +13,10 @@ const BLOCK: usize = 8;
 /// The specification. Each pixel is weighted by row and then by column, and they are added in
 /// LiteRT's order, which decides how bytes with float weights round.
 pub fn plainly<T, W>(cpu: Cpu, resize: &Resize, input: &[T], output: &mut [T::Output])
-where T: Blended<W>, W: Weight + Add<Output = W> + Mul<Output = W> {
+where
+    T: Blended<W>,
+    W: Weight + Add<Output = W> + Mul<Output = W>,
+{
     let (channels, length) = (resize.channels as usize, resize.row_lengths()[1]);
     cpu.split(output, length, length.saturating_mul(2), |first, output| {
         for (output, row) in output.chunks_mut(length).zip(first..) {
@@ -105,11 +108,15 @@ pub fn in_order(cpu: Cpu, resize: &Resize, input: &[u8], output: &mut [u8], scra
                             *weighted = f32::from(value) * rows.weights[side];
                         }
                     }
-                    for (column, (&[left, right], &[a, b])) in starts.iter().zip(weights).enumerate() {
+                    for (column, (&[left, right], &[a, b])) in
+                        starts.iter().zip(weights).enumerate()
+                    {
                         for offset in (0..channels).step_by(BLOCK) {
                             let (left, right) = (left as usize + offset, right as usize + offset);
-                            let [upper_left, upper_right]: [[f32; BLOCK]; 2] = [block(upper, left), block(upper, right)];
-                            let [lower_left, lower_right]: [[f32; BLOCK]; 2] = [block(lower, left), block(lower, right)];
+                            let [upper_left, upper_right]: [[f32; BLOCK]; 2] =
+                                [block(upper, left), block(upper, right)];
+                            let [lower_left, lower_right]: [[f32; BLOCK]; 2] =
+                                [block(lower, left), block(lower, right)];
                             let sums = &mut sums[column * channels + offset..][..BLOCK];
                             for (lane, sum) in sums.iter_mut().enumerate() {
                                 let left = upper_left[lane] * a + lower_left[lane] * a;
@@ -207,7 +214,10 @@ mod tests {
         draw: fn(i16) -> T,
         is_wanted: fn(&Stretch) -> bool,
         tolerance: f32,
-    ) where T: Blended<R, Output = T> + Into<f32>, R: Weight + Add<Output = R> + Mul<Output = R> {
+    ) where
+        T: Blended<R, Output = T> + Into<f32>,
+        R: Weight + Add<Output = R> + Mul<Output = R>,
+    {
         let threads = ThreadPool::new(3).unwrap();
         for seed in 0..45 {
             let mut rng = fastrand::Rng::with_seed(seed);
@@ -240,14 +250,30 @@ mod tests {
 
     #[test]
     fn stretched_rows_agree_with_the_reference() {
-        agrees_with_the_reference::<_, f32, f32>(separably::<f32, f32>,
+        agrees_with_the_reference::<_, f32, f32>(
+            separably::<f32, f32>,
             |value| f32::from(value) / 32768.0,
             |_| true,
             1e-6,
         );
-        agrees_with_the_reference::<_, i64, i64>(separably::<i16, i64>, |value| value, |_| true, 0.0);
-        agrees_with_the_reference::<_, i32, i32>(separably::<i8, i32>, |value| value as i8, |_| true, 0.0);
-        agrees_with_the_reference::<_, i32, f32>(separably::<u8, i32>, |value| value as u8, Stretch::is_exact, 0.0);
- agrees_with_the_reference::<_, f32, f32>(in_order, |value| value as u8, |_| true, 0.0);
+        agrees_with_the_reference::<_, i64, i64>(
+            separably::<i16, i64>,
+            |value| value,
+            |_| true,
+            0.0,
+        );
+        agrees_with_the_reference::<_, i32, i32>(
+            separably::<i8, i32>,
+            |value| value as i8,
+            |_| true,
+            0.0,
+        );
+        agrees_with_the_reference::<_, i32, f32>(
+            separably::<u8, i32>,
+            |value| value as u8,
+            Stretch::is_exact,
+            0.0,
+        );
+        agrees_with_the_reference::<_, f32, f32>(in_order, |value| value as u8, |_| true, 0.0);
     }
 }

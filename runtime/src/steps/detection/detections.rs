@@ -12,7 +12,12 @@ pub struct Detections<'a> {
 
 impl<'a> Detections<'a> {
     /// Clears these lists, which have the same length, and keeps at most `most` objects in them.
-    pub fn new(boxes: &'a mut [Corners], classes: &'a mut [f32], scores: &'a mut [f32], most: usize) -> Self {
+    pub fn new(
+        boxes: &'a mut [Corners],
+        classes: &'a mut [f32],
+        scores: &'a mut [f32],
+        most: usize,
+    ) -> Self {
         boxes.fill([0.0; 4]);
         classes.fill(0.0);
         scores.fill(0.0);

@@ -99,7 +99,8 @@ impl<'a> Detector<'a> {
         let (selected, room) = call.output(5).split_at_mut(picking.most_kept as usize);
         let corners: &mut [Corners] = corners.as_chunks_mut().0;
         let boxes = Boxes::new(&picking.decoding, [call.input(0), call.input(2)], corners)?;
-        let detections = Detections::new(call.output(0), call.output(1), call.output(2), most as usize);
+        let detections =
+            Detections::new(call.output(0), call.output(1), call.output(2), most as usize);
         Ok(Self { boxes, detections, spare, room, selected })
     }
 }

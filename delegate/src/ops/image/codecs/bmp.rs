@@ -9,9 +9,13 @@ pub fn decode(call: &mut DynamicCall, file: &[u8]) -> Result<Tensor> {
     let short = || damaged("it ends too soon");
     let header: &[u8; 34] = file.first_chunk().ok_or_else(short)?;
     let word = |at: usize| i32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte]));
-    let (start, width, height) = (word(10) as u32 as usize, word(18).max(0) as usize, word(22).unsigned_abs() as usize);
+    let (start, width, height) =
+        (word(10) as u32 as usize, word(18).max(0) as usize, word(22).unsigned_abs() as usize);
     let (bits, is_top_down) = (u16::from_le_bytes([header[28], header[29]]), word(22) < 0);
-    ensure!(matches!(bits, 8 | 24 | 32), "a BMP file must have 8, 24 or 32 bits to a pixel, not {bits}");
+    ensure!(
+        matches!(bits, 8 | 24 | 32),
+        "a BMP file must have 8, 24 or 32 bits to a pixel, not {bits}"
+    );
     ensure!(!matches!(word(30), 1 | 2 | 4 | 5), "the BMP file is compressed");
     check_size(height, width)?;
     let channels = usize::from(bits / 8);

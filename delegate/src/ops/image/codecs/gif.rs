@@ -40,7 +40,13 @@ pub fn decode(call: &mut DynamicCall, file: &[u8], is_first_only: bool) -> Resul
     Ok(pixels)
 }
 
-fn draw(frame: &Frame, indices: &[u8], palette: &[[u8; 3]], canvas: &mut [[u8; 3]], width: usize) -> Result<()> {
+fn draw(
+    frame: &Frame,
+    indices: &[u8],
+    palette: &[[u8; 3]],
+    canvas: &mut [[u8; 3]],
+    width: usize,
+) -> Result<()> {
     let rows = canvas.chunks_mut(width).skip(frame.top.into());
     for (row, indices) in rows.zip(indices.chunks(frame.width.max(1).into())) {
         for (pixel, &index) in row.iter_mut().skip(frame.left.into()).zip(indices) {

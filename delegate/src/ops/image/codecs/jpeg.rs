@@ -34,14 +34,18 @@ impl Reading {
             other => return Err(invalid!("ratio must be 1, 2, 4 or 8, not {other}")),
         };
         let method = op.get_or("dct_method", "")?;
-        ensure!(matches!(method, "" | "INTEGER_FAST" | "INTEGER_ACCURATE"), "there is no dct_method {method:?}");
+        ensure!(
+            matches!(method, "" | "INTEGER_FAST" | "INTEGER_ACCURATE"),
+            "there is no dct_method {method:?}"
+        );
         let recovers = op.get_or("try_recover_truncated", false)?;
         Ok(Self { scale, recovers, acceptable_fraction: op.get_or("acceptable_fraction", 1.0)? })
     }
 
     /// Input 1, if there is one, is the part to keep.
     pub fn decode(&self, call: &mut DynamicCall, file: &[u8], channels: usize) -> Result<Tensor> {
-        let options = DecoderOptions::default().set_max_width(LONGEST_SIDE).set_max_height(LONGEST_SIDE);
+        let options =
+            DecoderOptions::default().set_max_width(LONGEST_SIDE).set_max_height(LONGEST_SIDE);
         // Cameras often leave stray bytes between headers, so only the pixels are read strictly.
         let options = options.jpeg_set_scale(self.scale).set_strict_mode(false);
         let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
@@ -51,14 +55,18 @@ impl Reading {
         check_size(coded_height, coded_width * coded.num_components())?;
         let is_grey = coded == ColorSpace::Luma || (coded, channels) == (ColorSpace::YCbCr, 1);
         let colours = if is_grey && channels != 3 { ColorSpace::Luma } else { ColorSpace::RGB };
-        decoder.set_options(options.jpeg_set_out_colorspace(colours).set_strict_mode(!self.recovers));
+        decoder
+            .set_options(options.jpeg_set_out_colorspace(colours).set_strict_mode(!self.recovers));
 
         // The decoder keeps 16-bit coefficients, at most twice, for whole blocks of up to 32 rows.
-        let held_rows = if decoder.buffers_all_coefficients() == Some(false) { 0 } else { coded_height };
-        let held = (held_rows + 32) as u64 * (coded_width + 32) as u64 * coded.num_components() as u64;
+        let held_rows =
+            if decoder.buffers_all_coefficients() == Some(false) { 0 } else { coded_height };
+        let held =
+            (held_rows + 32) as u64 * (coded_width + 32) as u64 * coded.num_components() as u64;
         let _lease = lease(call, 4 * held)?;
         let (width, height) = decoder.output_dimensions().unwrap_or_default();
-        let window = call.optional_input(1).map(|window| checked(&window, [height, width])).transpose()?;
+        let window =
+            call.optional_input(1).map(|window| checked(&window, [height, width])).transpose()?;
         let mut pixels = call.pool().take(U8, &[1, height, width, colours.num_components()])?;
         let bytes = pixels.bytes_mut()?;
         if self.recovers {
@@ -82,14 +90,20 @@ impl Reading {
 /// The top, left, height and width of a part of a picture of this size.
 fn checked(window: &Tensor, size: [usize; 2]) -> Result<[usize; 4]> {
     match shape::from_ints(window.ints()?)?[..] {
-        [top, left, height @ (1..), width @ (1..)] if top + height <= size[0] && left + width <= size[1] => {
+        [top, left, height @ (1..), width @ (1..)]
+            if top + height <= size[0] && left + width <= size[1] =>
+        {
             Ok([top, left, height, width])
         }
         ref window => Err(invalid!("crop_window {window:?} is no part of a picture of {size:?}")),
     }
 }
 
-fn crop(call: &mut DynamicCall, pixels: Tensor, [top, left, height, width]: [usize; 4]) -> Result<Tensor> {
+fn crop(
+    call: &mut DynamicCall,
+    pixels: Tensor,
+    [top, left, height, width]: [usize; 4],
+) -> Result<Tensor> {
     let [_, _, whole_width, channels] = picture::sizes(&pixels);
     let mut part = call.pool().take(U8, &[1, height, width, channels])?;
     for (row, y) in part.bytes_mut()?.chunks_mut(width * channels).zip(top..) {
@@ -141,7 +155,8 @@ impl Writing {
     pub fn encode(&self, image: Image, given_quality: Option<i32>) -> Result<Vec<u8>> {
         const XMP_SEGMENT: (u8, &[u8]) = (1, b"http://ns.adobe.com/xap/1.0/\0");
         let Image { height, width, channels, .. } = image;
-        let fits = matches!(channels, 1 | 3) && self.channels.is_none_or(|wanted| wanted == channels);
+        let fits =
+            matches!(channels, 1 | 3) && self.channels.is_none_or(|wanted| wanted == channels);
         ensure!(fits, "the format cannot have {channels} channels");
         ensure!(height.max(width) <= LONGEST_SIDE, "a JPEG file cannot be {height} by {width}");
         let mut file = Vec::new();
@@ -150,10 +165,16 @@ impl Writing {
         encoder.set_progressive(self.is_progressive);
         encoder.set_optimized_huffman_tables(self.optimizes_size);
         encoder.set_chroma_subsampling_method(ChromaSubsamplingMethod::Average);
-        encoder.set_sampling_factor(if self.halves_chroma { SamplingFactor::F_2_2 } else { SamplingFactor::F_1_1 });
+        encoder.set_sampling_factor(if self.halves_chroma {
+            SamplingFactor::F_2_2
+        } else {
+            SamplingFactor::F_1_1
+        });
         let refused = |error| invalid!("the picture cannot be encoded: {error}");
         if !self.xmp.is_empty() {
-            encoder.add_app_segment(XMP_SEGMENT.0, [XMP_SEGMENT.1, &self.xmp].concat()).map_err(refused)?;
+            encoder
+                .add_app_segment(XMP_SEGMENT.0, [XMP_SEGMENT.1, &self.xmp].concat())
+                .map_err(refused)?;
         }
         encoder.encode_image(image).map_err(refused).and(Ok(file))
     }
@@ -179,7 +200,8 @@ impl ImageBuffer for Image<'_> {
         if self.channels == 1 {
             return luma.extend_from_slice(row);
         }
-        let pixels = || row.as_chunks().0.iter().map(|&[r, g, b]| jpeg_encoder::rgb_to_ycbcr(r, g, b));
+        let pixels =
+            || row.as_chunks().0.iter().map(|&[r, g, b]| jpeg_encoder::rgb_to_ycbcr(r, g, b));
         luma.extend(pixels().map(|pixel| pixel.0));
         blue.extend(pixels().map(|pixel| pixel.1));
         red.extend(pixels().map(|pixel| pixel.2));

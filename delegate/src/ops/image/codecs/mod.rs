@@ -86,7 +86,8 @@ fn lease(call: &DynamicCall, bytes: u64) -> Result<Lease> {
 
 /// Refuses sizes that TensorFlow does, since a library that cannot allocate would abort.
 fn check_size(height: usize, width: usize) -> Result<()> {
-    let fits = (1..1 << 29).contains(&(height as u64 * width as u64)) && height.max(width) < 1 << 27;
+    let fits =
+        (1..1 << 29).contains(&(height as u64 * width as u64)) && height.max(width) < 1 << 27;
     ensure!(fits, "a picture cannot be {height} by {width}");
     Ok(())
 }
@@ -129,7 +130,8 @@ impl DynamicOp for Decode {
         if channels != stored {
             pixels = picture::with_channels(call, pixels, channels)?;
         }
-        let is_stacked = self.frames == Frames::Stacked || (self.frames, format) == (Frames::StackedIfGif, Gif);
+        let is_stacked =
+            self.frames == Frames::Stacked || (self.frames, format) == (Frames::StackedIfGif, Gif);
         let shape = &[frames, height, width, channels][usize::from(!is_stacked)..];
         let output = call.output_bytes(0, element, shape)?;
         picture::change_depth(&pixels, format == Png, element, output);

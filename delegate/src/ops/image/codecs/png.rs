@@ -16,7 +16,8 @@ pub fn decode(call: &mut DynamicCall, file: &[u8]) -> Result<(Tensor, usize)> {
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     let header = decoder.read_header_info().map_err(damaged)?;
-    let (height, width, colour) = (header.height as usize, header.width as usize, header.color_type);
+    let (height, width, colour) =
+        (header.height as usize, header.width as usize, header.color_type);
     check_size(height, width)?;
     let _lease = lease(call, 8 * header.raw_row_length() as u64)?;
     decoder.set_transformations(Transformations::EXPAND);

@@ -67,21 +67,37 @@ fn each_pixel<T: Pod + Send + Sync>(
 }
 
 fn to_rgb<T: Float>(call: &mut Call) -> Result<(), Fault> {
-    each_pixel::<T>(call, #[inline(always)] |pixel| pixels::to_rgb(pixel))
+    each_pixel::<T>(
+        call,
+        #[inline(always)]
+        |pixel| pixels::to_rgb(pixel),
+    )
 }
 
 fn to_hsv<T: Float>(call: &mut Call) -> Result<(), Fault> {
-    each_pixel::<T>(call, #[inline(always)] |pixel| pixels::to_hsv(pixel))
+    each_pixel::<T>(
+        call,
+        #[inline(always)]
+        |pixel| pixels::to_hsv(pixel),
+    )
 }
 
 fn turn_hue(call: &mut Call) -> Result<(), Fault> {
     let turns = call.input::<f32>(1)[0];
-    each_pixel(call, #[inline(always)] move |pixel| pixels::turn_hue(pixel, turns))
+    each_pixel(
+        call,
+        #[inline(always)]
+        move |pixel| pixels::turn_hue(pixel, turns),
+    )
 }
 
 fn saturate(call: &mut Call) -> Result<(), Fault> {
     let factor = call.input::<f32>(1)[0];
-    each_pixel(call, #[inline(always)] move |pixel| pixels::saturate(pixel, factor))
+    each_pixel(
+        call,
+        #[inline(always)]
+        move |pixel| pixels::saturate(pixel, factor),
+    )
 }
 
 /// Inputs: images, and the factor on each value's distance from the mean of its image and channel.
@@ -101,7 +117,10 @@ impl Op for Contrast {
         }
         let tile = [REPEATS.min(height * width), channels];
         let (sums, means) = (node.temporary(F64, &tile)?, node.temporary(F32, &tile)?);
-        let (sizes, outputs) = ([(height * width) as u32, channels as u32], [output.storage, sums.storage, means.storage]);
+        let (sizes, outputs) = (
+            [(height * width) as u32, channels as u32],
+            [output.storage, sums.storage, means.storage],
+        );
         node.emit(kernel!(contrast), &sizes, &[input.storage, factor], &outputs)
     }
 }
@@ -109,7 +128,8 @@ impl Op for Contrast {
 fn contrast(call: &mut Call) -> Result<(), Fault> {
     let [pixels, channels] = call.params::<[u32; 2]>().map(|size| size as usize);
     let (cpu, images, factor) = (call.cpu, call.input::<f32>(0), call.input::<f32>(1)[0]);
-    let (output, sums, means) = (call.output::<f32>(0), call.output::<f64>(1), call.output::<f32>(2));
+    let (output, sums, means) =
+        (call.output::<f32>(0), call.output::<f64>(1), call.output::<f32>(2));
     let (each, tile) = (pixels * channels, means.len());
     for (output, image) in output.chunks_mut(each).zip(images.chunks(each)) {
         sums.fill(0.0);
@@ -126,7 +146,8 @@ fn contrast(call: &mut Call) -> Result<(), Fault> {
             means[channel..].iter_mut().step_by(channels).for_each(|each| *each = mean as f32);
         }
         cpu.split(output, tile, tile / 4, |first, output| {
-            for (output, values) in output.chunks_mut(tile).zip(image[first * tile..].chunks(tile)) {
+            for (output, values) in output.chunks_mut(tile).zip(image[first * tile..].chunks(tile))
+            {
                 for ((output, value), mean) in output.iter_mut().zip(values).zip(&*means) {
                     *output = (value - mean) * factor + mean;
                 }

@@ -8,12 +8,22 @@ use flexlite_runtime::kernels::number::{Convert, Real};
 
 /// A float of any width.
 pub trait Float:
-    Real + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> + Neg<Output = Self>
+    Real
+    + Add<Output = Self>
+    + Sub<Output = Self>
+    + Mul<Output = Self>
+    + Div<Output = Self>
+    + Neg<Output = Self>
 {
 }
 
 impl<T> Float for T where
-    T: Real + Add<Output = T> + Sub<Output = T> + Mul<Output = T> + Div<Output = T> + Neg<Output = T>
+    T: Real
+        + Add<Output = T>
+        + Sub<Output = T>
+        + Mul<Output = T>
+        + Div<Output = T>
+        + Neg<Output = T>
 {
 }
 
@@ -93,10 +103,15 @@ fn is_odd(sixth: f32) -> bool {
 #[inline(always)]
 pub fn turn_hue(rgb @ [r, g, b]: [f32; 3], turns: f32) -> [f32; 3] {
     let (low, high) = extremes(rgb);
-    let sixth = choose(r < g, choose(b < r, 1.0, choose(b > g, 3.0, 2.0)), choose(b < g, 0.0, choose(b > r, 4.0, 5.0)));
+    let sixth = choose(
+        r < g,
+        choose(b < r, 1.0, choose(b > g, 3.0, 2.0)),
+        choose(b < g, 0.0, choose(b > r, 4.0, 5.0)),
+    );
     let (lesser, greater) = extremes([r, g, g]);
     let share = (b.within(lesser, greater) - low) / (high - low);
-    let hue = choose(high == low, 0.0, sixth + choose(is_odd(sixth), 1.0 - share, share)) + turns * 6.0;
+    let hue =
+        choose(high == low, 0.0, sixth + choose(is_odd(sixth), 1.0 - share, share)) + turns * 6.0;
 
     let hue = hue - 6.0 * math::floor(hue / 6.0);
     let hue = choose(hue < 0.0, hue + 6.0, hue);

@@ -33,7 +33,10 @@ impl Cropping {
     pub fn boxes<'a>(&self, call: &Call<'a>) -> Result<(&'a [Corners], &'a [u32]), Fault> {
         let (boxes, owners) = (call.input::<Corners>(0), call.input::<u32>(1));
         if let Some(&owner) = owners.iter().find(|&&owner| owner >= self.batch) {
-            return Err(Fault::at("a box names an image that is out of range", (owner as i32).into()));
+            return Err(Fault::at(
+                "a box names an image that is out of range",
+                (owner as i32).into(),
+            ));
         }
         if !boxes.as_flattened().iter().all(|edge| edge.is_finite()) {
             return Err(Fault::new("a box is not finite"));

@@ -17,7 +17,8 @@ use super::{PIXELS, cast_input, lower_through};
 pub const ROWS: &[KernelRow] = &[
     KernelRow::new("CropAndResize", PIXELS, |node| {
         cast_input(node, 0, &[F32, U8])?;
-        let form = Crop { is_nearest: is_nearest(node)?, fill: node.op.get("extrapolation_value")? };
+        let form =
+            Crop { is_nearest: is_nearest(node)?, fill: node.op.get("extrapolation_value")? };
         node.lower_to(form)
     }),
     KernelRow::new("CropAndResizeGradBoxes", PIXELS, |node| {
@@ -59,7 +60,8 @@ impl Op for Crop {
         let ([boxes, owners], [height, width]) = (boxes(node, 1, count)?, image_size(node, 3)?);
         let shape = images.sizes()?;
         let crops = [count, height, width, shape[3]];
-        let cropping = Cropping { fill: self.fill, ..Cropping::new(shape, crops, self.is_nearest)? };
+        let cropping =
+            Cropping { fill: self.fill, ..Cropping::new(shape, crops, self.is_nearest)? };
         let output = node.output(0, F32, &crops)?;
         let kernel = with_element!(images.element, [f32, u8], |T| kernel!(steps::crop::<T>))?;
         node.emit(kernel, &cropping, &[boxes, owners, images.storage], &[output.storage])

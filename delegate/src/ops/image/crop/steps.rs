@@ -17,8 +17,10 @@ fn around<'a, T: Copy + Into<f32>>(
     channels: usize,
 ) -> impl Iterator<Item = [f32; 4]> + 'a {
     let pixel = |row: &'a [T], x: usize| &row[x * channels..][..channels];
-    let (a, b, c, d) = (pixel(top, left), pixel(top, right), pixel(bottom, left), pixel(bottom, right));
-    (a.iter().zip(b).zip(c).zip(d)).map(|(((&a, &b), &c), &d)| [a.into(), b.into(), c.into(), d.into()])
+    let (a, b, c, d) =
+        (pixel(top, left), pixel(top, right), pixel(bottom, left), pixel(bottom, right));
+    (a.iter().zip(b).zip(c).zip(d))
+        .map(|(((&a, &b), &c), &d)| [a.into(), b.into(), c.into(), d.into()])
 }
 
 /// Also reads images. Writes crops.
@@ -33,7 +35,8 @@ pub fn crop<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
                 output.fill(cropping.fill);
                 continue;
             };
-            let rows = y.pixels.map(|y| &images[cropping.row(owner, y) * image_length..][..image_length]);
+            let rows =
+                y.pixels.map(|y| &images[cropping.row(owner, y) * image_length..][..image_length]);
             let columns = cropping.line(corners, 1);
             cpu.vectorized(
                 #[inline(always)]
@@ -53,7 +56,10 @@ pub fn crop<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
                                     continue;
                                 }
                                 for (value, [a, b, c, d]) in values {
-                                    let (top, bottom) = (Lerp::between(a, b, x.share), Lerp::between(c, d, x.share));
+                                    let (top, bottom) = (
+                                        Lerp::between(a, b, x.share),
+                                        Lerp::between(c, d, x.share),
+                                    );
                                     *value = Lerp::between(top, bottom, y.share);
                                 }
                             }
@@ -104,7 +110,8 @@ pub fn box_gradient(call: &mut Call) -> Result<(), Fault> {
     call.cpu.split(call.output::<Corners>(0), 1, each.saturating_mul(8), |first, output| {
         for (output, number) in output.iter_mut().zip(first..) {
             let image = &images[cropping.row(owners[number], 0) * cropping.row_lengths()[0]..];
-            *output = of_one_box(cropping, boxes[number], image, &gradients[number * each..][..each]);
+            *output =
+                of_one_box(cropping, boxes[number], image, &gradients[number * each..][..each]);
         }
     });
     Ok(())

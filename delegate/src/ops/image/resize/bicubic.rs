@@ -27,7 +27,8 @@ impl Op for Bicubic {
         }
         let table = Filtering { resize, taps: Filter::Cubic as u32 }.tabulate(node)?;
         let floats: u64 = resize.row_lengths().map(|length| (length + BLOCK) as u64).iter().sum();
-        let scratch = node.scratch((4 * floats).next_multiple_of(64) * node.target().threads as u64);
+        let scratch =
+            node.scratch((4 * floats).next_multiple_of(64) * node.target().threads as u64);
         let kernel = with_element!(input.element, [f32, u8], |T| kernel!(bicubic::<T>))?;
         node.emit(kernel, &resize, &[input.storage, table], &[output.storage, scratch])
     }
@@ -45,11 +46,14 @@ fn bicubic<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
         blended[input_length..].fill(0.0);
         for (output, row) in output.chunks_mut(length).zip(first..) {
             let Taps { positions, weights } = rows[row % rows.len()];
-            let [a, b, c, d] = positions.map(|source| resize.input_row(input, row, source as usize));
+            let [a, b, c, d] =
+                positions.map(|source| resize.input_row(input, row, source as usize));
             cpu.vectorized(
                 #[inline(always)]
                 || {
-                    for ((((sum, &a), &b), &c), &d) in blended.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                    for ((((sum, &a), &b), &c), &d) in
+                        blended.iter_mut().zip(a).zip(b).zip(c).zip(d)
+                    {
                         *sum = weigh([a.into(), b.into(), c.into(), d.into()], weights);
                     }
                     match channels {

@@ -45,7 +45,10 @@ fn resize_doubles(call: &mut Call) -> Result<(), Fault> {
             let x = Lerp::blend(&resize.columns, column);
             for (channel, value) in pixel.iter_mut().enumerate() {
                 let pair = |source: &[f64]| x.positions.map(|at| source[at * channels + channel]);
-                *value = between(sources.map(|source| between(pair(source), x.weights[1])), y.weights[1]);
+                *value = between(
+                    sources.map(|source| between(pair(source), x.weights[1])),
+                    y.weights[1],
+                );
             }
         }
     }

@@ -76,7 +76,9 @@ fn spread<G: Number, T: Number>(call: &mut Call, share: impl Fn(G, f32, f32) -> 
                     #[inline(always)]
                     |channels| {
                         for (pixel, column) in gradients.chunks_exact(channels).zip(columns) {
-                            for (&at, &by_column) in column.positions.iter().zip(&column.weights).take(taps) {
+                            for (&at, &by_column) in
+                                column.positions.iter().zip(&column.weights).take(taps)
+                            {
                                 let sums = &mut sums[at as usize * channels..][..channels];
                                 for (sum, &gradient) in sums.iter_mut().zip(pixel) {
                                     *sum = sum.plus(share(gradient, by_row, by_column));

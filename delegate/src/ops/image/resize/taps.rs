@@ -79,7 +79,9 @@ fn cubic(stretch: &Stretch, position: usize) -> Taps {
     let wanted = [-1, 0, 1, 2].map(|offset| floor as i64 + offset);
     let positions = wanted.map(|at| stretch.clamp(at) as u32);
     if is_keys {
-        (0..4).filter(|&tap| wanted[tap] != positions[tap].into()).for_each(|tap| weights[tap] = 0.0);
+        (0..4)
+            .filter(|&tap| wanted[tap] != positions[tap].into())
+            .for_each(|tap| weights[tap] = 0.0);
         let total: f32 = weights.iter().sum();
         if total != 0.0 {
             weights = weights.map(|weight| weight * (1.0 / total));
