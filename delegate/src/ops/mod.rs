@@ -1,12 +1,17 @@
 //! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
 
 pub mod containers;
+pub mod ctc;
 #[cfg(feature = "files")]
 pub mod files;
 pub mod image;
+pub mod linalg;
 pub mod math;
 pub mod movement;
 pub mod nn;
+pub mod random;
+pub mod spectral;
+pub mod wav;
 
 use flexlite_device::KernelRegistry;
 
@@ -24,6 +29,7 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::table_file::ROWS,
     containers::update::ROWS,
     containers::variable::ROWS,
+    ctc::ROWS,
     #[cfg(feature = "files")]
     files::ROWS,
     #[cfg(feature = "codecs")]
@@ -34,10 +40,16 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     image::resize::ROWS,
     image::suppression::ROWS,
     image::warp::ROWS,
+    linalg::ROWS,
     math::elementwise::ROWS,
     math::quantize::ROWS,
     math::reduce::ROWS,
     math::sequences::ROWS,
     movement::ROWS,
     nn::ROWS,
+    random::ROWS,
+    spectral::ROWS,
+    #[cfg(feature = "fft")]
+    spectral::TRANSFORMS,
+    wav::ROWS,
 ]);

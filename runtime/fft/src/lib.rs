@@ -4,13 +4,18 @@
 //! so that this happens once, and not with each build of the runtime.
 #![forbid(unsafe_code)]
 
-use std::sync::Arc;
+mod algorithms;
+mod real;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_complex::Complex;
-use realfft::{ComplexToReal, ComplexToRealEven, ComplexToRealOdd};
-use realfft::{RealToComplex, RealToComplexEven, RealToComplexOdd};
-use rustfft::{Fft, FftDirection, FftNum, FftPlanner, num_traits::Zero};
+use rustfft::{FftDirection, FftNum, num_traits::Zero};
+
+use algorithms::Algorithm;
+use real::RealFft;
+
+/// How many lines along an outer axis are gathered at once, so that whole cache lines are used.
+const LINES: usize = 8;
 
 /// Which transform to compute. The inverse ones divide by the number of points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,53 +41,41 @@ pub trait Transform: Send + Sync {
 
 /// Plans a transform in `f32` over axes of these lengths. There is at least one, and none is 0.
 pub fn plan_f32(kind: Kind, lengths: &[usize]) -> Box<dyn Transform> {
-    Box::new(Planned::<f32>::new(kind, lengths))
+    Box::new(Planned::new(kind, lengths, algorithms::vectorized))
 }
 
 /// [`plan_f32`], in `f64`.
 pub fn plan_f64(kind: Kind, lengths: &[usize]) -> Box<dyn Transform> {
-    Box::new(Planned::<f64>::new(kind, lengths))
+    Box::new(Planned::<f64>::new(kind, lengths, algorithms::scalar))
 }
 
 enum LastAxis<T> {
-    Complex(Arc<dyn Fft<T>>),
-    FromReal(Box<dyn RealToComplex<T>>),
-    ToReal(Box<dyn ComplexToReal<T>>),
+    Complex(Algorithm<T>),
+    FromReal(RealFft<T>),
+    ToReal(RealFft<T>),
 }
 
 struct Planned<T> {
-    outer: Vec<Arc<dyn Fft<T>>>,
+    outer: Vec<Algorithm<T>>,
     last: LastAxis<T>,
     lengths: Vec<usize>,
     direction: FftDirection,
 }
 
 impl<T: FftNum + Pod> Planned<T> {
-    fn new(kind: Kind, lengths: &[usize]) -> Self {
+    fn new(kind: Kind, lengths: &[usize], plan: fn(usize, FftDirection) -> Algorithm<T>) -> Self {
         let direction = match kind {
             Kind::Forward | Kind::RealForward => FftDirection::Forward,
             Kind::Inverse | Kind::RealInverse => FftDirection::Inverse,
         };
-        let planner = &mut FftPlanner::new();
+        let plan = |len| plan(len, direction);
         let (&len, outer) = lengths.split_last().expect("a transform has an axis");
-        let last = match (kind, len % 2) {
-            (Kind::Forward | Kind::Inverse, _) => {
-                LastAxis::Complex(planner.plan_fft(len, direction))
-            }
-            (Kind::RealForward, 0) => {
-                LastAxis::FromReal(Box::new(RealToComplexEven::new(len, planner)))
-            }
-            (Kind::RealForward, _) => {
-                LastAxis::FromReal(Box::new(RealToComplexOdd::new(len, planner)))
-            }
-            (Kind::RealInverse, 0) => {
-                LastAxis::ToReal(Box::new(ComplexToRealEven::new(len, planner)))
-            }
-            (Kind::RealInverse, _) => {
-                LastAxis::ToReal(Box::new(ComplexToRealOdd::new(len, planner)))
-            }
+        let last = match kind {
+            Kind::Forward | Kind::Inverse => LastAxis::Complex(plan(len)),
+            Kind::RealForward => LastAxis::FromReal(RealFft::new(len, plan)),
+            Kind::RealInverse => LastAxis::ToReal(RealFft::new(len, plan)),
         };
-        let outer = outer.iter().map(|&len| planner.plan_fft(len, direction)).collect();
+        let outer = outer.iter().map(|&len| plan(len)).collect();
         Self { outer, last, lengths: lengths.into(), direction }
     }
 
@@ -92,17 +85,19 @@ impl<T: FftNum + Pod> Planned<T> {
         (len, if matches!(self.last, LastAxis::Complex(_)) { len } else { len / 2 + 1 })
     }
 
-    /// The points of scratch for one line along any axis, for a copy of the spectrum, and for `rustfft`.
+    /// The points of scratch for lines along outer axes, for a copy of the spectrum, and for `rustfft`.
     fn scratch_parts(&self) -> [usize; 3] {
-        let rows: usize = self.outer.iter().map(|axis| axis.len()).product();
+        let lengths = self.outer.iter().map(|axis| axis.len());
         let (spectrum, inner) = match &self.last {
             LastAxis::Complex(last) => (0, last.get_inplace_scratch_len()),
-            LastAxis::FromReal(last) => (0, last.get_scratch_len()),
-            LastAxis::ToReal(last) => (rows * self.row().1, last.get_scratch_len()),
+            LastAxis::FromReal(last) => (0, last.scratch_len()),
+            LastAxis::ToReal(last) => {
+                (lengths.clone().product::<usize>() * self.row().1, last.scratch_len())
+            }
         };
         let inner =
             self.outer.iter().map(|axis| axis.get_inplace_scratch_len()).fold(inner, usize::max);
-        [self.lengths.iter().copied().fold(0, usize::max), spectrum, inner]
+        [LINES * lengths.fold(0, usize::max), spectrum, inner]
     }
 
     /// Copies the part of `input` that belongs in row `number` of the transform, and pads it.
@@ -125,27 +120,30 @@ impl<T: FftNum + Pod> Planned<T> {
     fn transform_outer_axes(
         &self,
         points: &mut [Complex<T>],
-        line: &mut [Complex<T>],
+        lines: &mut [Complex<T>],
         scratch: &mut [Complex<T>],
     ) {
         let mut stride = self.row().1;
         for axis in self.outer.iter().rev().filter(|axis| axis.len() > 1) {
-            let line = &mut line[..axis.len()];
-            for block in points.chunks_exact_mut(axis.len() * stride) {
-                for first in 0..stride {
-                    let column = &mut block[first..];
-                    line.iter_mut()
-                        .zip(column.iter().step_by(stride))
-                        .for_each(|(to, from)| *to = *from);
-                    axis.process_with_scratch(line, scratch);
-                    column
-                        .iter_mut()
-                        .step_by(stride)
-                        .zip(&*line)
-                        .for_each(|(to, from)| *to = *from);
+            let len = axis.len();
+            for block in points.chunks_exact_mut(len * stride) {
+                for first in (0..stride).step_by(LINES) {
+                    let columns = first..stride.min(first + LINES);
+                    let lines = &mut lines[..columns.len() * len];
+                    for (position, row) in block.chunks_exact(stride).enumerate() {
+                        for (line, point) in row[columns.clone()].iter().enumerate() {
+                            lines[line * len + position] = *point;
+                        }
+                    }
+                    axis.process_with_scratch(lines, scratch);
+                    for (position, row) in block.chunks_exact_mut(stride).enumerate() {
+                        for (line, point) in row[columns.clone()].iter_mut().enumerate() {
+                            *point = lines[line * len + position];
+                        }
+                    }
                 }
             }
-            stride *= axis.len();
+            stride *= len;
         }
     }
 }
@@ -156,9 +154,8 @@ impl<T: FftNum + Pod> Transform for Planned<T> {
     }
 
     fn run(&self, sizes: &[usize], input: &[u8], output: &mut [u8], scratch: &mut [u8]) {
-        const FITS: &str = "the buffers have the planned sizes";
-        let ((len, bins), [line, spectrum, _]) = (self.row(), self.scratch_parts());
-        let (line, scratch) = cast_slice_mut::<u8, Complex<T>>(scratch).split_at_mut(line);
+        let ((len, bins), [lines, spectrum, _]) = (self.row(), self.scratch_parts());
+        let (lines, scratch) = cast_slice_mut::<u8, Complex<T>>(scratch).split_at_mut(lines);
         let (spectrum, scratch) = scratch.split_at_mut(spectrum);
         let read_all = |points: &mut [Complex<T>]| {
             for (number, row) in points.chunks_exact_mut(bins).enumerate() {
@@ -170,25 +167,24 @@ impl<T: FftNum + Pod> Transform for Planned<T> {
                 let points = cast_slice_mut(output);
                 read_all(points);
                 last.process_with_scratch(points, scratch);
-                self.transform_outer_axes(points, line, scratch);
+                self.transform_outer_axes(points, lines, scratch);
             }
             LastAxis::FromReal(last) => {
-                let (points, samples) = (cast_slice_mut(output), &mut cast_slice_mut(line)[..len]);
+                let points = cast_slice_mut(output);
                 for (number, row) in points.chunks_exact_mut(bins).enumerate() {
+                    let samples = &mut cast_slice_mut(row)[..len];
                     self.read_row::<T>(sizes, cast_slice(input), number, samples);
-                    last.process_with_scratch(samples, row, scratch).expect(FITS);
+                    last.forward(row, scratch);
                 }
-                self.transform_outer_axes(points, line, scratch);
+                self.transform_outer_axes(points, lines, scratch);
             }
             LastAxis::ToReal(last) => {
                 read_all(spectrum);
-                self.transform_outer_axes(spectrum, line, scratch);
-                let rows = cast_slice_mut(output).chunks_exact_mut(len);
+                self.transform_outer_axes(spectrum, lines, scratch);
+                let rows = cast_slice_mut::<_, T>(output).chunks_exact_mut(len);
                 for (row, samples) in spectrum.chunks_exact_mut(bins).zip(rows) {
-                    // These bins are their own mirror images, so only their real parts count.
-                    row[0].im = T::zero();
-                    row[if len % 2 == 0 { len / 2 } else { 0 }].im = T::zero();
-                    last.process_with_scratch(row, samples, scratch).expect(FITS);
+                    last.inverse(row, scratch);
+                    samples.copy_from_slice(&cast_slice(row)[..len]);
                 }
             }
         }
@@ -236,8 +232,9 @@ mod tests {
     #[test]
     fn every_kind_follows_the_definition() {
         #[rustfmt::skip]
-        let cases: [(&[usize], &[usize]); 8] = [
+        let cases: [(&[usize], &[usize]); 12] = [
             (&[1], &[1]), (&[2], &[2]), (&[37], &[37]), (&[12], &[5]), (&[6], &[0]),
+            (&[128], &[128]), (&[210], &[200]), (&[44], &[44]), (&[5, 22], &[5, 22]),
             (&[4, 6], &[7, 3]), (&[1, 9], &[2, 11]), (&[3, 5, 4], &[2, 6, 4]),
         ];
         for (lengths, sizes) in cases {

@@ -143,6 +143,21 @@ pub fn gelu_tanh_argument(x: f32) -> f32 {
     SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)
 }
 
+/// The sine and the cosine of an angle from 0 to 2π.
+#[inline(always)]
+pub fn sin_cos_of_one_turn(angle: f32) -> (f32, f32) {
+    // π/2 in three parts, of which small multiples of the first two are exact.
+    const RIGHT_ANGLE: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
+    let placed = angle * core::f32::consts::FRAC_2_PI + INTEGER_PLACE;
+    let (quadrant, count) = (small_int(placed), placed - INTEGER_PLACE);
+    let r = angle - count * RIGHT_ANGLE[0] - count * RIGHT_ANGLE[1] - count * RIGHT_ANGLE[2];
+    let odd = polynomial(r * r, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
+    let even = polynomial(r * r, [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0]);
+    let sine = r + r * r * r * odd;
+    let (sine, cosine) = if quadrant & 1 == 0 { (sine, even) } else { (even, -sine) };
+    if quadrant & 2 == 0 { (sine, cosine) } else { (-sine, -cosine) }
+}
+
 /// The square root. Exact, and a vector instruction where the standard library is there.
 #[inline(always)]
 pub fn sqrt(x: f32) -> f32 {
@@ -253,6 +268,16 @@ mod tests {
                     is_close || found.is_nan() && wanted.is_nan(),
                     "{a:e}^{b:e} is {found:e}, not {wanted:e}"
                 );
+            }
+        }
+    }
+
+    #[test]
+    fn sines_and_cosines_keep_their_precision_near_zero() {
+        for angle in (0..1 << 16).map(|step| step as f32 * core::f32::consts::TAU / 65536.0) {
+            let (found, wanted) = (sin_cos_of_one_turn(angle), f64::from(angle).sin_cos());
+            for (found, wanted) in [(found.0, wanted.0), (found.1, wanted.1)] {
+                assert!((f64::from(found) - wanted).abs() <= 3e-7 * wanted.abs(), "{angle}");
             }
         }
     }

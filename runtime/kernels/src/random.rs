@@ -5,7 +5,7 @@ use core::f64::consts::TAU;
 use bytemuck::{Pod, Zeroable};
 use half::{bf16, f16};
 
-use crate::Cpu;
+use crate::{Cpu, math};
 
 /// A place in a stream of Philox 4x32-10 (Salmon et al., 2011), which comes in blocks of four words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -44,20 +44,56 @@ impl Philox {
         [a, b, c, d]
     }
 
+    /// The blocks from here on.
+    pub fn blocks(self) -> impl Iterator<Item = [u32; 4]> {
+        (0..).map(move |block| self.skip(block).block())
+    }
+
     /// Fills `output` with the `N` values that `convert` makes of each block from here on.
-    pub fn fill<T: Copy + Send, const N: usize>(
+    pub fn fill<T: Pod + Send, const N: usize>(
         self,
         cpu: Cpu,
         output: &mut [T],
         convert: impl Fn([u32; 4]) -> [T; N] + Sync,
     ) {
-        const COST_OF_A_BLOCK: usize = 100;
+        const COST_OF_A_BLOCK: usize = 32;
         cpu.split(output, N, COST_OF_A_BLOCK, |first, part| {
-            let values = |block: usize| convert(self.skip((first + block) as u64).block());
-            let (whole, rest) = part.as_chunks_mut();
-            whole.iter_mut().enumerate().for_each(|(block, chunk)| *chunk = values(block));
-            rest.copy_from_slice(&values(whole.len())[..rest.len()]);
+            let (mut blocks, mut values) = ([[0; 4]; RUN], [[T::zeroed(); N]; RUN]);
+            for (chunk, start) in part.chunks_mut(RUN * N).zip((first as u64..).step_by(RUN)) {
+                let blocks = &mut blocks[..chunk.len().div_ceil(N)];
+                self.skip(start).write_blocks(cpu, blocks);
+                // Only conversions to 32 bits gain from wider vectors.
+                match size_of::<T>() {
+                    4 => cpu.vectorized(
+                        #[inline(always)]
+                        || convert_each(blocks, &mut values, &convert),
+                    ),
+                    _ => convert_each(blocks, &mut values, &convert),
+                }
+                chunk.copy_from_slice(&values.as_flattened()[..chunk.len()]);
+            }
         });
+    }
+
+    fn write_blocks(self, cpu: Cpu, blocks: &mut [[u32; 4]]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (number, block) in blocks.iter_mut().enumerate() {
+                    *block = self.skip(number as u64).block();
+                }
+            },
+        );
+    }
+}
+
+/// How many blocks are made before they are converted.
+const RUN: usize = 64;
+
+#[inline(always)]
+fn convert_each<T>(blocks: &[[u32; 4]], values: &mut [T], convert: &impl Fn([u32; 4]) -> T) {
+    for (value, &block) in values.iter_mut().zip(blocks) {
+        *value = convert(block);
     }
 }
 
@@ -95,18 +131,28 @@ pub trait Variate<const N: usize>: Pod + Send {
 const LEAST_UNIFORM: f64 = 1e-7;
 
 impl Variate<4> for f32 {
-    fn uniform(block: [u32; 4]) -> [Self; 4] {
-        block.map(|word| Self::from_bits(1f32.to_bits() | word & 0x7F_FFFF) - 1.0)
+    #[inline(always)]
+    fn uniform([a, b, c, d]: [u32; 4]) -> [Self; 4] {
+        [fraction(a), fraction(b), fraction(c), fraction(d)]
     }
 
-    fn normal(block: [u32; 4]) -> [Self; 4] {
-        let [a, b, c, d] = Self::uniform(block);
-        bytemuck::cast([(a, b), (c, d)].map(|(distance, turn)| {
-            let radius = libm::sqrtf(-2.0 * libm::logf(distance.max(LEAST_UNIFORM as f32)));
-            let (sine, cosine) = libm::sincosf((TAU * f64::from(turn)) as f32);
-            [sine * radius, cosine * radius]
-        }))
+    #[inline(always)]
+    fn normal([a, b, c, d]: [u32; 4]) -> [Self; 4] {
+        let ([a, b], [c, d]) = (box_muller(a, b), box_muller(c, d));
+        [a, b, c, d]
     }
+}
+
+#[inline(always)]
+fn fraction(word: u32) -> f32 {
+    f32::from_bits(1f32.to_bits() | word & 0x7F_FFFF) - 1.0
+}
+
+#[inline(always)]
+fn box_muller(distance: u32, turn: u32) -> [f32; 2] {
+    let radius = math::sqrt(-2.0 * math::log(fraction(distance).max(LEAST_UNIFORM as f32)));
+    let (sine, cosine) = math::sin_cos_of_one_turn((TAU * f64::from(fraction(turn))) as f32);
+    [sine * radius, cosine * radius]
 }
 
 impl Variate<2> for f64 {

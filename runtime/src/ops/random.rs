@@ -32,7 +32,8 @@ impl Op for Reserve {
     }
 }
 
-fn place(node: &mut Planner, position: usize) -> Result<Storage> {
+/// The bytes of the place that is the input at this position.
+pub fn place(node: &mut Planner, position: usize) -> Result<Storage> {
     let place = node.input(position)?;
     place.expect_element(PLACE.0)?;
     place.expect_shape(PLACE.1)?;

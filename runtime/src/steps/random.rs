@@ -16,16 +16,21 @@ pub struct Reservation {
     pub blocks: u64,
 }
 
-/// Writes where an op's stream stands, and moves that place on in its state.
-pub fn reserve(call: &mut Call) -> Result<(), Fault> {
-    let Reservation { seeds, blocks } = *call.params();
-    let place = &mut call.output::<Philox>(1)[0];
-    // State starts as zeros, where no stream with a seed ever is.
-    if *place == Philox::zeroed() {
-        *place = Philox::from_seeds(if seeds == [0, 0] { fresh_seeds() } else { seeds });
+impl Reservation {
+    /// Gives where an op's stream stands, and moves that place on in its state.
+    pub fn take(self, state: &mut Philox) -> Philox {
+        let Self { seeds, blocks } = self;
+        // State starts as zeros, where no stream with a seed ever is.
+        if *state == Philox::zeroed() {
+            *state = Philox::from_seeds(if seeds == [0, 0] { fresh_seeds() } else { seeds });
+        }
+        core::mem::replace(state, state.skip(blocks))
     }
-    call.output::<Philox>(0)[0] = *place;
-    *place = place.skip(blocks);
+}
+
+/// Writes the place that a [`Reservation`] takes from the state in its second output.
+pub fn reserve(call: &mut Call) -> Result<(), Fault> {
+    call.output(0)[0] = call.params::<Reservation>().take(&mut call.output(1)[0]);
     Ok(())
 }
 
@@ -61,7 +66,7 @@ pub fn multinomial<T: Pod + AsPrimitive<f64>, I: Pod + From<i32>>(
     let (stream, logits) = (call.input::<Philox>(0)[0], call.input::<T>(1));
     let (output, totals) = (call.output::<I>(0), call.output::<f64>(1));
     let rows = logits.chunks_exact(totals.len());
-    let mut draws = (0..).flat_map(|block| f64::uniform(stream.skip(block).block()));
+    let mut draws = stream.blocks().flat_map(f64::uniform);
     for (classes, row) in output.chunks_exact_mut(output.len() / rows.len()).zip(rows) {
         let logits = row.iter().map(|logit| Some(logit.as_()).filter(|logit| logit.is_finite()));
         let largest = logits.clone().flatten().fold(f64::MIN, f64::max);
