@@ -150,8 +150,14 @@ impl<T: Clone> CountedVec<T> {
     }
 
     /// Adds an item.
+    #[inline]
     pub fn push(&mut self, item: T) -> Result<()> {
-        self.resize(self.len() + 1, item)
+        self.make_room(self.len() + 1).map(|()| self.items.push(item))
+    }
+
+    /// Drops the items, and keeps their room.
+    pub fn clear(&mut self) {
+        self.items.clear();
     }
 
     /// Adds these items.
@@ -170,10 +176,13 @@ impl<T: Clone> CountedVec<T> {
         core::mem::take(&mut self.items)
     }
 
+    #[inline]
     fn make_room(&mut self, len: usize) -> Result<()> {
-        if len <= self.items.capacity() {
-            return Ok(());
-        }
+        if len <= self.items.capacity() { Ok(()) } else { self.grow(len) }
+    }
+
+    #[cold]
+    fn grow(&mut self, len: usize) -> Result<()> {
         let capacity = len.max(self.items.capacity().saturating_mul(2));
         self.lease.resize((capacity as u64).saturating_mul(size_of::<T>() as u64))?;
         self.items.try_reserve_exact(capacity - self.len()).map_err(|_| refusal(self.lease.bytes))

@@ -6,6 +6,8 @@
 use alloc::{sync::Arc, vec::Vec};
 use core::mem;
 
+use smallvec::SmallVec;
+
 use crate::graph::{Graph, Node, TensorId};
 use crate::{DynamicCall, DynamicOp, ElementType, Form, Result, Tensor, invalid};
 
@@ -73,10 +75,10 @@ struct LookUp;
 
 impl DynamicOp for LookUp {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        let sources: Vec<Tensor> =
+        let sources: SmallVec<[Tensor; 4]> =
             call.inputs[call.output_count()..].iter().flatten().cloned().collect();
         let mut first = 1;
-        let mut ranges = Vec::new();
+        let mut ranges = SmallVec::<[_; 4]>::new();
         for source in &sources {
             ranges.push((first, source.strings()?));
             first += source.count();
@@ -90,10 +92,8 @@ impl DynamicOp for LookUp {
             let numbers = call.input(position)?;
             let strings =
                 numbers.as_slice()?.iter().map(|number| string(number).unwrap_or_default());
-            call.set_output(
-                position,
-                Tensor::from_strings(numbers.shape(), strings, call.budget())?,
-            )?;
+            let strings = call.pool().strings(numbers.shape(), strings)?;
+            call.set_output(position, strings)?;
         }
         Ok(())
     }

@@ -1,7 +1,10 @@
 //! String tensors in TFLite's layout: a count, one more offset than strings, then the bytes.
 
-use super::Tensor;
-use crate::{Budget, ElementType, Result, ensure, shape};
+use alloc::sync::Arc;
+
+use super::{Pool, Tensor};
+use crate::shape::{self, Shape};
+use crate::{Budget, ElementType, Result, ensure};
 
 const WORD: usize = size_of::<u32>();
 
@@ -11,6 +14,7 @@ pub struct Strings<'a>(&'a [u8]);
 
 impl<'a> Strings<'a> {
     /// How many there are.
+    #[inline]
     pub fn len(self) -> usize {
         self.word(0)
     }
@@ -21,6 +25,7 @@ impl<'a> Strings<'a> {
     }
 
     /// The string at this position.
+    #[inline]
     pub fn get(self, position: usize) -> Option<&'a [u8]> {
         (position < self.len()).then(|| self.at(position))
     }
@@ -30,10 +35,12 @@ impl<'a> Strings<'a> {
         (0..self.len()).map(move |position| self.at(position))
     }
 
+    #[inline]
     fn at(self, position: usize) -> &'a [u8] {
         &self.0[self.word(position + 1)..self.word(position + 2)]
     }
 
+    #[inline]
     fn word(self, position: usize) -> usize {
         bytemuck::pod_read_unaligned::<u32>(&self.0[position * WORD..][..WORD]) as usize
     }
@@ -48,6 +55,48 @@ pub(super) fn check_layout(bytes: &[u8], count: usize) -> Result<()> {
     Ok(())
 }
 
+/// Writes strings into the tensor of bytes that `allocate` gives for their length.
+fn lay_out<S: AsRef<[u8]>>(
+    shape: &[usize],
+    strings: impl Iterator<Item = S> + Clone,
+    allocate: &mut dyn FnMut(usize) -> Result<Tensor>,
+) -> Result<Tensor> {
+    let count = shape::element_count(shape)?;
+    let header_len = (count as u64 + 2) * WORD as u64;
+    ensure!(header_len <= i32::MAX as u64, "{count} strings are too many for one tensor");
+    let (given, len) = (strings.clone()).fold((0, header_len), |(given, len), string| {
+        (given + 1, len + string.as_ref().len() as u64)
+    });
+    ensure!(given == count, "shape {shape:?} takes {count} strings, not {given}");
+    ensure!(len <= i32::MAX as u64, "{len} bytes of strings are too many for one tensor");
+
+    let mut tensor = allocate(len as usize)?;
+    let (header, mut text) = tensor.bytes_mut()?.split_at_mut(header_len as usize);
+    let header: &mut [u32] = bytemuck::cast_slice_mut(header);
+    (header[0], header[1]) = (count as u32, header_len as u32);
+    for (position, string) in strings.enumerate() {
+        let string = string.as_ref();
+        let (part, rest) = text.split_at_mut(string.len());
+        part.copy_from_slice(string);
+        text = rest;
+        header[position + 2] = header[position + 1] + string.len() as u32;
+    }
+    let contents = Arc::get_mut(&mut tensor.0).expect("it was just written");
+    (contents.element, contents.shape) = (ElementType::String, Shape::from_slice(shape));
+    Ok(tensor)
+}
+
+impl Pool {
+    /// [`Tensor::from_strings`], in a tensor that was used before if there is one.
+    pub fn strings<S: AsRef<[u8]>>(
+        &mut self,
+        shape: &[usize],
+        strings: impl IntoIterator<Item = S, IntoIter: Clone>,
+    ) -> Result<Tensor> {
+        lay_out(shape, strings.into_iter(), &mut |len| self.take(ElementType::U8, &[len]))
+    }
+}
+
 impl Tensor {
     /// A copy of these strings.
     pub fn from_strings<S: AsRef<[u8]>>(
@@ -55,27 +104,7 @@ impl Tensor {
         strings: impl IntoIterator<Item = S, IntoIter: Clone>,
         budget: &Budget,
     ) -> Result<Self> {
-        let (strings, count) = (strings.into_iter(), shape::element_count(shape)?);
-        let header_len = (count as u64 + 2) * WORD as u64;
-        ensure!(header_len <= i32::MAX as u64, "{count} strings are too many for one tensor");
-        let (given, len) = (strings.clone()).fold((0, header_len), |(given, len), string| {
-            (given + 1, len + string.as_ref().len() as u64)
-        });
-        ensure!(given == count, "shape {shape:?} takes {count} strings, not {given}");
-        ensure!(len <= i32::MAX as u64, "{len} bytes of strings are too many for one tensor");
-
-        let mut buffer = budget.allocate(len)?;
-        let (header, mut text) = buffer.split_at_mut(header_len as usize);
-        let header: &mut [u32] = bytemuck::cast_slice_mut(header);
-        (header[0], header[1]) = (count as u32, header_len as u32);
-        for (position, string) in strings.enumerate() {
-            let string = string.as_ref();
-            let (part, rest) = text.split_at_mut(string.len());
-            part.copy_from_slice(string);
-            text = rest;
-            header[position + 2] = header[position + 1] + string.len() as u32;
-        }
-        Ok(Self::owning(ElementType::String, shape, buffer))
+        lay_out(shape, strings.into_iter(), &mut |len| Self::zeros(ElementType::U8, &[len], budget))
     }
 
     /// The elements, if they are strings.
