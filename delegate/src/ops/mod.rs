@@ -2,15 +2,20 @@
 
 pub mod containers;
 pub mod ctc;
+pub mod example;
 #[cfg(feature = "files")]
 pub mod files;
 pub mod image;
+mod irregular;
 pub mod linalg;
 pub mod math;
 pub mod movement;
 pub mod nn;
+pub mod ragged;
 pub mod random;
+pub mod sparse;
 pub mod spectral;
+pub mod text;
 pub mod wav;
 
 use flexlite_device::KernelRegistry;
@@ -30,6 +35,7 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::update::ROWS,
     containers::variable::ROWS,
     ctc::ROWS,
+    example::ROWS,
     #[cfg(feature = "files")]
     files::ROWS,
     #[cfg(feature = "codecs")]
@@ -51,5 +57,10 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     spectral::ROWS,
     #[cfg(feature = "fft")]
     spectral::TRANSFORMS,
+    ragged::ROWS,
+    sparse::ROWS,
+    text::ROWS,
+    #[cfg(feature = "regex")]
+    text::regex::ROWS,
     wav::ROWS,
 ]);

@@ -159,7 +159,7 @@ impl Table {
                         .unwrap_or_default()
                 })
             });
-            return Tensor::from_strings(&shape, strings, pool.budget());
+            return pool.strings(&shape, strings);
         }
         let mut values = pool.take(self.kind.value, &shape)?;
         let len = (width * self.kind.value.size()).max(1);

@@ -1,8 +1,6 @@
 //! String tensors in TFLite's layout: a count, one more offset than strings, then the bytes.
 
-use alloc::sync::Arc;
-
-use super::{Pool, Tensor};
+use super::{Arc, Pool, Tensor};
 use crate::shape::{self, Shape};
 use crate::{Budget, ElementType, Result, ensure};
 
