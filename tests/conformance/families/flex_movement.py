@@ -294,7 +294,7 @@ def split(c: Case) -> None:
     axis, is_even = c.integer(0, len(shape) - 1), c.name == "FlexSplit"
     sizes = [c.integer(1, 2)] * count if is_even else [c.integer(0, 3) for _ in range(count)]
     x, which = c.input(with_size(shape, axis, sum(sizes))), c.ints(c.either_sign(axis, len(shape)))
-    if c.chance():
+    if count > 1 and c.chance():
         sizes[c.integer(0, count - 1)] = -1
     operands = [which, x] if is_even else [x, c.ints(sizes, c.choice([I8, I32, I64])), which]
     flex(c, c.name, *operands, num_split=count)

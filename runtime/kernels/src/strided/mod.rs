@@ -1,9 +1,10 @@
 //! Copies between strided layouts: the loop behind slicing, padding, joining and transposing.
 
-use core::array;
+mod plane;
 
 use bytemuck::{Pod, Zeroable};
 
+use self::plane::Plane;
 use crate::{Cpu, InstructionSet, simd::copy_short};
 
 /// One loop of a copy.
@@ -50,7 +51,8 @@ pub fn copy(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, out
     };
     let last = axes[axes.len() - 1];
     let is_tuned = cpu.instruction_set() != InstructionSet::Reference;
-    let job = Job { input, run, transposes: is_tuned && last.target(1) == run && last.from != 0 };
+    let transposes = is_tuned && last.target(1) == run && last.from != 0;
+    let job = Job { cpu: cpu.one_thread(), input, run, transposes };
     let end = run + axes.iter().map(|axis| axis.target(axis.len() - 1)).sum::<usize>();
     let cost = inner.iter().fold(cost(run), |cost, axis| cost.saturating_mul(axis.len()));
     cpu.split(&mut output[..end], outer.target(1), cost, |first, part| {
@@ -60,6 +62,7 @@ pub fn copy(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, out
 }
 
 struct Job<'a> {
+    cpu: Cpu<'static>,
     input: &'a [u8],
     run: usize,
     /// Whether to pair the innermost loop with the one that reads neighbouring runs.
@@ -103,90 +106,46 @@ impl Job<'_> {
             && rows.from == RUN as i64
             && rows.len().min(columns.len()) >= SIDE
         {
+            if RUN == 4
+                && self.cpu.instruction_set().has_vectors()
+                && rows.len().min(columns.len()) >= Plane::WORDS
+            {
+                return self.cpu.vectorized(
+                    #[inline(always)]
+                    || plane.transpose_words(self.input, output),
+                );
+            }
             plane.transpose::<RUN, SIDE>(self.input, output);
-        } else {
+        } else if !(self.transposes && RUN <= 4 && self.channels::<RUN>(plane, output)) {
             plane.each(self.input, output, RUN, |from, to| to.copy_from_slice(from));
         }
     }
-}
 
-/// The two innermost loops.
-#[derive(Clone, Copy)]
-struct Plane {
-    rows: Axis,
-    columns: Axis,
-    start: usize,
-}
-
-impl Plane {
+    /// Copies the plane if it separates, interleaves or reverses a few channels, which vectors do by
+    /// shuffling. The output's runs must be neighbours.
     #[inline(always)]
-    fn each(self, input: &[u8], output: &mut [u8], run: usize, copy: impl Fn(&[u8], &mut [u8])) {
-        let Self { rows, columns, start } = self;
-        // A few channels make a poor inner loop.
-        let swaps = columns.size <= 4 && rows.size > columns.size && run <= 16;
-        let (outer, inner) = if swaps { (columns, rows) } else { (rows, columns) };
-        for line in 0..outer.len() {
-            let (start, output) = (outer.source(start, line), &mut output[outer.target(line)..]);
-            for round in 0..inner.len() {
-                let (from, to) = (inner.source(start, round), inner.target(round));
-                copy(&input[from..from + run], &mut output[to..to + run]);
-            }
-        }
-    }
-
-    /// Transposes square tiles in vector registers, in blocks that use whole cache lines on both
-    /// sides. The last tile of each row and column overlaps the one before.
-    #[inline(always)]
-    fn transpose<const RUN: usize, const SIDE: usize>(self, input: &[u8], output: &mut [u8]) {
-        let Self { rows, columns, start } = self;
-        let blocks = |axis: Axis| {
-            (0..axis.len()).step_by(4 * SIDE).map(move |first| {
-                let tiles = (first..axis.len().min(first + 4 * SIDE)).step_by(SIDE);
-                tiles.map(move |tile| tile.min(axis.len() - SIDE))
-            })
-        };
-        for row_block in blocks(rows) {
-            for column_block in blocks(columns) {
-                for row in row_block.clone() {
-                    for column in column_block.clone() {
-                        let from = columns.source(start + row * RUN, column);
-                        let mut tile: [[u8; 16]; SIDE] = array::from_fn(|line| {
-                            input[columns.source(from, line)..].as_chunks().0[0]
-                        });
-                        for _ in 0..SIDE.ilog2() {
-                            tile = shuffle::<RUN, SIDE>(tile);
-                        }
-                        for (line, vector) in tile.iter().enumerate() {
-                            let to = rows.target(row + line) + column * RUN;
-                            output[to..to + 16].copy_from_slice(vector);
-                        }
-                    }
+    fn channels<const RUN: usize>(&self, plane: Plane, output: &mut [u8]) -> bool {
+        let (Plane { rows, columns, .. }, input, run) = (plane, self.input, RUN as i64);
+        let interleaves = rows.from == run && rows.to == columns.size * run;
+        let stride =
+            if columns.size >= 8 && columns.from % run == 0 { columns.from / run } else { 0 };
+        self.cpu.vectorized(
+            #[inline(always)]
+            || {
+                match (stride, columns.size) {
+                    (-1, _) => plane.reverse::<RUN>(input, output),
+                    (2, _) => plane.separate::<RUN, 2>(input, output),
+                    (3, _) => plane.separate::<RUN, 3>(input, output),
+                    (4, _) => plane.separate::<RUN, 4>(input, output),
+                    (_, 2) if interleaves => plane.interleave::<RUN, 2>(input, output),
+                    (_, 3) if interleaves => plane.interleave::<RUN, 3>(input, output),
+                    (_, 4) if interleaves => plane.interleave::<RUN, 4>(input, output),
+                    _ => return false,
                 }
-            }
-        }
+                true
+            },
+        )
     }
-}
-
-/// Interleaves the elements of a tile's two halves. Doing so log2(`SIDE`) times transposes it.
-#[inline(always)]
-fn shuffle<const RUN: usize, const SIDE: usize>(tile: [[u8; 16]; SIDE]) -> [[u8; 16]; SIDE] {
-    let mut mixed = tile;
-    for line in 0..SIDE / 2 {
-        [mixed[2 * line], mixed[2 * line + 1]] =
-            interleave::<RUN>(tile[line], tile[line + SIDE / 2]);
-    }
-    mixed
-}
-
-/// The elements of `a` and `b` by turns.
-#[inline(always)]
-fn interleave<const RUN: usize>(a: [u8; 16], b: [u8; 16]) -> [[u8; 16]; 2] {
-    let mut mixed = [[0; 16]; 2];
-    let elements = mixed.as_flattened_mut().as_chunks_mut::<RUN>().0;
-    for i in 0..16 / RUN {
-        (elements[2 * i], elements[2 * i + 1]) = (a.as_chunks().0[i], b.as_chunks().0[i]);
-    }
-    mixed
 }
 
 #[cfg(test)]
@@ -201,7 +160,17 @@ mod tests {
         let threads = ThreadPool::new(2).unwrap();
         let cpu = Cpu::new(InstructionSet::best(), &threads).unwrap();
         for run in [1, 2, 3, 4, 8, 16, 40, 70] {
-            for [a, b, c] in [[2, 1, 3], [16, 2, 16], [67, 3, 21], [3, 1, 90], [301, 2, 131]] {
+            for [a, b, c] in [
+                [2, 1, 3],
+                [2, 1, 70],
+                [70, 1, 2],
+                [4, 1, 70],
+                [70, 1, 4],
+                [16, 2, 16],
+                [67, 3, 21],
+                [3, 1, 90],
+                [301, 2, 131],
+            ] {
                 let input: Vec<u8> = (0..a * b * c * run).map(|i| (i % 251) as u8).collect();
                 let axes = [[c, 1, a * b], [b, c, a], [a, b * c, 1]].map(|[size, from, to]| Axis {
                     size: size as i64,
@@ -214,6 +183,28 @@ mod tests {
                     let from = at % a * b * c + at / a % b * c + at / (a * b);
                     assert_eq!(element, &input[from * run..][..run], "{a}x{b}x{c} of {run}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn short_steps_reach_the_very_ends_of_the_input() {
+        let cpu = Cpu::serial(InstructionSet::best()).unwrap();
+        for (run, len) in [1, 2, 3, 4, 8].into_iter().flat_map(|run| [(run, 8), (run, 70)]) {
+            for (step, gap) in (-2..=5i64).flat_map(|step| [(step, 1), (step, 3)]) {
+                let span = (len - 1) * step.unsigned_abs() as usize * run;
+                let input: Vec<u8> = (0..span + run).map(|i| (i % 251) as u8).collect();
+                let axis =
+                    Axis { size: len as i64, from: step * run as i64, to: (gap * run) as i64 };
+                let start = if step < 0 { span } else { 0 };
+                let mut expected = vec![255; axis.target(len - 1) + run];
+                let mut output = expected.clone();
+                copy(cpu, &[axis], run, &input, start, &mut output);
+                for round in 0..len {
+                    let from = &input[axis.source(start, round)..][..run];
+                    expected[axis.target(round)..][..run].copy_from_slice(from);
+                }
+                assert_eq!(output, expected, "{len} of {run}, {step} and {gap} apart");
             }
         }
     }
