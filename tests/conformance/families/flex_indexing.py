@@ -156,7 +156,7 @@ def stitch_with_gaps(c: Case) -> None:
 def invert(c: Case) -> None:
     x = c.ints(c.permutation(c.cycle([0, 1, 7, 20])), c.dtype, constant=False)
     flex(c, c.name, x)
-    c.fails_with({x: c.cycle([[0, 0], [1], [-1, 0], [[0]]])})
+    c.fails_with({x: np.array(c.cycle([[0, 0], [1], [-1, 0], [[0]]]))})
 
 
 def repeating(c: Case, shape: list[int]) -> Array:

@@ -1,11 +1,12 @@
 """TensorFlow's ops that reshape or move data."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..case import CLOSE, EXACT, Case
+from ..case import CLOSE, EXACT, Build, Case
 from ..dtypes import (
     BF16,
     BOOL,
@@ -37,7 +38,9 @@ REAL_WIDTHS = [I8, F16, F32, U64]
 NUMBERS = [*FLOATS, *INTEGERS, C64, C128]
 
 
-def moves(ops: str | list[str], types: list[DType] = WIDTHS, count: int = 2) -> Any:
+def moves(
+    ops: str | list[str], types: list[DType] = WIDTHS, count: int = 2
+) -> Callable[[Build], Build]:
     return flex_cases(ops, types, count=count, tolerance=EXACT)
 
 
@@ -347,7 +350,7 @@ def brackets(c: Case, shape: list[int]) -> tuple[list[Tensor], dict[str, int], l
             entries.append(...)
         else:
             ends = [c.choice([None, None, c.integer(-size - 1, size + 1)]) for _ in range(2)]
-            part = slice(*ends, c.choice([1, 2, -1, -2]))
+            part = slice(ends[0], ends[1], c.choice([1, 2, -1, -2]))
             entries.append(c.integer(-size, size - 1) if size and c.chance(0.3) else part)
     entries += [None] * (not entries)
     ranges = [e if isinstance(e, slice) else slice(c.choice([0, None]), 0, 1) for e in entries]

@@ -1,5 +1,6 @@
 """Ops that read, write or give indices."""
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ from ..dtypes import (
     Array,
 )
 from ..graph import Options
+from ..oracles import litert
+from ..serialize import serialize
 
 GATHERED = [F32, F16, BF16, F8E4M3, F8E5M2, QI8, QU8, QI16, I32, I64, BOOL, STRING]
 
@@ -106,7 +109,7 @@ def bad_updates(c: Case) -> None:
 
 @cases("SPARSE_TO_DENSE", [F32, I8, U8, I32, I64], tolerance=EXACT)
 def sparse_to_dense(c: Case) -> None:
-    shape, count = c.shape(c.cycle([(2, 4), 1]), most=24), c.integer(1, 5)
+    shape, count = c.shape(c.cycle([(2, 4), (1, 1)]), most=24), c.integer(1, 5)
     vectors = index_vectors(c, [count], shape)
     vectors = vectors.ravel() if len(shape) == 1 and c.chance() else vectors
     indices = c.ints(vectors, c.choice([I32, I64]), constant=False)
@@ -145,7 +148,26 @@ def windows(c: Case) -> dict[str, Any]:
     )
 
 
-@cases("STABLEHLO_GATHER", [*FLOATS, *INTEGERS, BOOL], count=3, tolerance=EXACT)
+def with_vector_axis(c: Case, model: bytes) -> list[list[Array]]:
+    """LiteRT reads past the shape of starts whose last axis is implied, so it gets that axis."""
+    c = copy.deepcopy(c)
+    starts, options = c.nodes[0].inputs[1], c.nodes[0].options
+    assert starts and starts.shape is not None and isinstance(options, Options)
+    if options.fields["index_vector_dim"] == len(starts.shape):
+        starts.shape.append(1)
+        inputs, position = c.invokes[0].inputs, c.inputs.index(starts)
+        starts.values = inputs[position] = inputs[position][..., None]
+        model = serialize(c.graphs)
+    return litert(c, model)
+
+
+@cases(
+    "STABLEHLO_GATHER",
+    [*FLOATS, *INTEGERS, BOOL],
+    count=3,
+    tolerance=EXACT,
+    oracle=with_vector_axis,
+)
 def stablehlo_gather(c: Case) -> None:
     layout = windows(c)
     names = ["offset_dims", "collapsed_slice_dims", "start_index_map", "index_vector_dim"]
@@ -154,7 +176,13 @@ def stablehlo_gather(c: Case) -> None:
     c.op(c.name, layout["inputs"], options, c.result(shape=layout["result"]))
 
 
-@cases("STABLEHLO_SCATTER", [F16, F32, F64, *INTEGERS, BOOL], count=5, tolerance=EXACT)
+@cases(
+    "STABLEHLO_SCATTER",
+    [F16, F32, F64, *INTEGERS, BOOL],
+    count=5,
+    tolerance=EXACT,
+    oracle=with_vector_axis,
+)
 def stablehlo_scatter(c: Case) -> None:
     body = c.subgraph()
     old, new = body.input([]), body.input([])
@@ -217,7 +245,7 @@ def quantized_lookup(c: Case) -> None:
 
 @cases("EMBEDDING_LOOKUP", [I4, I2], count=1, tolerance=EXACT)
 def rows_that_split_a_byte(c: Case) -> None:
-    """LiteRT starts each row at the byte that holds its first element, and so reads its neighbour."""
+    """LiteRT starts each row at the byte that holds its first element, so reads a neighbour."""
     values, ids = c.values([3, 5]), [1, 2, 0]
     table = c.constant(values, quant=Quant(0.5))
     c.op(c.name, [c.ints(ids, constant=False), table], None, c.result(F32))

@@ -244,7 +244,7 @@ def strided_slice(c: Case) -> None:
 
 @cases("STRIDED_SLICE", [I8], count=40)
 def brackets(c: Case) -> None:
-    """Indices, ranges, new axes and an ellipsis, checked against numpy since LiteRT errs on some."""
+    """Indices, ranges, new axes and an ellipsis, checked against numpy as LiteRT errs on some."""
     x = c.input(c.shape((1, 7), most=64))
     sizes: list[int | None] = [*first_values(x).shape]
     first = c.integer(0, len(sizes))
@@ -257,7 +257,7 @@ def brackets(c: Case) -> None:
             entries.append(...)
         else:
             ends = [c.choice([None, c.integer(-size - 1, size + 1)]) for _ in range(2)]
-            part = slice(*ends, c.choice([1, 2, -1]))
+            part = slice(ends[0], ends[1], c.choice([1, 2, -1]))
             entries.append(c.choice([c.integer(-size, size - 1), slice(None, None, 1), part]))
     entries += [None] * (not entries)
     ranges = [e if isinstance(e, slice) else slice(0, 0, 1) for e in entries]

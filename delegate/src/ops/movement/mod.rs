@@ -31,10 +31,11 @@ use self::diagonal::{
 };
 use self::index::{gather, gather_nd, in_place, scatter_nd, tensor_scatter};
 use self::partition::{Difference, InvertPermutation, Partition, stitch};
-use self::rearrange::{Conj, MirrorPadGrad, ReverseWhere, Roll};
+use self::rearrange::{MirrorPadGrad, ReverseWhere, Roll};
 use self::shapes::{BroadcastAxes, ConcatOffsets, SizeOf, ensure_shape};
 use self::slice::{StridedSliceGrad, UpdateStridedSlice, brackets};
 use super::containers::list::or_variants;
+use super::math::complex::Conjugate;
 
 const INDICES: Types = Types::of(&[I32, I64]);
 const REALS: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]);
@@ -193,7 +194,7 @@ fn ones_like(node: &mut KernelNode) -> Result<()> {
 fn conjugate_transpose(node: &mut KernelNode) -> Result<()> {
     let (mut input, element) = (node.input(0)?, node.input_info(0)?.element);
     if matches!(element, Complex64 | Complex128) {
-        input = node.compute(Unary::new(&Conj), [input], element);
+        input = node.compute(Unary::new(&Conjugate), [input], element);
     }
     node.lower_with(Transpose, [input, node.input(1)?])
 }

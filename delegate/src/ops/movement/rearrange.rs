@@ -107,8 +107,3 @@ fn add_to(node: &mut Planner, addend: &View, place: &View, element: ElementType)
     scatter_rows(node, &addend, &start, &sum.shape, Combine::ADD, &sum)?;
     View::of(&sum).copy_to(node, place)
 }
-
-flexlite_runtime::functions! {
-    /// The complex conjugate.
-    Conj(x) { complex => x.conj() }
-}
