@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::cast::{emit_cast, wider};
 use super::functions::{FastPow, Pow};
-use super::{Destination, emit, quantized_binary, quantized_unary, table, tuning};
+use super::{Destination, emit, gates, quantized_binary, quantized_unary, table, tuning};
 use crate::ElementType::{Complex64, Complex128};
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
 use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
@@ -138,7 +138,7 @@ impl Op for Binary {
         if self.is::<Pow>() {
             tuning::swap_in(Self { function: &FastPow, ..*self }, node)
         } else {
-            Ok(())
+            gates::fuse_or_keep(node)
         }
     }
 }

@@ -7,6 +7,7 @@ mod apply;
 mod cast;
 mod compose;
 mod emit;
+mod gates;
 mod quantize;
 mod quantized_binary;
 mod quantized_unary;

@@ -6,7 +6,7 @@ use flexlite_kernels::activation::Activation;
 
 use super::functions::*;
 use super::table::is_elementwise;
-use super::{Binary, Bucketize, Cast, FakeQuantize, Quantize, Unary};
+use super::{Binary, Bucketize, Cast, FakeQuantize, Quantize, Unary, gates};
 use crate::steps::elementwise::Function;
 use crate::{ElementType, Form, Node, Result, Rewriter, TensorId};
 
@@ -54,7 +54,7 @@ pub fn swap_in(approximation: impl Into<Form>, node: &mut Rewriter) -> Result<()
     if node.input_info(0)?.element != ElementType::F32 || reaches_a_threshold(node) {
         return Ok(());
     }
-    node.lower_to(approximation)
+    gates::fuse_or_lower(approximation, node)
 }
 
 /// Whether the node's results reach a threshold through element-wise ops and movement alone.

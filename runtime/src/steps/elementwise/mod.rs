@@ -5,6 +5,7 @@
 pub mod convert;
 mod declare;
 pub mod functions;
+pub mod gates;
 pub mod quantized;
 
 use core::{any::Any, array};
