@@ -1,4 +1,4 @@
-//! An invoke allocates nothing, from the first one on.
+//! An invoke allocates nothing, from the first one on. A loop over lists first fills the pool.
 #![allow(unsafe_code, reason = "an allocator's interface is unsafe")]
 
 use std::alloc::{GlobalAlloc, Layout, System};
@@ -36,15 +36,20 @@ fn invokes_allocate_nothing() {
         "tests/models/all_flex_cnn.tflite",
         "tests/models/micro_softsign_anomaly.tflite",
     ];
+    let loops =
+        ["tests/models/micro_lstm_gesture.tflite", "tests/models/tf1_tensor_array_rnn.tflite"];
     let settings =
         [(InstructionSet::Reference, 1), (InstructionSet::best(), 1), (InstructionSet::best(), 2)];
     for (path, (kernels, threads)) in
-        models.into_iter().flat_map(|path| settings.map(|setting| (path, setting)))
+        models.into_iter().chain(loops).flat_map(|path| settings.map(|setting| (path, setting)))
     {
         let at_start = ALLOCATIONS.load(Relaxed);
         let model =
             Model::open_with(path, &Options::default().kernels(kernels).threads(threads)).unwrap();
         let mut interpreter = Interpreter::new(&model).unwrap();
+        if loops.contains(&path) {
+            (0..3).for_each(|_| interpreter.invoke().unwrap());
+        }
         // A new thread allocates as it starts, in its own time.
         std::thread::sleep(std::time::Duration::from_millis(200));
         let when_ready = ALLOCATIONS.load(Relaxed);

@@ -1,5 +1,6 @@
 """Flex ops in cases, and TensorFlow as their oracle. Needs requirements-flex.txt."""
 
+import itertools
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -37,6 +38,7 @@ RENAMED = {
         for op in ("All", "Any", "Max", "Mean", "Min", "Prod", "Sum")
     },
 }
+CONTAINERS = itertools.count()
 
 
 def to_tensorflow(value: Any) -> Any:
@@ -136,6 +138,18 @@ def run_raw_ops(case: Case, _model: bytes) -> list[list[Array]]:
     # Seeded samplers and named resources live in the context, and a case must start afresh.
     if any(op_def_registry.get(node.name.removeprefix("Flex")).is_stateful for node in case.nodes):
         context._reset_context()
+    return evaluate(case)
+
+
+def run_in_new_container(case: Case, _model: bytes) -> list[list[Array]]:
+    container = f"case{next(CONTAINERS)}"
+    for node in case.nodes:
+        if isinstance(node, FlexNode) and "shared_name" in node.attributes:
+            node.attributes["container"] = container
+    return evaluate(case)
+
+
+def evaluate(case: Case) -> list[list[Array]]:
     answers = []
     for invoke in (invoke for invoke in case.invokes if not invoke.fails):
         graph = invoke.graph
@@ -190,6 +204,11 @@ def raw_ops(case: Case, model: bytes) -> list[list[Array]]:
     return WORKER.ask(run_raw_ops, case, model)
 
 
+def resource_ops(case: Case, model: bytes) -> list[list[Array]]:
+    """A much faster `raw_ops` for cases whose only state is resources."""
+    return WORKER.ask(run_in_new_container, case, model)
+
+
 def tensorflow_lite(case: Case, model: bytes) -> list[list[Array]]:
     """TensorFlow's own interpreter and Flex delegate, for models with builtins or subgraphs."""
     return WORKER.ask(run_tensorflow_lite, case, model)
@@ -206,3 +225,6 @@ def flex_cases(
     """`cases` for TensorFlow's ops, named without `Flex` in front."""
     names = [f"Flex{op}" for op in ([ops] if isinstance(ops, str) else ops)]
     return cases(names, types, count=count, tolerance=tolerance, oracle=oracle)
+
+
+resource_cases = partial(flex_cases, oracle=resource_ops)

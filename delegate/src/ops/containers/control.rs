@@ -171,7 +171,7 @@ fn write_element(tensor: &Tensor, at: usize, text: &mut String) {
         element => with_element!(
             element,
             [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],
-            |T| { write!(text, "{}", tensor.as_slice::<T>()?[at]) }
+            |T| write!(text, "{}", tensor.as_slice::<T>()?[at])
         ),
     };
     let written: Result<_> = write();
