@@ -6,12 +6,14 @@ use flexlite_runtime::kernels::activation::Activation;
 use flexlite_runtime::ops::elementwise::{
     Apply, Binary, Bucketize, Cast, Unary, functions::*, lower_power, lower_sum, string_pairs,
 };
+use flexlite_runtime::ops::list::ListOp;
 use flexlite_runtime::steps::elementwise::Function;
 use flexlite_runtime::{CountedVec, DynamicCall, Op, Planner, Result, Tensor, TypedBy, Types};
 
 use super::functions::*;
 use super::{COMPLEX, FLOATS, FRACTIONS, INTEGERS, NUMBERS, REALS, TRUTHS};
 use super::{cast, complex, element, logic, lower_through};
+use crate::ops::containers::list::or_variants;
 
 const SIGNED: Types = FLOATS.and(&[I8, I16, I32, I64]);
 const SIGNED_NUMBERS: Types = SIGNED.and(&[Complex64, Complex128]);
@@ -23,7 +25,7 @@ const CHOICES: Types = EVERYTHING.and(&[Resource, Variant]);
 pub const ROWS: &[KernelRow] = &[
     KernelRow::new("Add", NUMBERS.and(&[String]), add),
     KernelRow::new("AddV2", NUMBERS, add),
-    KernelRow::new("AddN", NUMBERS, |node| lower_sum(node)),
+    KernelRow::new("AddN", NUMBERS.and(&[Variant]), |node| or_variants(node, ListOp::Sum, |node| lower_sum(node))),
     KernelRow::new("Sub", NUMBERS, |node| binary(node, &Sub)),
     KernelRow::new("Mul", NUMBERS, |node| binary(node, &Mul)),
     KernelRow::new("Div", NUMBERS, |node| either(node, INTEGERS, &Quotient, &Div)),
