@@ -6,6 +6,8 @@ extern crate alloc;
 #[cfg(feature = "files")]
 extern crate std;
 
+#[cfg(feature = "files")]
+mod checkpoint;
 pub mod eager;
 #[cfg(feature = "files")]
 pub mod files;

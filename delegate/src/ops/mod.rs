@@ -1,5 +1,7 @@
 //! The CPU's kernels for TensorFlow's ops: one row for each, which lowers it to op forms.
 
+#[cfg(feature = "files")]
+pub mod checkpoints;
 pub mod containers;
 pub mod ctc;
 pub mod example;
@@ -11,6 +13,7 @@ pub mod linalg;
 pub mod math;
 pub mod movement;
 pub mod nn;
+pub mod optimizers;
 pub mod ragged;
 pub mod random;
 pub mod sparse;
@@ -23,6 +26,8 @@ use flexlite_device::KernelRegistry;
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[
+    #[cfg(feature = "files")]
+    checkpoints::ROWS,
     containers::array::ROWS,
     containers::control::ROWS,
     containers::list::ROWS,
@@ -53,6 +58,7 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     math::sequences::ROWS,
     movement::ROWS,
     nn::ROWS,
+    optimizers::ROWS,
     random::ROWS,
     spectral::ROWS,
     #[cfg(feature = "fft")]

@@ -33,6 +33,11 @@ impl<'a> Strings<'a> {
         (0..self.len()).map(move |position| self.at(position))
     }
 
+    /// The bytes of all of them, in a row.
+    pub fn joined(self) -> &'a [u8] {
+        &self.0[self.word(1)..self.word(self.len() + 1)]
+    }
+
     #[inline]
     fn at(self, position: usize) -> &'a [u8] {
         &self.0[self.word(position + 1)..self.word(position + 2)]
