@@ -1,6 +1,6 @@
 //! What this build of flexlite can run, and on what.
 
-use crate::delegate::{self, eager::ManagedDevice};
+use crate::delegate::{self, eager::Context, eager::ManagedDevice};
 use crate::runtime::{OpKey, OpTable, builtins};
 use crate::{Options, Result, Types};
 
@@ -49,6 +49,10 @@ pub struct DeviceInfo {
 
 /// The devices that a model loaded with these options may use.
 pub fn devices(options: &Options) -> Result<Vec<DeviceInfo>> {
+    Ok(describe_devices(options.delegate()?.prepare()?))
+}
+
+pub(crate) fn describe_devices(context: &Context) -> Vec<DeviceInfo> {
     let describe = |ManagedDevice { name, factory, driver, .. }: &ManagedDevice| DeviceInfo {
         name: name.clone(),
         device_type: factory.platform.device_type().into(),
@@ -56,11 +60,5 @@ pub fn devices(options: &Options) -> Result<Vec<DeviceInfo>> {
         priority: factory.priority,
         kernels: driver.ops().len(),
     };
-    Ok(options
-        .delegate()?
-        .prepare()?
-        .devices()
-        .iter()
-        .map(|(_, device)| describe(device))
-        .collect())
+    context.devices().iter().map(|(_, device)| describe(device)).collect()
 }

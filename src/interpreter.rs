@@ -2,9 +2,9 @@
 
 use std::fmt::Display;
 
-use crate::files;
 use crate::runtime::kernels::{Cpu, pool::ThreadPool};
 use crate::runtime::{Instance, Invocation, Observer, Session};
+use crate::session::give_paths;
 use crate::{Budget, Element, Entry, Error, ErrorKind, Model, Port, Profile, Result, Tensor};
 
 /// Names an input or an output, by its position or by its name.
@@ -59,10 +59,7 @@ struct Runner {
 impl Interpreter {
     /// Checks and plans the model for the shapes that it states. Inputs start as zeros.
     pub fn new(model: &Model) -> Result<Self> {
-        let threads = ThreadPool::new(model.threads())
-            .map_err(|error| Error::new(ErrorKind::Io, error).within("starting threads"))?;
-        let mut session = model.0.files.session(Budget::new(model.0.memory_limit));
-        *session.shared() = model.0.host.clone();
+        let (threads, session) = (start_threads(model.threads())?, model.0.setup.start());
         let mut interpreter =
             Self { model: model.clone(), threads, session, signature: None, runners: Vec::new() };
         interpreter.switch_to(None)?;
@@ -196,11 +193,11 @@ impl Interpreter {
     fn run(&mut self, observer: Option<&mut dyn Observer>) -> Result<()> {
         let runner = &mut self.runners[0];
         runner.offer_inputs(&mut self.session);
-        files::give(&mut self.session, &runner.inputs);
+        give_paths(&mut self.session, &runner.inputs);
         let mut invocation = Invocation::new(&mut self.session, cpu(&self.model, &self.threads));
         invocation.observer = observer.map(|observer| observer as _);
         let result = runner.instance.run(&mut invocation, &mut runner.outputs);
-        files::give(&mut self.session, &[]);
+        give_paths(&mut self.session, &[]);
         self.session.finish_invoke();
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
             self.session.pool.clear();
@@ -262,6 +259,11 @@ impl Runner {
         self.outputs.drain(..).for_each(|output| session.pool.recycle(output));
         self.outputs.extend_from_slice(&self.inputs);
     }
+}
+
+pub(crate) fn start_threads(count: usize) -> Result<ThreadPool> {
+    ThreadPool::new(count)
+        .map_err(|error| Error::new(ErrorKind::Io, error).within("starting threads"))
 }
 
 fn entry(model: &Model, signature: Option<usize>) -> &Entry {

@@ -13,11 +13,12 @@ mod associated;
 mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
-mod files;
+pub mod eager;
 mod interpreter;
 mod model;
 mod options;
 mod profile;
+mod session;
 
 pub use delegate::Placement;
 pub use flexlite_delegate as delegate;

@@ -3,13 +3,9 @@
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
-use crate::delegate::host::Host;
-use crate::files::Files;
 use crate::runtime::{Compiler, Program, Target};
+use crate::session::Setup;
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
-
-/// More threads than any machine has cores for.
-const MAX_THREADS: usize = 1024;
 
 /// A checked and compiled model. Clones share its weights, and may be used from any thread.
 #[derive(Clone)]
@@ -18,9 +14,7 @@ pub struct Model(pub(crate) Arc<Compiled>);
 pub(crate) struct Compiled {
     pub program: Program,
     pub target: Target,
-    pub memory_limit: usize,
-    pub files: Files,
-    pub host: Host,
+    pub setup: Setup,
     weights: Budget,
     context: Option<Arc<Context>>,
     placements: Vec<Placement>,
@@ -46,18 +40,8 @@ impl Model {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
         options: &Options,
     ) -> Result<Self> {
-        let target = Target { instruction_set: options.kernels, threads: options.thread_count() };
-        let refuse = |cause| Err(Error::new(ErrorKind::Usage, cause));
-        if !options.kernels.is_available() {
-            return refuse(format!(
-                "this processor cannot run the {} kernels",
-                options.kernels.name()
-            ));
-        }
-        if !(1..=MAX_THREADS).contains(&target.threads) {
-            return refuse(format!("the number of threads must be from 1 to {MAX_THREADS}"));
-        }
-        let files = Files::new(options)?;
+        let target = options.target()?;
+        let setup = Setup::new(options)?;
         let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
         let compiler = Compiler {
             ops: &options.ops,
@@ -67,18 +51,9 @@ impl Model {
             keeps_file: false,
         };
         let program = compiler.compile(Arc::new(bytes))?;
-        let (memory_limit, context) = (options.memory_limit, delegate.context().cloned());
+        let context = delegate.context().cloned();
         let placements = delegate.into_placements();
-        Ok(Self(Arc::new(Compiled {
-            program,
-            target,
-            memory_limit,
-            files,
-            host: options.host.clone(),
-            weights,
-            context,
-            placements,
-        })))
+        Ok(Self(Arc::new(Compiled { program, target, setup, weights, context, placements })))
     }
 
     /// The inputs of the main subgraph.

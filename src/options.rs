@@ -8,12 +8,16 @@ use crate::InstructionSet;
 use crate::delegate::host::{Channel, Host};
 use crate::delegate::{FlexDelegate, eager::ContextOptions, ops};
 use crate::device::{CpuPlatform, Factory, FactoryRegistry};
-use crate::runtime::{Lowering, OpTable, Result, builtins};
+use crate::runtime::{Error, ErrorKind, Lowering, OpTable, Result, Target, builtins};
 
-/// Settings for [`Model::open_with`](crate::Model::open_with). The defaults run every model.
+/// More threads than any machine has cores for.
+const MAX_THREADS: usize = 1024;
+
+/// Settings for [`Model::open_with`](crate::Model::open_with) and for an
+/// [eager context](crate::eager::Context). The defaults run every model.
 #[derive(Clone)]
 pub struct Options {
-    pub(crate) threads: Option<usize>,
+    threads: Option<usize>,
     pub(crate) kernels: InstructionSet,
     pub(crate) memory_limit: usize,
     factories: Vec<Factory>,
@@ -111,6 +115,21 @@ impl Options {
             delegate.prepare()?;
         }
         Ok(delegate)
+    }
+
+    pub(crate) fn target(&self) -> Result<Target> {
+        let target = Target { instruction_set: self.kernels, threads: self.thread_count() };
+        let refuse = |cause| Err(Error::new(ErrorKind::Usage, cause));
+        if !self.kernels.is_available() {
+            return refuse(format!(
+                "this processor cannot run the {} kernels",
+                self.kernels.name()
+            ));
+        }
+        if !(1..=MAX_THREADS).contains(&target.threads) {
+            return refuse(format!("the number of threads must be from 1 to {MAX_THREADS}"));
+        }
+        Ok(target)
     }
 
     pub(crate) fn thread_count(&self) -> usize {

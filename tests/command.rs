@@ -259,3 +259,22 @@ fn a_closed_pipe_is_no_error() {
     let done = folder.command("ops").stdout(writer).output().unwrap();
     assert_eq!((done.status.code(), done.stderr), (Some(0), Vec::new()));
 }
+
+#[test]
+#[cfg(feature = "files")]
+fn a_path_of_the_model_needs_an_allowed_folder() {
+    let folder = Folder::new();
+    folder.write("restore.tflite", include_bytes!("data/checkpoints/restore_steps.tflite"));
+    ["saved", "other"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
+    folder.write("saved/table", include_bytes!("data/checkpoints/table"));
+    for command in ["run restore.tflite -o out", "bench restore.tflite --runs 1"] {
+        for flags in ["", "--allow-dir other"] {
+            let (status, _, errors) = folder.attempt(&format!("{command} {flags}"));
+            let refusal = "(FlexRestore): the model may not use the path \"saved/table\"";
+            assert!(status == Some(1) && errors.contains(refusal), "{errors}");
+        }
+        folder.text(&format!("{command} --allow-dir other --allow-dir saved"));
+    }
+    assert_eq!(folder.load::<i64>("out/output_0.npy"), (vec![], vec![-3]));
+    assert_eq!(folder.json("inspect restore.tflite")["problem"], Value::Null);
+}

@@ -238,3 +238,20 @@ fn bad_factories_and_devices_are_named() {
         assert_eq!(flexlite::devices(&options).unwrap_err().to_string(), message);
     }
 }
+
+#[test]
+fn eager_results_stay_on_their_device_until_they_are_read() -> Result<()> {
+    let mut context = flexlite::eager::Context::new(&with_toy())?;
+    let zeros = context.tensor(&[4], &[0f32; 4])?;
+    let halves = context.call("Sigmoid", &[&zeros], &[])?;
+    context.call("Sigmoid", &[&zeros], &[])?;
+    let again = context.call("Sigmoid", &[&halves], &[])?;
+    assert_eq!((again.device(), again.shape()), (Some(TOY), &[4][..]));
+    assert_eq!((context.traffic().to_device, context.traffic().to_host), (16, 0));
+
+    let sum = context.call("AddV2", &[&halves, &halves], &[])?;
+    assert_eq!((sum.device(), context.read(&sum)?.as_slice()?), (Some(CPU), &[1f32; 4][..]));
+    assert_eq!(context.read(&halves)?.as_slice::<f32>()?, [0.5; 4]);
+    assert_eq!((context.traffic().to_device, context.traffic().to_host), (16, 16));
+    Ok(())
+}

@@ -127,7 +127,7 @@ impl Classifier {
         if self.interpreter.input(0)?.shape() != &shape[..] {
             self.interpreter.resize_input(0, &shape)?;
         }
-        let pixels = picture::resize(picture, shape[axis + 1] as u32, shape[axis] as u32)?;
+        let pixels = picture::resize(picture, shape[axis + 1], shape[axis]);
         let Affine { scale, zero_point } = self.quantization;
         let quantize = |value: f32| (value / scale).round() + zero_point as f32;
         // Casts from floats saturate.

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// ImageNet has 1000 classes, and models from TensorFlow put a background class before them.
 const IMAGENET_WITH_BACKGROUND: usize = 1001;
 
 /// One name for each of a model's classes. A class that the file leaves out has an empty name.
 pub fn parse(file: &[u8], classes: usize) -> Result<Vec<String>> {
-    let (text, _, malformed) = encoding_rs::UTF_8.decode(file);
-    ensure!(!malformed && !text.contains('\0'), "this is not UTF-8 text; save it as UTF-8");
-    let text = text.replace("\r\n", "\n");
+    let text = decode(file).filter(|text| !text.contains('\0'));
+    let text = text.context("this is not UTF-8 text; save it as UTF-8")?.replace("\r\n", "\n");
     let rows: Vec<&str> = text.trim_end().split(['\n', '\r']).map(str::trim).collect();
     let names: Vec<&str> = rows.iter().copied().filter(|row| !row.is_empty()).collect();
     let names = match numbered(&names, classes) {
@@ -30,6 +29,17 @@ pub fn parse(file: &[u8], classes: usize) -> Result<Vec<String>> {
         ),
     };
     Ok(names.into_iter().map(str::to_owned).collect())
+}
+
+/// UTF-8, or UTF-16 after a byte-order mark.
+fn decode(file: &[u8]) -> Option<String> {
+    let (units, read): (_, fn([u8; 2]) -> u16) = match file {
+        [0xff, 0xfe, units @ ..] => (units, u16::from_le_bytes),
+        [0xfe, 0xff, units @ ..] => (units, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => return String::from_utf8(text.into()).ok(),
+    };
+    let (units, []) = units.as_chunks() else { return None };
+    char::decode_utf16(units.iter().copied().map(read)).map(Result::ok).collect()
 }
 
 fn is_background(name: &str) -> bool {

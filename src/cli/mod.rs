@@ -10,6 +10,7 @@ mod inspect;
 mod labels;
 mod list;
 mod npy;
+mod npy_header;
 mod picture;
 mod report;
 mod run;

@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::{Context, Result, bail, ensure};
 use flexlite_runtime::shape;
-use npyz::{DType, Endianness, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
 
+use super::npy_header::{Header, TypeChar};
 use crate::{Budget, ElementType, Tensor};
 
 /// numpy's code for how this type is stored. It has no narrow integers, so those take a byte
@@ -43,25 +43,14 @@ impl Array {
             !file.starts_with(b"PK"),
             "this is a .npz archive; save each array with numpy.save"
         );
-        ensure!(file.starts_with(b"\x93NUMPY"), "this is not a .npy file, as numpy.save writes");
-        let mut rest = &file[..];
-        let header = NpyHeader::from_reader(&mut rest).context("the .npy header is damaged")?;
-        ensure!(
-            !header.uses_pickled_array(),
-            "the array holds Python objects; save strings with .astype(\"S\") or .astype(\"U\")"
-        );
-        let DType::Plain(stored) = header.dtype() else { bail!("the array holds records") };
-        let width = stored.num_bytes().context("the elements are too large")?;
-        let shape = header.shape().iter().map(|&size| usize::try_from(size));
-        let shape = shape.collect::<Result<Vec<_>, _>>()?;
+        let (Header { code, width, is_swapped, is_fortran, shape }, rest) = Header::parse(&file)?;
         let size = shape::element_count(&shape)?.saturating_mul(width);
         let found = rest.len();
         ensure!(found >= size, "the file is truncated: it has {found} of {size} bytes of data");
         file.drain(..file.len() - found);
         file.truncate(size);
 
-        let code = stored.type_char();
-        if ![Endianness::Irrelevant, Endianness::of_machine()].contains(&stored.endianness()) {
+        if is_swapped {
             let word = match code {
                 TypeChar::Complex => width / 2,
                 TypeChar::UnicodeStr => 4,
@@ -70,7 +59,7 @@ impl Array {
             };
             file.chunks_mut(word.max(1)).for_each(<[u8]>::reverse);
         }
-        if header.order() == Order::Fortran && size > 0 {
+        if is_fortran && size > 0 {
             file = from_fortran_order(&file, &shape, width);
         }
         Ok(Self { code, width, shape, data: file })
@@ -126,15 +115,7 @@ pub fn write(mut file: impl Write, shape: &[usize], tensors: &[Tensor]) -> Resul
     let element = tensors.first().context("there is nothing to write")?.element();
     let strings = tensors.iter().flat_map(Tensor::strings).flat_map(|strings| strings.iter());
     let width = strings.clone().map(<[u8]>::len).max().unwrap_or(element.size()).max(1);
-    let code = type_code(element)?;
-    let order = match code {
-        TypeChar::ByteStr | TypeChar::RawData => Endianness::Irrelevant,
-        _ => Endianness::of_machine(),
-    };
-    let stored = format!("{}{}{width}", order.to_str(), code.to_str()).parse()?;
-    let shape: Vec<u64> = shape.iter().map(|&size| size as u64).collect();
-    let header = WriteOptions::new_header_only().dtype(DType::Plain(stored)).shape(&shape);
-    header.writer(&mut file).write_header_only()?;
+    file.write_all(&Header::encode(type_code(element)?, width, shape)?)?;
     let padding = vec![0; width];
     for string in strings {
         file.write_all(string)?;

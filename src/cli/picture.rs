@@ -3,10 +3,11 @@
 use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer, pixels::U8x3};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageDecoder, ImageReader, Rgb, RgbImage};
+
+use crate::InstructionSet;
+use crate::runtime::kernels::Cpu;
 
 /// Room for the 200-megapixel photos that phones take.
 const MAX_DECODED_BYTES: u64 = 1 << 30;
@@ -34,12 +35,47 @@ pub fn decode(file: &[u8]) -> Result<RgbImage> {
 }
 
 /// The whole picture, stretched to this size, row by row.
-pub fn resize(picture: &RgbImage, width: u32, height: u32) -> Result<Vec<[u8; 3]>> {
-    let source = TypedImageRef::<U8x3>::from_buffer(picture.width(), picture.height(), picture)?;
-    let mut target = TypedImage::<U8x3>::new(width, height);
-    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-    Resizer::new().resize_typed(&source, &mut target, &options)?;
-    Ok(target.pixels().iter().map(|pixel| pixel.0).collect())
+pub fn resize(picture: &RgbImage, width: usize, height: usize) -> Vec<[u8; 3]> {
+    let cpu = Cpu::serial(InstructionSet::best()).unwrap_or(Cpu::REFERENCE);
+    let columns = Vec::from_iter(taps(picture.width() as usize, width));
+    let mut line = vec![0f32; 3 * picture.width() as usize];
+    let mut pixels = Vec::with_capacity(width * height);
+    for (first, weights) in taps(picture.height() as usize, height) {
+        // Rows are mixed first, since that loop reads the whole picture and takes vectors.
+        line.fill(0.0);
+        for (row, weight) in picture.chunks(line.len()).skip(first).zip(weights) {
+            cpu.vectorized(
+                #[inline(always)]
+                || {
+                    for (sum, &level) in line.iter_mut().zip(row) {
+                        *sum += weight * f32::from(level);
+                    }
+                },
+            );
+        }
+        pixels.extend(columns.iter().map(|(first, weights)| {
+            let near = line.as_chunks::<3>().0[*first..].iter().zip(weights);
+            let add = |sum: [f32; 3], (pixel, weight): (&[f32; 3], &f32)| {
+                std::array::from_fn(|colour| sum[colour] + weight * pixel[colour])
+            };
+            near.fold([0.5; 3], add).map(|level| level as u8)
+        }));
+    }
+    pixels
+}
+
+/// For each new position, the first old one that it draws on, and the weights from there on. They
+/// form a triangle, which widens as the picture shrinks so that every old position counts.
+fn taps(old: usize, new: usize) -> impl Iterator<Item = (usize, Vec<f32>)> {
+    let step = old as f64 / new as f64;
+    let reach = step.max(1.0);
+    (0..new).map(move |position| {
+        let centre = (position as f64 + 0.5) * step;
+        let near = (centre - reach + 0.5) as usize..old.min((centre + reach + 0.5) as usize);
+        let weights = near.clone().map(|own| reach - (own as f64 + 0.5 - centre).abs());
+        let total: f64 = weights.clone().sum();
+        (near.start, weights.map(|weight| (weight / total) as f32).collect())
+    })
 }
 
 #[cfg(test)]
@@ -76,6 +112,19 @@ mod tests {
     #[test]
     fn shrinking_averages() {
         let picture = decode(&png(Colour::L8, &[10, 20], 1)).unwrap();
-        assert_eq!(resize(&picture, 1, 1).unwrap(), [[15; 3]]);
+        assert_eq!(resize(&picture, 1, 1), [[15; 3]]);
+    }
+
+    #[test]
+    fn resizing_agrees_with_another_triangle_filter() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let picture = RgbImage::from_fn(37, 23, |_, _| Rgb([(); 3].map(|()| random.u8(..))));
+        for (width, height) in [(37, 23), (8, 5), (50, 7), (1, 60)] {
+            let filter = image::imageops::FilterType::Triangle;
+            let expected = image::imageops::resize(&picture, width, height, filter);
+            let found = resize(&picture, width as usize, height as usize).into_flattened();
+            assert_eq!(found.len(), expected.len());
+            assert!(found.iter().zip(expected.iter()).all(|(a, &b)| a.abs_diff(b) <= 1));
+        }
     }
 }

@@ -1,10 +1,12 @@
 //! The eager context: devices, placement, and the movement of tensors between devices.
 
+mod cache;
 mod context;
 mod manager;
 mod options;
 mod rendezvous;
 
+pub use cache::KernelCache;
 pub use context::{Context, Kernel, KernelState};
 pub use manager::{DeviceId, DeviceManager, ManagedDevice};
 pub use options::{ContextOptions, Mirroring, PlacementPolicy};

@@ -41,6 +41,20 @@ impl Handle {
         }
     }
 
+    /// The sizes of its axes.
+    pub fn shape(&self) -> &[usize] {
+        match (&self.host, self.mirrors.first()) {
+            (Some(tensor), _) | (_, Some((_, DeviceTensor::Host(tensor)))) => tensor.shape(),
+            (_, Some((_, DeviceTensor::Own { shape, .. }))) => shape,
+            (None, None) => unreachable!("a handle always has a copy somewhere"),
+        }
+    }
+
+    /// The device that computed it; none if the runtime or the caller gave it.
+    pub fn maker(&self) -> Option<DeviceId> {
+        self.maker
+    }
+
     /// Whether it is of a type that never leaves the host.
     pub(super) fn stays_on_host(&self) -> bool {
         matches!(self.element(), ElementType::String | ElementType::Variant | ElementType::Resource)

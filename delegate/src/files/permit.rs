@@ -75,6 +75,8 @@ impl Permit {
     /// Stages the contents of another file, with no copy where the file system has hard links.
     pub fn stage_from(&self, source: &Self) -> Result<Staged> {
         let (mut file, _) = source.open()?;
+        // Whoever wrote it may not have. Not every system can flush a file that is open for reading.
+        _ = file.sync_all();
         self.stage_with(|temporary| fs::hard_link(&source.path, temporary))
             .or_else(|_| self.stage(|writer| io::copy(&mut file, writer).map(drop)))
     }
