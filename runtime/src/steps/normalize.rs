@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::activation::Bounds;
-use flexlite_kernels::fold::{SumOfSquares, accumulate, fold_slice};
+use flexlite_kernels::fold::{SumOfSquares, fold_slice};
 use flexlite_kernels::number::{Convert, Real};
 use flexlite_kernels::softmax::Softmax;
 use flexlite_kernels::softmax::quantized::{ByteTables, WordTables};
@@ -101,25 +101,52 @@ pub struct LocalResponse {
 
 /// Divides each element by a power of the sum of the squares around it.
 pub fn local_response(call: &mut Call) -> Result<(), Fault> {
-    let (&LocalResponse { length, radius, bias, alpha, beta }, cpu) = (call.params(), call.cpu);
-    let radius = radius.min(length) as usize;
-    for_each_row::<f32, f32>(call, length, |row, output| {
-        cpu.vectorized(
-            #[inline(always)]
-            || {
-                output.fill(0.0);
-                for shift in 0..=2 * radius {
-                    let sums = &mut output[radius.saturating_sub(shift)..];
-                    accumulate::<SumOfSquares<f32>>(sums, &row[shift.saturating_sub(radius)..]);
-                }
-                for (output, value) in output.iter_mut().zip(row) {
-                    // A first power is defined for a negative base too.
-                    let base = bias + alpha * *output;
-                    let power =
-                        if beta == 1.0 { 1.0 / base } else { math::exp(-beta * math::log(base)) };
-                    *output = value * power;
-                }
-            },
-        );
-    })
+    let (params, input, cpu) = (call.params::<LocalResponse>(), call.input::<f32>(0), call.cpu);
+    cpu.split(call.output::<f32>(0), TILE, TILE * 8, |first, output| {
+        for (tile, output) in (first..).zip(output.chunks_mut(TILE)) {
+            cpu.vectorized(
+                #[inline(always)]
+                || params.run(input, tile * TILE, output),
+            );
+        }
+    });
+    Ok(())
+}
+
+/// The elements of a [`LocalResponse`] that are worked on together, so that short rows fill vectors.
+const TILE: usize = 512;
+
+impl LocalResponse {
+    /// Gives at most a [`TILE`] of results, from the element `start` on.
+    #[inline(always)]
+    fn run(&self, input: &[f32], start: usize, output: &mut [f32]) {
+        let Self { length, bias, alpha, beta, .. } = *self;
+        let (mut places, mut place) = ([0; TILE], start as u32 % length);
+        for slot in &mut places {
+            *slot = place;
+            place = if place + 1 == length { 0 } else { place + 1 };
+        }
+        output.fill(0.0);
+        let radius = self.radius.min(length - 1) as isize;
+        for shift in -radius..=radius {
+            let from = start as i64 + shift as i64;
+            let skipped = (-from).clamp(0, output.len() as i64) as usize;
+            let values = &input[from.clamp(0, input.len() as i64) as usize..];
+            for ((sum, place), value) in
+                output[skipped..].iter_mut().zip(&places[skipped..]).zip(values)
+            {
+                let is_in_row = place.wrapping_add(shift as u32) < length;
+                *sum += if is_in_row { value * value } else { 0.0 };
+            }
+        }
+        for (output, value) in output.iter_mut().zip(&input[start..]) {
+            let base = bias + alpha * *output;
+            *output = match beta {
+                // A first power is defined for a negative base too.
+                1.0 => value / base,
+                0.5 => value / math::sqrt(base),
+                _ => value * math::exp(-beta * math::log(base)),
+            };
+        }
+    }
 }

@@ -87,6 +87,11 @@ def local_response(c: Case) -> None:
     flex(c, c.name, x, beta=c.cycle([0.5, 0.75, 1.0]), **attributes)
 
 
+@sums("LRN", [F32], count=1)
+def local_response_of_several_tiles(c: Case) -> None:
+    flex(c, c.name, c.input(c.values([1, 2, 7, 39], low=0, high=1).round()), depth_radius=3)
+
+
 @sums(["Softmax", "LogSoftmax"], FLOATS)
 def softmax(c: Case) -> None:
     scores = c.values(c.shape((1, 4), most=30, empty=0.1), low=-9, high=9)

@@ -31,7 +31,7 @@ def pool(c: Case, rates: tuple[int, ...] = (1, 1, 1)) -> Pool:
     padding = c.choice(["SAME", "VALID", "EXPLICIT"][: 2 + is_general])
     taps, strides = ([c.integer(1, 3) for _ in range(rank)] for _ in "ts")
     if rank == 3 and padding == "SAME":
-        # With a longer stride TensorFlow pads by a negative amount, which its gradients do not.
+        # With a longer stride TensorFlow pads by a negative amount.
         strides = [min(stride, size + 1) for stride, size in zip(strides, taps, strict=True)]
     spans = [(size - 1) * rate + 1 for size, rate in zip(taps, rates, strict=False)]
     sizes = [c.integer(1 if padding == "SAME" else span, span + 5 - rank) for span in spans]
@@ -45,7 +45,7 @@ def pool(c: Case, rates: tuple[int, ...] = (1, 1, 1)) -> Pool:
         attributes["explicit_paddings"] = [0, 0, *margins[0], *margins[1], 0, 0]
     names = ["ksize", "strides"] if c.name.endswith("V2") else []
     lists = [c.ints(attributes.pop(name)) for name in names]
-    batch, channels = c.integer(1, 2), c.integer(1, 3)
+    batch, channels = c.integer(1, 2), c.choice([1, 2, 3, 9] if rank == 2 else [1, 2, 3])
     return Pool([batch, *sizes, channels], [batch, *positions, channels], attributes, lists)
 
 
@@ -74,13 +74,12 @@ def across_channels(c: Case) -> None:
 
 @flex_cases(["AvgPool", "MaxPool"], [F32], count=3)
 def refused_pool(c: Case) -> None:
-    attributes, message = c.cycle(
-        [
-            ({"data_format": "NCHW"}, "NCHW"),
-            ({"ksize": [2, 1, 1, 1]}, "along the batch"),
-            ({"ksize": [1, 0, 1, 1]}, "size 0"),
-        ]
-    )
+    faults: list[tuple[dict[str, Any], str]] = [
+        ({"data_format": "NCHW"}, "NCHW"),
+        ({"ksize": [2, 1, 1, 1]}, "along the batch"),
+        ({"ksize": [1, 0, 1, 1]}, "size 0"),
+    ]
+    attributes, message = c.cycle(faults)
     plain = {"ksize": [1] * 4, "strides": [1] * 4, "padding": "SAME"}
     flex(c, c.name, c.input([2, 2, 2, 2]), **plain | attributes)
     c.refused(message)
@@ -118,7 +117,7 @@ def with_argmax(c: Case) -> None:
 @flex_cases("MaxPoolGradWithArgmax", REALS, count=1)
 def gradient_with_argmax(c: Case) -> None:
     it, counts_batch = pool(c), c.chance()
-    size = np.prod(it.input[1:])
+    size = int(np.prod(it.input[1:]))
     starts = np.arange(it.input[0]).reshape(-1, 1, 1, 1) * size * counts_batch
     indices = c.input(c.values(it.output, I64, 0, size - 1) + starts, I64)
     operands = c.input(whole(c, it.input)), c.input(whole(c, it.output)), indices

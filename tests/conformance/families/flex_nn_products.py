@@ -31,6 +31,9 @@ def layer(c: Case, *, dilates: bool = False, groups: int = 1) -> Layer:
     taps = [c.integer(1, 3) for _ in range(rank)]
     strides = [c.choice([1, 1, 2, 3]) for _ in range(rank)]
     strides = [strides[0]] * rank if is_depthwise else strides
+    if rank == 3 and padding == "SAME":
+        # With a longer stride TensorFlow pads by a negative amount.
+        strides = [min(stride, size + 1) for stride, size in zip(strides, taps, strict=True)]
     dilations = [c.integer(1, 2) if dilates else 1 for _ in range(rank)]
     spans = [(size - 1) * gap + 1 for size, gap in zip(taps, dilations, strict=True)]
     sizes = [c.integer(1 if padding == "SAME" else span, span + 5 - rank) for span in spans]
@@ -84,6 +87,12 @@ def filter_gradient(c: Case) -> None:
     flex(c, c.name, c.input(it.input), c.ints(it.filter), c.input(it.output), **it.attributes)
 
 
+@sums("DepthwiseConv2dNativeBackpropFilter", [F32], count=1)
+def filter_gradient_of_many_channels(c: Case) -> None:
+    operands = c.input([1, 2, 3, 19]), c.ints([2, 2, 19, 1]), c.input([1, 1, 2, 19])
+    flex(c, c.name, *operands, **PLAIN)
+
+
 @sums(["Conv2DBackpropInput", "Conv2DBackpropFilter"], [F32, F64], count=1)
 @sums(["DepthwiseConv2dNativeBackpropInput", "DepthwiseConv2dNativeBackpropFilter"], [F32], count=1)
 def dilated_gradient(c: Case) -> None:
@@ -116,14 +125,13 @@ def misshapen_gradient(c: Case) -> None:
 
 @sums("Conv2D", [F32], count=4)
 def refused_convolution(c: Case) -> None:
-    attributes, depth, message = c.cycle(
-        [
-            ({"data_format": "NCHW"}, 3, "NCHW"),
-            ({"strides": [2, 1, 1, 1]}, 3, "along the batch"),
-            ({"strides": [1, 0, 1, 1]}, 3, "stride 0"),
-            ({}, 2, "does not fit"),
-        ]
-    )
+    faults: list[tuple[dict[str, Any], int, str]] = [
+        ({"data_format": "NCHW"}, 3, "NCHW"),
+        ({"strides": [2, 1, 1, 1]}, 3, "along the batch"),
+        ({"strides": [1, 0, 1, 1]}, 3, "stride 0"),
+        ({}, 2, "does not fit"),
+    ]
+    attributes, depth, message = c.cycle(faults)
     flex(c, c.name, c.input([1, 3, 3, 3]), c.constant([1, 1, depth, 1]), **PLAIN | attributes)
     c.refused(message)
 
@@ -152,9 +160,10 @@ def product(c: Case) -> None:
     flex(c, c.name, c.input(left), c.operand(right), **dict(zip(names, flips, strict=True)))
 
 
-@sums("MatMul", [I32], count=1)
+@sums("MatMul", [I32], count=2)
 def product_of_several_tiles(c: Case) -> None:
-    left, right = c.values([5, 131], low=0, high=1), c.values([131, 9], low=-1, high=1)
+    rows, depth = c.cycle([(5, 131), (131, 2)])
+    left, right = c.values([rows, depth], low=0, high=1), c.values([depth, 9], low=-1, high=1)
     flex(c, c.name, c.input(left), c.input(right))
 
 
@@ -164,9 +173,11 @@ def refused_product(c: Case) -> None:
     c.refused("axes")
 
 
-EQUATIONS = """ij->ji ii->i iij->j i->ii ijk-> ...ii->...i i...j->j... i->...i -> ij,jk->ik ij,kj->ki
+EQUATIONS = """
+    ij->ji ii->i iij->j i->ii ijk-> ...ii->...i i...j->j... i->...i -> ij,jk->ik ij,kj->ki
     bij,bjk->bik btnh,bsnh->bnts abc,cde->abde ...ij,...jk->...ik ij,...j->...i i...,i...->...
-    i,j->ji bi,bi->b ij,ij->ij iij,jk->ki ijx,jky->ik i,i->ii ,i->i b...i,bij->bj...""".split()  # noqa: SIM905
+    i,j->ji bi,bi->b ij,ij->ij iij,jk->ki ijx,jky->ik i,i->ii ,i->i b...i,bij->bj...
+""".split()  # noqa: SIM905
 
 
 @sums("Einsum", [F32], count=len(EQUATIONS))

@@ -11,6 +11,7 @@ use flexlite_runtime::{ensure, kernel, with_element};
 
 use super::lowering::{Compose, planned};
 use super::steps;
+use crate::ops::math::complex::Conjugate;
 
 /// Two matrices, either of which may be transposed.
 pub fn pair(node: &mut KernelNode) -> Result<()> {
@@ -27,7 +28,7 @@ pub fn stacks(node: &mut KernelNode) -> Result<()> {
     let adjoints = [node.op.get("adj_x")?, node.op.get("adj_y")?];
     for (operand, is_adjoint) in operands.iter_mut().zip(adjoints) {
         if is_adjoint && matches!(node.info(*operand).element, Complex64 | Complex128) {
-            *operand = node.apply(Unary::new(&steps::Conjugate), &[*operand]);
+            *operand = node.apply(Unary::new(&Conjugate), &[*operand]);
         }
     }
     let form = product(node, &mut operands, adjoints);

@@ -2,20 +2,17 @@
 
 use flexlite_runtime::kernels::number::Number;
 use flexlite_runtime::steps::conv::{Stack, operands};
-use flexlite_runtime::{Call, Fault, functions};
+use flexlite_runtime::{Call, Fault};
 
 use super::vectorized;
-
-functions! {
-    /// The complex conjugate.
-    Conjugate(x) { complex => x.conj() }
-}
 
 /// The sums that are kept in registers, in rows and columns.
 const ROWS: usize = 4;
 const COLUMNS: usize = 8;
 /// The terms that are added at a time, so that their part of the right matrix stays in cache.
 const TERMS: usize = 128;
+/// The same for the rows of the left matrix.
+const BAND: usize = 128;
 
 /// Inputs: two stacks of matrices, and their [`Stack`]s. Parameters: the rows, depth and columns.
 pub fn multiply<T: Number>(call: &mut Call) -> Result<(), Fault> {
@@ -25,7 +22,7 @@ pub fn multiply<T: Number>(call: &mut Call) -> Result<(), Fault> {
     cpu.split(call.output::<T>(0), columns, depth * columns / 2 + 1, |mut row, mut output| {
         output.fill(T::ZERO);
         while !output.is_empty() && depth > 0 {
-            let count = (rows - row % rows).min(output.len() / columns);
+            let count = (rows - row % rows).min(output.len() / columns).min(BAND);
             let (sums, rest) = output.split_at_mut(count * columns);
             let lengths = [rows * depth, depth * columns];
             let (left, right) = operands(stacks, row / rows, (left, right), lengths);

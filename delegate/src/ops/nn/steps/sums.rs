@@ -7,6 +7,9 @@ use flexlite_runtime::{Call, Fault};
 use super::vectorized;
 use super::windows::{Run, Windows, pixel, pixel_mut};
 
+/// The channels that are worked on together.
+const LANES: usize = 8;
+
 /// Copies the taps of each window side by side, with zeros for padding. A channel is a 32-bit word.
 pub fn patches(call: &mut Call) -> Result<(), Fault> {
     let (windows, input) = (call.params::<Windows>(), call.input::<u32>(0));
@@ -88,9 +91,8 @@ pub fn overlap<T: Number>(call: &mut Call) -> Result<(), Fault> {
             let tap = run.tap.min(taps - 1);
             for (column, source) in run.pixels() {
                 let values = pixel(patches, (row * width + column) * taps + tap, channels);
-                for (sum, &value) in
-                    pixel_mut(output, source - first, channels).iter_mut().zip(values)
-                {
+                let sums = pixel_mut(output, source - first, channels);
+                for (sum, &value) in sums.iter_mut().zip(values) {
                     *sum = sum.plus(value);
                 }
             }
@@ -154,10 +156,30 @@ pub fn correlate<T: Number>(call: &mut Call) -> Result<(), Fault> {
                     cpu,
                     #[inline(always)]
                     || {
-                        for (column, source) in run.pixels() {
-                            let values = pixel(input, source, channels);
-                            let shares = pixel(gradient, row * width + column, outputs);
-                            add_products(sums, values, shares, multiplier);
+                        let shares = pixel(gradient, row, width * outputs);
+                        let pairs = || {
+                            run.pixels().map(|(column, source)| {
+                                (&input[source * channels..], &shares[column * outputs..])
+                            })
+                        };
+                        let blocks = if multiplier == 1 { outputs / LANES } else { 0 };
+                        for (block, sums) in sums.chunks_mut(LANES).take(blocks).enumerate() {
+                            let mut lanes = [T::ZERO; LANES];
+                            for (values, shares) in pairs() {
+                                let (values, shares) =
+                                    (pixel(values, block, LANES), pixel(shares, block, LANES));
+                                for lane in 0..LANES {
+                                    lanes[lane] =
+                                        lanes[lane].plus(values[lane].times(shares[lane]));
+                                }
+                            }
+                            sums.copy_from_slice(&lanes);
+                        }
+                        for (output, sum) in sums.iter_mut().enumerate().skip(blocks * LANES) {
+                            let channel = output / multiplier;
+                            *sum = pairs().fold(T::ZERO, |sum, (values, shares)| {
+                                sum.plus(values[channel].times(shares[output]))
+                            });
                         }
                     },
                 );
@@ -165,20 +187,4 @@ pub fn correlate<T: Number>(call: &mut Call) -> Result<(), Fault> {
         }
     });
     Ok(())
-}
-
-#[inline(always)]
-fn add_products<T: Number>(sums: &mut [T], values: &[T], shares: &[T], multiplier: usize) {
-    let add = |sum: &mut T, value: T, share: T| *sum = sum.plus(value.times(share));
-    if multiplier == 1 {
-        for ((sum, &value), &share) in sums.iter_mut().zip(values).zip(shares) {
-            add(sum, value, share);
-        }
-        return;
-    }
-    for ((sums, &value), shares) in
-        sums.chunks_mut(multiplier).zip(values).zip(shares.chunks(multiplier))
-    {
-        sums.iter_mut().zip(shares).for_each(|(sum, &share)| add(sum, value, share));
-    }
 }
