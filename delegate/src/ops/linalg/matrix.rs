@@ -203,8 +203,8 @@ pub fn dot<T: Scalar>(cpu: Cpu, left: &[T], right: &[T], conjugates: bool) -> T 
         || {
             let mut sums = [T::zero(); LANES];
             for (left, right) in left.iter().zip(right) {
-                for lane in 0..LANES {
-                    sums[lane] = sums[lane] + term(left[lane], right[lane]);
+                for (lane, sum) in sums.iter_mut().enumerate() {
+                    *sum = *sum + term(left[lane], right[lane]);
                 }
             }
             sums

@@ -101,11 +101,21 @@ fn tile<T: Scalar>(left: &[Factors<T>], right: &[T::Real], stride: usize) -> [T:
     sums
 }
 
+/// The rows are written out, or the compiler would vectorise across them, with gathers.
 #[inline(always)]
 fn accumulate<T: Scalar>(sums: &mut [T::Line; TILE], factors: &Factors<T>, line: &[T::Real]) {
-    for (sums, &factor) in sums.iter_mut().zip(factors) {
-        for (sum, &value) in sums.as_mut().iter_mut().zip(line) {
-            *sum = *sum + factor * value;
-        }
+    let [a, b, c, d, e, f] = sums;
+    add_multiple::<T>(a, factors[0], line);
+    add_multiple::<T>(b, factors[1], line);
+    add_multiple::<T>(c, factors[2], line);
+    add_multiple::<T>(d, factors[3], line);
+    add_multiple::<T>(e, factors[4], line);
+    add_multiple::<T>(f, factors[5], line);
+}
+
+#[inline(always)]
+fn add_multiple<T: Scalar>(sums: &mut T::Line, factor: T::Real, line: &[T::Real]) {
+    for (sum, &value) in sums.as_mut().iter_mut().zip(line) {
+        *sum = *sum + factor * value;
     }
 }
