@@ -22,7 +22,8 @@ def array(c: Case, size: int, **attributes: Any) -> list[Tensor]:
 @resource_cases(ops("", "Write", "Read", "Size", "Close"), [F32, I64], count=2, tolerance=EXACT)
 def write_and_read(c: Case) -> None:
     shape, grows, clears = c.shape((0, 2), most=4, empty=0.1), c.cycle([False, True]), c.chance()
-    known = c.choice([{"element_shape": shape}, {"identical_element_shapes": True}])
+    ways: list[dict[str, Any]] = [{"element_shape": shape}, {"identical_element_shapes": True}]
+    known = c.choice(ways)
     handle, flow = array(c, 3, dynamic_size=grows, clear_after_read=clears, **known)
     first, second = fixed(c, 4 if grows else 2), c.ints(0, constant=False)
     for index in (first, second):

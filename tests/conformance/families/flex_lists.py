@@ -120,7 +120,7 @@ def split_and_concatenate(c: Case) -> None:
         flex(c, c.name, items, c.ints([-1, *row]), leading, element_dtype=c.dtype)
     else:
         stated = {"element_shape": [None, *row]} if c.chance() else {}
-        flex(c, "TensorListConcat", items, element_dtype=c.dtype, **stated)  # type: ignore[arg-type]
+        flex(c, "TensorListConcat", items, element_dtype=c.dtype, **stated)
     c.fails_with({lengths: parts + 1})
 
 

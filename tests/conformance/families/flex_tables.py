@@ -117,15 +117,14 @@ def buckets_of_a_checkpoint(c: Case) -> None:
 
 @resource_cases("InitializeTableFromTextFileV2", [STRING], count=5, tolerance=EXACT)
 def from_a_file(c: Case) -> None:
-    contents, value, layout = c.cycle(
-        [
-            ("a\ngröße\nb c\n", I64, {"key_index": -2, "value_index": -1, "offset": 5}),
-            ("a\r\nb c\r\n7", I64, {"key_index": -2, "value_index": -1, "vocab_size": 2}),
-            ("1e-3,x,a\n -2.5 ,y,7\n", F32, {"key_index": 2, "value_index": 0, "delimiter": ","}),
-            ("a\t12\nb c\t-4", I32, {"key_index": 0, "value_index": 1, "offset": 1}),
-            ("a\nb c\n", STRING, {"key_index": -2, "value_index": 0, "delimiter": " "}),
-        ]
-    )
+    files: list[tuple[str, DType, dict[str, Any]]] = [
+        ("a\ngröße\nb c\n", I64, {"key_index": -2, "value_index": -1, "offset": 5}),
+        ("a\r\nb c\r\n7", I64, {"key_index": -2, "value_index": -1, "vocab_size": 2}),
+        ("1e-3,x,a\n -2.5 ,y,7\n", F32, {"key_index": 2, "value_index": 0, "delimiter": ","}),
+        ("a\t12\nb c\t-4", I32, {"key_index": 0, "value_index": 1, "offset": 1}),
+        ("a\nb c\n", STRING, {"key_index": -2, "value_index": 0, "delimiter": " "}),
+    ]
+    contents, value, layout = c.cycle(files)
     name, handle = text(c, path(c)), table(c, "HashTableV2", value)
     flex(c, "WriteFile", name, text(c, contents))
     flex(c, c.name, handle, name, **layout)

@@ -123,7 +123,7 @@ def scattering(c: Case) -> None:
     row, picks = c.shape((0, 2), most=4), c.values(c.shape((0, 2), most=4), I32, 0, 2)
     resource, indices = variable(c, c.input([3, *row])), c.input(picks, index_type(c))
     divides = c.name.endswith("Div")
-    values = c.values(c.cycle([[*picks.shape, *row], []]), None, *([1, 5] if divides else []))  # type: ignore[arg-type]
+    values = c.values(c.cycle([[*picks.shape, *row], []]), None, *([1, 5] if divides else []))
     updates = c.input(values)
     read(c, resource)
     flex(c, c.name, resource, indices, updates)

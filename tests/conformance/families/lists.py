@@ -37,7 +37,8 @@ def blank(c: Case, shape: list[int]) -> Array:
 
 def loosely(c: Case, shape: list[int]) -> int | list[int]:
     """An element shape that leaves nothing, some sizes or the rank open."""
-    return c.cycle([shape, [-1 if c.chance() else size for size in shape], -1])
+    ways: list[int | list[int]] = [shape, [-1 if c.chance() else size for size in shape], -1]
+    return c.cycle(ways)
 
 
 @cases(["TensorListFromTensor", "TensorListStack"], ITEMS, count=2, tolerance=EXACT)
