@@ -44,7 +44,8 @@ def to_tensor(c: Case) -> None:
         partitions = [c.ints(splits, index, constant=False) for splits in nested]
     sizes = [c.choice([-1, -1, 1, 2, 4]) for _ in range(len(nested) + 1)] + item
     shape = c.ints(sizes if c.chance(0.7) else -1, c.choice([I32, I64]))
-    values, default = c.input([nested[-1][-1], *item]), c.operand(c.broadcastable(item))
+    values = c.input([nested[-1][-1], *item])
+    default = c.operand(c.choice([[], [c.choice([1, size]) for size in item]]))
     flex(c, c.name, shape, values, default, partitions, row_partition_types=kinds)
     c.fails_with({partitions[-1]: [0, 999, 0]})
 

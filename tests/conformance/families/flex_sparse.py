@@ -132,7 +132,7 @@ def segment_case(c: Case) -> None:
     picks = c.input(c.values([count], I32, 0, rows - 1), c.choice([I32, I64]))
     ids = c.input(np.sort(c.values([count], I32, 0, 3)), c.choice([I32, I64]))
     if c.name.endswith("Grad"):
-        segments = int(np.max(ids.values, initial=0)) + 1
+        segments = int(np.asarray(ids.values).max()) + 1
         flex(c, c.name, c.input(small(c, [segments, *item])), picks, ids, c.ints(rows))
     else:
         more = [c.ints(c.integer(4, 6), c.choice([I32, I64]))] if "Num" in c.name else []

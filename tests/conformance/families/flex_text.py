@@ -64,6 +64,8 @@ def as_string(c: Case) -> None:
             c.cycle(["shortest", "scientific"]): c.chance(0.8),
         }
     values = c.values(c.shape((0, 2), most=8, empty=0.1), extreme=True, precise=True)
+    # TensorFlow cuts a string that it pads short at a NUL.
+    values = texts(c, values.shape) if c.dtype == STRING else values
     flex(c, c.name, c.input(values), **options)
 
 
@@ -149,7 +151,7 @@ def substring(c: Case) -> None:
 def split(c: Case) -> None:
     options: dict[str, Any] = {"skip_empty": c.chance()}
     if c.name.endswith("V2"):
-        options = {"maxsplit": c.choice([-1, -1, 0, 1, 2])}
+        options = {"maxsplit": c.cycle([-1, 1, 0, 2, -1])}
     text = c.input(texts(c, [c.integer(0, 5)], [*PIECES[:10], b"ab", b"aa", b" "]))
     flex(c, c.name, text, string(c, c.cycle([b"", b",", b"aa", b", "])), **options)
 

@@ -44,9 +44,9 @@ pub fn at_bytes(node: &mut KernelNode) -> Result<()> {
 
 /// Splits at a separator, or at runs of white space if it is empty.
 pub fn at_separator(node: &mut KernelNode) -> Result<()> {
-    let limit = usize::try_from(node.op.get::<i64>("maxsplit")?).ok();
-    let limit = limit.filter(|&limit| limit > 0).unwrap_or(usize::MAX);
+    let limit = usize::try_from(node.op.get::<i64>("maxsplit")?).unwrap_or(usize::MAX);
     irregular::lower(node, move |call, scratch| match only_string(&call.input(1)?)? {
+        _ if limit == 0 => split_each(call, scratch, &|string, column| column.push(string)),
         [] => split_each(call, scratch, &|string, column| words(string, limit, column)),
         [separator] => split_each(call, scratch, &|string, column| {
             let mut tokens = string.splitn(limit.saturating_add(1), |byte| byte == separator);

@@ -46,7 +46,7 @@ fn summarize(
     let (elements, read) = (Elements::of(tensor)?, reader(tensor.element()).ok());
     let (count, ends) = (tensor.count(), ends.min(tensor.count()));
     match tensor.element() {
-        ElementType::Bool if count == 0 => return Ok(()),
+        ElementType::Bool if ends == 0 => return Ok(()),
         // TensorFlow has no spelling for these.
         ElementType::Complex64 | ElementType::Complex128 => {
             let brackets = usize::from(!tensor.shape().is_empty());
