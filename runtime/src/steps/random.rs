@@ -1,6 +1,9 @@
 //! Steps that draw random values.
 
+use core::f64::consts::{LN_2, LOG2_E};
+
 use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::Cpu;
 use flexlite_kernels::random::{Philox, Variate, threefry};
 use num_traits::AsPrimitive;
 
@@ -68,18 +71,46 @@ pub fn multinomial<T: Pod + AsPrimitive<f64>, I: Pod + From<i32>>(
     let rows = logits.chunks_exact(totals.len());
     let mut draws = stream.blocks().flat_map(f64::uniform);
     for (classes, row) in output.chunks_exact_mut(output.len() / rows.len()).zip(rows) {
-        let logits = row.iter().map(|logit| Some(logit.as_()).filter(|logit| logit.is_finite()));
-        let largest = logits.clone().flatten().fold(f64::MIN, f64::max);
-        let mut total = 0.0;
-        for (so_far, logit) in totals.iter_mut().zip(logits) {
-            total += logit.map_or(0.0, |logit| libm::exp(logit - largest));
-            *so_far = total;
+        for (slot, logit) in totals.iter_mut().zip(row) {
+            *slot = if logit.as_().is_finite() { logit.as_() } else { f64::NEG_INFINITY };
         }
+        let total = accumulate_weights(call.cpu, totals);
         for (class, draw) in classes.iter_mut().zip(&mut draws) {
             *class = I::from(totals.partition_point(|&so_far| so_far <= draw * total) as i32);
         }
     }
     Ok(())
+}
+
+/// Replaces logits by the running totals of their weights, and gives the last.
+fn accumulate_weights(cpu: Cpu, values: &mut [f64]) -> f64 {
+    let largest = values.iter().fold(f64::MIN, |most, &x| if x > most { x } else { most });
+    cpu.vectorized(
+        #[inline(always)]
+        || {
+            for value in values.iter_mut() {
+                *value = weight(*value - largest);
+            }
+        },
+    );
+    values.iter_mut().fold(0.0, |total, value| {
+        *value += total;
+        *value
+    })
+}
+
+/// `e^x` for `x` up to 0, with no branches. Results too small ever to be drawn become 0.
+#[inline(always)]
+fn weight(x: f64) -> f64 {
+    // Adding this rounds to an integer, which the low bits of the sum hold as a biased exponent.
+    const INTEGER_PLACE: f64 = ((3u64 << 51) + 1023) as f64;
+    let placed = x * LOG2_E + INTEGER_PLACE;
+    let r = x - (placed - INTEGER_PLACE) * LN_2;
+    let mut series = 1.0;
+    for order in (1..13).rev() {
+        series = 1.0 + series * (r * (1.0 / f64::from(order)));
+    }
+    if x > -700.0 { series * f64::from_bits(placed.to_bits() << 52) } else { 0.0 }
 }
 
 /// Reads a key, a counter and perhaps the counter's high half, for which the key stands in
@@ -111,8 +142,6 @@ fn write_bits<const N: usize>(
 
 #[cfg(all(test, feature = "std"))]
 mod tests {
-    use flexlite_kernels::Cpu;
-
     use super::*;
     use crate::executor::{Plan, Region, Role, Slot, Step};
 
@@ -136,6 +165,14 @@ mod tests {
             .execute(Cpu::REFERENCE, &[], buffers)
             .unwrap();
         places[0]
+    }
+
+    #[test]
+    fn weights_are_exponentials() {
+        for x in (0..3000).map(|step| f64::from(step) * -0.013) {
+            assert!((weight(x) / libm::exp(x) - 1.0).abs() < 1e-14, "{x}");
+        }
+        assert_eq!([0.0, -1e300, f64::NEG_INFINITY].map(weight), [1.0, 0.0, 0.0]);
     }
 
     #[test]

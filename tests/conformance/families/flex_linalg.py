@@ -39,7 +39,7 @@ def cholesky(c: Case) -> None:
 def indefinite(c: Case) -> None:
     flex(c, c.name, c.input(np.array([[[1, 5], [2, 1]], [[4, 0], [2, 2]]])))
     # TensorFlow leaves the upper half of the first unwritten.
-    c.invoke(expected=[[[[math.nan, 0], [math.nan, math.nan]], [[2, 0], [1, 1]]]])
+    c.invoke(expected=[np.array([[[math.nan, 0], [math.nan, math.nan]], [[2, 0], [1, 1]]])])
 
 
 @flex_cases(DETERMINANTS, FIELDS, count=2, tolerance=ACCUMULATED)
