@@ -47,6 +47,7 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     image::codecs::ROWS,
     image::colour::ROWS,
     image::crop::ROWS,
+    image::distort::ROWS,
     image::patches::ROWS,
     image::resize::ROWS,
     image::suppression::ROWS,

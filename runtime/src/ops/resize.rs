@@ -50,7 +50,7 @@ impl Sampling {
         let [rows, columns] = [0, 1].map(|axis| Stretch {
             input: from[axis] as u32,
             output: to[axis] as u32,
-            aligns_corners: (self.align_corners && from[axis] > 1).into(),
+            aligns_corners: self.align_corners.into(),
             has_half_pixel_centers: self.half_pixel_centers.into(),
         });
         Ok(resize::Resize { rows, columns, channels: channels as u32 })

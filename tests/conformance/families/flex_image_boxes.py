@@ -1,9 +1,11 @@
 """TensorFlow's ops that choose boxes in images."""
 
+from typing import Any
+
 import numpy as np
 
 from ..case import EXACT, Case
-from ..dtypes import F16, F32, Array, DType
+from ..dtypes import F16, F32, I8, I16, I32, I64, U8, Array, DType
 from ..flex import flex, flex_cases
 from ..graph import Tensor
 
@@ -82,3 +84,40 @@ def invalid_combining(c: Case) -> None:
     boxes, scores = c.input([1, 2, variants, 4]), c.input([1, 2, 3])
     flex(c, c.name, boxes, scores, *limits, scalar(c, 0.5), scalar(c, 0))
     c.refused(cause)
+
+
+DISTORT = "SampleDistortedBoundingBox"
+
+
+@flex_cases([DISTORT, f"{DISTORT}V2", f"Stateless{DISTORT}"], [I32], count=4, tolerance=EXACT)
+@flex_cases(f"{DISTORT}V2", [I8, I16, I64, U8], count=1, tolerance=EXACT)
+def distorting(c: Case) -> None:
+    longest = min(c.dtype.limits[1], c.choice([9, 700]))
+    size = c.ints([c.integer(1, longest), c.integer(1, longest), 3], c.dtype)
+    edges = np.sort(c.values([1, c.cycle([1, 3, 0]), 2, 2], F32, 0, 1), axis=2)
+    operands, coverage = [size, c.input(edges.reshape(1, -1, 4), F32)], c.choice([0.0, 0.1, 0.9])
+    attributes: dict[str, Any] = {
+        "aspect_ratio_range": [c.real(0.3, 1), c.real(1, 3)],
+        "area_range": [c.real(0.01, 0.5), c.choice([c.real(0.5, 1), 1.0])],
+        "max_attempts": c.choice([1, 5, 100]),
+        "use_image_if_no_bounding_boxes": edges.size == 0,
+    }
+    if c.name == f"Flex{DISTORT}":
+        attributes["min_object_covered"] = coverage
+    else:
+        operands.append(scalar(c, coverage, F32))
+    if "Stateless" in c.name:
+        operands.append(c.input([2], c.choice([I32, I64])))
+    else:
+        attributes |= {"seed": c.integer(1, 99), "seed2": c.integer(0, 99)}
+    flex(c, c.name, *operands, **attributes)
+    c.invoke()
+    c.invoke()
+
+
+@flex_cases(f"Stateless{DISTORT}", [I32], count=1)
+def invalid_objects(c: Case) -> None:
+    boxes = c.input(np.array([[[0, 0, 0.5, 0.5]]]), F32)
+    flex(c, c.name, c.ints([9, 9, 3]), boxes, scalar(c, 0.5, F32), c.ints([1, 2]))
+    c.invoke({boxes: np.zeros([1, 0, 4])}, fails=True)
+    c.fails_with({boxes: [[[0, 0, 1.5, 1]]]})

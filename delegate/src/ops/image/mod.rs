@@ -4,6 +4,7 @@
 pub mod codecs;
 pub mod colour;
 pub mod crop;
+pub mod distort;
 pub mod patches;
 pub mod resize;
 pub mod suppression;

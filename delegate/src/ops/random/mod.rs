@@ -2,7 +2,7 @@
 //! differ only in where that place comes from.
 
 mod forms;
-mod place;
+pub(crate) mod place;
 mod rejection;
 mod steps;
 

@@ -184,11 +184,10 @@ impl<'a, W: Weight> Stretcher<'a, W> {
     fn blend_columns<const N: usize>(&self, blocks: usize, stretched: &mut [W]) {
         let (widened, channels) = (&*self.widened, self.channels);
         for (column, (starts, &weights)) in self.starts.iter().zip(self.weights).enumerate() {
-            let pixel = |start: u32| widened[start as usize..][..blocks * N].as_chunks::<N>().0;
-            let sums = stretched[column * channels..][..blocks * N].as_chunks_mut::<N>().0;
-            for ((sums, &left), &right) in
-                sums.iter_mut().zip(pixel(starts[0])).zip(pixel(starts[1]))
-            {
+            for offset in (0..blocks).map(|block| block * N) {
+                let left: [W; N] = block(widened, starts[0] as usize + offset);
+                let right: [W; N] = block(widened, starts[1] as usize + offset);
+                let sums = &mut stretched[column * channels + offset..][..N];
                 for lane in 0..N {
                     sums[lane] = W::mix([left[lane], right[lane]], weights);
                 }

@@ -9,25 +9,25 @@ use flexlite_runtime::{Call, Fault};
 use super::grid::{Between, Cropping};
 use crate::ops::image::with_channels;
 
-/// The top left, top right, bottom left and bottom right values of each channel around a position.
+/// The top left, top right, bottom left and bottom right values around a position, by channel.
 #[inline(always)]
 fn around<'a, T: Copy + Into<f32>>(
     [top, bottom]: [&'a [T]; 2],
     Between { pixels: [left, right], .. }: Between,
     channels: usize,
-) -> impl Iterator<Item = [f32; 4]> + 'a {
+) -> impl Fn(usize) -> [f32; 4] + 'a {
     let pixel = |row: &'a [T], x: usize| &row[x * channels..][..channels];
     let (a, b, c, d) =
         (pixel(top, left), pixel(top, right), pixel(bottom, left), pixel(bottom, right));
-    (a.iter().zip(b).zip(c).zip(d))
-        .map(|(((&a, &b), &c), &d)| [a.into(), b.into(), c.into(), d.into()])
+    #[inline(always)]
+    move |i| [a[i].into(), b[i].into(), c[i].into(), d[i].into()]
 }
 
 /// Also reads images. Writes crops.
 pub fn crop<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
     let (cpu, cropping, images) = (call.cpu, call.params::<Cropping>(), call.input::<T>(2));
     let ((boxes, owners), [image_length, length]) = (cropping.boxes(call)?, cropping.row_lengths());
-    let height = cropping.crop[0] as usize;
+    let (height, is_nearest) = (cropping.crop[0] as usize, cropping.is_nearest == 1);
     cpu.split(call.output::<f32>(0), length, length.saturating_mul(2), |first, output| {
         for (output, row) in output.chunks_mut(length).zip(first..) {
             let (corners, owner) = (boxes[row / height], owners[row / height]);
@@ -50,17 +50,18 @@ pub fn crop<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
                                     pixel.fill(cropping.fill);
                                     continue;
                                 };
-                                let values = pixel.iter_mut().zip(around(rows, x, channels));
-                                if cropping.is_nearest == 1 {
-                                    values.for_each(|(value, [nearest, ..])| *value = nearest);
-                                    continue;
-                                }
-                                for (value, [a, b, c, d]) in values {
+                                let values = around(rows, x, channels);
+                                for (channel, value) in pixel.iter_mut().enumerate() {
+                                    let [a, b, c, d] = values(channel);
                                     let (top, bottom) = (
                                         Lerp::between(a, b, x.share),
                                         Lerp::between(c, d, x.share),
                                     );
-                                    *value = Lerp::between(top, bottom, y.share);
+                                    *value = if is_nearest {
+                                        a
+                                    } else {
+                                        Lerp::between(top, bottom, y.share)
+                                    };
                                 }
                             }
                         },
@@ -91,8 +92,10 @@ pub fn image_gradient<T: Number>(call: &mut Call) -> Result<(), Fault> {
                 for (column, pixel) in gradients.chunks_exact(channels).enumerate() {
                     let Some(x) = columns.at(column) else { continue };
                     for (x, by_column) in x.weighted().into_iter().take(taps) {
-                        for (sum, gradient) in sums[x * channels..].iter_mut().zip(pixel) {
-                            *sum = sum.plus((by_column * (by_row * gradient)).convert());
+                        for (channel, sum) in
+                            sums[x * channels..][..pixel.len()].iter_mut().enumerate()
+                        {
+                            *sum = sum.plus((by_column * (by_row * pixel[channel])).convert());
                         }
                     }
                 }
@@ -137,7 +140,9 @@ fn of_one_box(cropping: &Cropping, corners: Corners, image: &[f32], gradients: &
         for (column, pixel) in gradients.chunks(channels).enumerate() {
             let Some(x) = axes[1].0.at(column) else { continue };
             let mut slopes = [0.0; 2];
-            for (gradient, [a, b, c, d]) in pixel.iter().zip(around(rows, x, channels)) {
+            let values = around(rows, x, channels);
+            for (channel, gradient) in pixel.iter().enumerate() {
+                let [a, b, c, d] = values(channel);
                 slopes[0] += ((1.0 - x.share) * (c - a) + x.share * (d - b)) * gradient;
                 slopes[1] += ((1.0 - y.share) * (b - a) + y.share * (d - c)) * gradient;
             }

@@ -75,13 +75,15 @@ fn spread<G: Number, T: Number>(call: &mut Call, share: impl Fn(G, f32, f32) -> 
                     resize.channels as usize,
                     #[inline(always)]
                     |channels| {
-                        for (pixel, column) in gradients.chunks_exact(channels).zip(columns) {
-                            for (&at, &by_column) in
-                                column.positions.iter().zip(&column.weights).take(taps)
-                            {
-                                let sums = &mut sums[at as usize * channels..][..channels];
-                                for (sum, &gradient) in sums.iter_mut().zip(pixel) {
-                                    *sum = sum.plus(share(gradient, by_row, by_column));
+                        for (x, column) in columns.iter().enumerate() {
+                            let pixel = &gradients[x * channels..][..channels];
+                            for tap in 0..taps.min(4) {
+                                let (at, by_column) =
+                                    (column.positions[tap] as usize, column.weights[tap]);
+                                for (channel, sum) in
+                                    sums[at * channels..][..channels].iter_mut().enumerate()
+                                {
+                                    *sum = sum.plus(share(pixel[channel], by_row, by_column));
                                 }
                             }
                         }

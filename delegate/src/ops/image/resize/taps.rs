@@ -72,7 +72,9 @@ fn cubic(stretch: &Stretch, position: usize) -> Taps {
     let a = if is_keys { -0.5 } else { -0.75 };
     let near = |x: f64| (((a + 2.0) * x - (a + 3.0)) * x * x + 1.0) as f32;
     let far = |x: f64| (((a * x - 5.0 * a) * x + 8.0 * a) * x - 4.0 * a) as f32;
-    let center = stretch.center(position);
+    // TensorFlow does not align the corners of a single pixel.
+    let aligns_corners = if stretch.input > 1 { stretch.aligns_corners } else { 0 };
+    let center = Stretch { aligns_corners, ..*stretch }.center(position);
     let floor = math::floor(center);
     let x = f64::from(math::round_ties_even((center - floor) * STEPS) / STEPS);
     let mut weights = [far(1.0 + x), near(x), near(1.0 - x), far(2.0 - x)];
