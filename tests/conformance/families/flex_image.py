@@ -59,8 +59,8 @@ def invalid_resizing(c: Case) -> None:
             ([1, 2, 2, 1], [3, 3], True, "exclude each other"),
         ]
     )
-    size = c.ints(size, constant=True)
-    flex(c, c.name, c.input(shape), size, align_corners=both, half_pixel_centers=both)
+    sizes = c.ints(size, constant=True)
+    flex(c, c.name, c.input(shape), sizes, align_corners=both, half_pixel_centers=both)
     c.refused(cause)
 
 

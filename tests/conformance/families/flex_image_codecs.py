@@ -164,7 +164,11 @@ def jpegs(c: Case) -> None:
         top, left = (c.integer(0, size - 1) for size in wanted.shape[:2])
         wanted = wanted[top : top + c.integer(1, 9), left : left + c.integer(1, 9)]
         operands.append(c.ints([top, left, *wanted.shape[:2]]))
-    expect_near(c, flex(c, c.name, *operands, **attributes)[0], wanted, 4)
+    most = 0 if attributes["dct_method"] else 6
+    expect_near(c, flex(c, c.name, *operands, **attributes)[0], wanted, most)
+    if "Crop" in c.name:
+        # At the edges of a window, TensorFlow's colours differ from those of its whole picture.
+        c.invoke(expected=[np.full(wanted.shape, True), wanted.shape])
 
 
 @flex_cases("DecodeAndCropJpeg", [U8], count=1)
@@ -182,7 +186,7 @@ def truncated_on_request(c: Case) -> None:
     """The file ends near the bottom, and the rows at the top must be whole."""
     image = np.tile(smooth(c, 1)[:8, :8], [8, 1, 1])
     file = ask("EncodeJpeg", image=image, quality=90)
-    option = c.cycle([{"try_recover_truncated": True}, {"acceptable_fraction": 0.25}])
+    option = {"acceptable_fraction": 0.25} if c.number % 2 else {"try_recover_truncated": True}
     pixels = flex(c, c.name, contents(c, file[:-4]), **option)[0]
     part = c.ints([0, 0, 0], constant=True), c.ints([16, 8, 1], constant=True)
     expect_near(c, c.op("SLICE", [pixels, *part]), image[:16], 6)

@@ -70,6 +70,7 @@ pub fn selected() -> &'static [Case] {
             let family = path.file_stem().unwrap().to_string_lossy();
             if wants("CONFORMANCE_FAMILY", &family)
                 && (!family.ends_with("fft") || cfg!(feature = "fft"))
+                && (!family.ends_with("codecs") || cfg!(feature = "codecs"))
             {
                 for (op, bytes) in ops(&path).iter().filter(|(op, _)| wants("CONFORMANCE_OP", op)) {
                     let mut reader = Reader(bytes);
