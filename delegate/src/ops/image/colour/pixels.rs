@@ -89,8 +89,8 @@ pub fn to_rgb<T: Float>([hue, saturation, value]: [T; 3]) -> [T; 3] {
 fn arrange(sixth: f32, [low, middle, high]: [f32; 3]) -> [f32; 3] {
     // A channel is high in the two sixths around its own hue, and low in the two opposite.
     let channel = |hue: f32| {
-        let away = (sixth + 0.5 - hue).abs();
-        choose((away < 1.0) | (away > 5.0), high, choose((away < 2.0) | (away > 4.0), middle, low))
+        let from_opposite = ((sixth + 0.5 - hue).abs() - 3.0).abs();
+        choose(from_opposite > 2.0, high, choose(from_opposite > 1.0, middle, low))
     };
     [channel(0.0), channel(2.0), channel(4.0)]
 }
