@@ -112,20 +112,50 @@ pub fn adadelta<T: Field>(job: &Job, variables: &mut [Tensor]) -> Result<()> {
     })
 }
 
+/// The scalars of RMSProp. TensorFlow's dense and sparse ops round in different orders, which shows
+/// in half floats.
+#[derive(Clone, Copy)]
+struct RootMeanSquare<T> {
+    scalars: [T; 4],
+    is_sparse: bool,
+}
+
+impl<T: Field> RootMeanSquare<T> {
+    fn new(job: &Job) -> Self {
+        Self { scalars: job.scalars(), is_sparse: job.indices.is_some() }
+    }
+
+    #[inline(always)]
+    fn average(self, average: T, value: T) -> T {
+        let decay = self.scalars[1];
+        if self.is_sparse { blend(average, value, decay) } else { follow(average, value, decay) }
+    }
+
+    #[inline(always)]
+    fn speed(self, speed: T, grad: T, squares: T, mean: T) -> T {
+        let [rate, _, momentum, epsilon] = self.scalars;
+        let step = match self.is_sparse {
+            true => T::ONE / (squares + epsilon - mean * mean).sqrt() * rate * grad,
+            false => grad * rate / (squares - mean * mean + epsilon).sqrt(),
+        };
+        speed * momentum + step
+    }
+}
+
 pub fn rms_prop<T: Field>(job: &Job, variables: &mut [Tensor]) -> Result<()> {
-    let [rate, decay, momentum, epsilon] = job.scalars();
+    let rule = RootMeanSquare::new(job);
     update!(job, variables, |[weight, squares, speed], grad| {
-        let squares = follow(squares, grad * grad, decay);
-        let speed = speed * momentum + grad * rate / (squares + epsilon).sqrt();
+        let squares = rule.average(squares, grad * grad);
+        let speed = rule.speed(speed, grad, squares, T::ZERO);
         [weight - speed, squares, speed]
     })
 }
 
 pub fn centered_rms_prop<T: Field>(job: &Job, variables: &mut [Tensor]) -> Result<()> {
-    let [rate, decay, momentum, epsilon] = job.scalars();
+    let rule = RootMeanSquare::new(job);
     update!(job, variables, |[weight, mean, squares, speed], grad| {
-        let (mean, squares) = (follow(mean, grad, decay), follow(squares, grad * grad, decay));
-        let speed = speed * momentum + grad * rate / (squares - mean * mean + epsilon).sqrt();
+        let (mean, squares) = (rule.average(mean, grad), rule.average(squares, grad * grad));
+        let speed = rule.speed(speed, grad, squares, mean);
         [weight - speed, mean, squares, speed]
     })
 }
