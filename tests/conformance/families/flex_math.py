@@ -152,8 +152,8 @@ def powers(c: Case) -> None:
         flex(c, c.name, nonzero(c, left), c.input(right))
     else:
         whole = np.round(c.values(right).astype(float))
-        exponents = c.cycle([c.values(right), whole, np.array(c.integer(2, 5))])
-        flex(c, c.name, with_zeros(c, left, -1), c.operand(exponents, constant=c.number % 3 == 2))
+        values = c.cycle([c.values(right), whole, np.array(c.integer(2, 5))])
+        flex(c, c.name, with_zeros(c, left, -1), c.operand(values, constant=c.number % 3 == 2))
 
 
 @flex_cases("SquaredDifference", [*FRACTIONS, I32, I64], count=1)
@@ -299,8 +299,10 @@ def zero_gradients_stay_zero(c: Case) -> None:
 @flex_cases(["ReluGrad", "TanhGrad", "ApproximateEqual", "AddN", "ClipByValue"], [F32], count=1)
 def shapes_must_be_equal(c: Case) -> None:
     inputs = [c.input([2, 3]), c.input([3]), c.input([3])]
-    arguments = {"FlexAddN": [inputs], "FlexClipByValue": inputs}.get(c.name, inputs[:2])
-    flex(c, c.name, *arguments)
+    if c.name == "FlexAddN":
+        flex(c, c.name, inputs)
+    else:
+        flex(c, c.name, *inputs[: 3 if c.name == "FlexClipByValue" else 2])
     c.refused("shape")
 
 

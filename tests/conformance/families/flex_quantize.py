@@ -18,7 +18,9 @@ QUANTIZED = {I8: tf.qint8, U8: tf.quint8, I16: tf.qint16, U16: tf.quint16, I32: 
 def ranges(c: Case, shape: Shape, zeros: float = 0.0) -> list[Tensor]:
     """The two ends. Some ranges leave out zero, and by the chance `zeros` both ends are zero."""
     starts = c.values(shape, F32, -3, 0.5)
-    ends = starts + c.values(shape, F32, 3.25 if c.dtype == I32 else 0.25, 5)
+    # Quantising to a range that ends at zero overflows int32, or gives subnormal unsigned steps.
+    passes_zero = c.name == "FlexQuantizeV2" and c.dtype in (I32, U8, U16)
+    ends = starts + c.values(shape, F32, 3.25 if passes_zero else 0.25, 5)
     is_zero = c.rng.random(shape) < zeros
     return [c.operand(np.where(is_zero, 0, end), F32) for end in (starts, ends)]
 
@@ -77,6 +79,11 @@ def real(c: Case) -> None:
         attributes["round_mode"] = "HALF_TO_EVEN"
     least_width = c.choice([0.01, 0.0, 2.0])
     flex(c, c.name, c.input(values, F32), *ends, ensure_minimum_range=least_width, **attributes)
+
+
+@flex_cases("QuantizeV2", [I8], count=1, tolerance=EXACT)
+def one_channel(c: Case) -> None:
+    flex(c, c.name, c.input([3, 1], F32), *ranges(c, [1]), T=tf.qint8, axis=1)
 
 
 @flex_cases("QuantizeV2", [I8], count=2, tolerance=EXACT)

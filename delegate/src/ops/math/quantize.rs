@@ -201,8 +201,19 @@ fn quantize(node: &mut KernelNode) -> Result<()> {
     let (channels, [table, min, max]) = real_levels(node, element, kernels)?;
     let rounded = node.compute(ToLevels(channels, rounding), [input, table], F32);
     node.add(Cast, [rounded], [outputs[0]]);
-    node.forward(min, outputs[1])?;
-    node.forward(max, outputs[2])
+    node.add(ScalarIfSingle, [min], [outputs[1]]);
+    node.add(ScalarIfSingle, [max], [outputs[2]]);
+    Ok(())
+}
+
+/// Passes floats on. TensorFlow gives the range of an axis of size 1 as scalars.
+struct ScalarIfSingle;
+
+impl Op for ScalarIfSingle {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let input = node.input(0)?;
+        node.alias(0, F32, if input.count() == 1 { &[] } else { &input.shape }, &input)
+    }
 }
 
 fn dequantize(node: &mut KernelNode) -> Result<()> {

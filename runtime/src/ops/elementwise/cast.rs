@@ -68,7 +68,7 @@ pub(super) fn emit_cast<'g>(
 /// The first step from one type to another, and the type that it reaches. Half floats and complex
 /// numbers go by way of their own float, so that few pairs of types need code.
 fn first_cast(from: ElementType, to: ElementType) -> Result<(Kernel, ElementType)> {
-    use ElementType::{Bf16, Complex64 as C64, Complex128 as C128, F16, F32, F64};
+    use ElementType::{Bf16, Complex64 as C64, Complex128 as C128, F16, F32, F64, I32, U8};
     fn pair<T: Convert, U: Convert + Element>() -> (Kernel, ElementType) {
         (kernel!(convert::cast::<T, U>), U::TYPE)
     }
@@ -93,6 +93,9 @@ fn first_cast(from: ElementType, to: ElementType) -> Result<(Kernel, ElementType
         (F64, C128) => pair::<f64, Complex64>(),
         (_, F16 | Bf16 | C64) => first_cast(from, F32)?,
         (_, C128) => first_cast(from, F64)?,
+        (F32, I8) => (kernel!(convert::truncate::<i8>), to),
+        (F32, U8) => (kernel!(convert::truncate::<u8>), to),
+        (F32, I32) => (kernel!(convert::truncate::<i32>), to),
         (F32, _) => from_float::<f32>(to)?,
         (F64, _) => from_float::<f64>(to)?,
         _ => with_element!(

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use flexlite_kernels::activation::{Activation, Bounds};
-use flexlite_kernels::number::{Convert, Wide};
+use flexlite_kernels::number::{Convert, Real, Wide};
 use flexlite_kernels::{math, packed};
 
 use super::{broadcast, each, map};
@@ -33,6 +33,27 @@ pub fn cast<T: Convert, U: Convert + Element>(call: &mut Call) -> Result<(), Fau
             let is_lost = const { U::TYPE.is_integer() } && value.convert::<f64>().is_nan();
             *result = if is_lost { f32::INFINITY.convert() } else { value.convert() };
         }
+    })
+}
+
+/// [`cast`] from `f32` to integers that `i32` holds, in vectors, which `as` would prevent.
+pub fn truncate<U: Real>(call: &mut Call) -> Result<(), Fault> {
+    /// Adding this to a whole number leaves that number in the low bits of the sum.
+    const INTEGER_PLACE: f64 = (3u64 << 51) as f64;
+    each(call, [4, 0, 0], size_of::<U>(), |call, &[input, ..], output| {
+        let (least, greatest) = (U::LEAST.convert::<f64>(), U::GREATEST.convert::<f64>());
+        let pairs = cast_slice_mut::<_, U>(output).iter_mut().zip(cast_slice::<_, f32>(input));
+        call.cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (result, &value) in pairs {
+                    let whole = f64::from(math::floor(value.abs()).copysign(value));
+                    let lowered = if whole < greatest { whole } else { greatest };
+                    let raised = if lowered > least { lowered } else { least };
+                    *result = (raised + INTEGER_PLACE).to_bits().convert();
+                }
+            },
+        );
     })
 }
 

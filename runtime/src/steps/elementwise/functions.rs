@@ -88,7 +88,7 @@ functions! {
     Abs(x) {
         floats => x.abs(),
         signed => x.wrapping_abs(),
-        [Complex32] as f32 => libm::hypot(x.re.into(), x.im.into()) as f32,
+        [Complex32] as f32 => length(x.re.into(), x.im.into()) as f32,
         [Complex64] as f64 => libm::hypot(x.re, x.im),
     }
     /// `-x`.
@@ -178,6 +178,12 @@ functions! {
 #[inline(always)]
 pub fn exactly<T: Convert>(function: fn(f64) -> f64, x: T) -> T {
     function(x.convert()).convert()
+}
+
+/// The length of a vector of `f32`, whose squares are exact and cannot overflow.
+#[inline(always)]
+fn length(x: f64, y: f64) -> f64 {
+    if x.is_infinite() | y.is_infinite() { f64::INFINITY } else { libm::sqrt(x * x + y * y) }
 }
 
 fn logistic(x: f32) -> f32 {
