@@ -160,6 +160,7 @@ impl Broadcast<'_> {
         if !(repeats || operand.is_empty()) {
             return &operand[start * size..][..length];
         }
+        #[allow(clippy::unnecessary_lazy_evaluations, reason = "clearing a buffer is not free")]
         let buffer = &mut spelled.buffer.get_or_insert_with(|| Buffer([0; BYTES])).0[..length];
         if operand.is_empty() {
             buffer.copy_from_slice(tile);
