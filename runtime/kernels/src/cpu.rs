@@ -3,6 +3,8 @@
 use core::marker::PhantomData;
 use core::ops::Range;
 
+use crate::simd::Registers;
+
 /// The name of a target. It promises nothing about this host: weights can be packed for any target anywhere.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum InstructionSet {
@@ -12,7 +14,9 @@ pub enum InstructionSet {
     Portable,
     /// x86-64 with AVX2 and FMA.
     Avx2,
-    /// x86-64 with AVX-512 F, BW, VL, DQ and VNNI.
+    /// x86-64 with AVX2, FMA and AVX-VNNI.
+    AvxVnni,
+    /// x86-64 with AVX-512 F, BW, VL, DQ, VBMI and VNNI.
     Avx512Vnni,
 }
 
@@ -29,7 +33,8 @@ macro_rules! has_x86 {
 
 impl InstructionSet {
     /// Every target, slowest first.
-    pub const ALL: [Self; 4] = [Self::Reference, Self::Portable, Self::Avx2, Self::Avx512Vnni];
+    pub const ALL: [Self; 5] =
+ [Self::Reference, Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512Vnni];
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
@@ -37,6 +42,7 @@ impl InstructionSet {
             Self::Reference => "reference",
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
+            Self::AvxVnni => "avxvnni",
             Self::Avx512Vnni => "avx512vnni",
         }
     }
@@ -52,8 +58,10 @@ impl InstructionSet {
         match self {
             Self::Reference | Self::Portable => true,
             Self::Avx2 => has_x86!("avx2", "fma"),
+            Self::AvxVnni => has_x86!("avx2", "fma", "avxvnni"),
             Self::Avx512Vnni => {
-                has_x86!("avx2", "fma", "avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vnni")
+                has_x86!("avx2", "fma", "avx512f", "avx512bw", "avx512vl", "avx512dq")
+                    && has_x86!("avx512vbmi", "avx512vnni")
             }
         }
     }
@@ -62,6 +70,19 @@ impl InstructionSet {
     #[inline]
     pub const fn has_vectors(self) -> bool {
         !matches!(self, Self::Reference | Self::Portable)
+    }
+
+    /// What its vectors are like.
+    pub const fn registers(self) -> Registers {
+        let narrow = Registers { lanes: 8, count: 16, has_quads: false, rescales_floats: false };
+        match self {
+            Self::Reference | Self::Portable => Registers { lanes: 4, ..narrow },
+            Self::Avx2 => narrow,
+            Self::AvxVnni => Registers { has_quads: true, ..narrow },
+            Self::Avx512Vnni => {
+                Registers { lanes: 16, count: 32, has_quads: true, rescales_floats: true }
+            }
+        }
     }
 
     /// The fastest target that this host can run.
@@ -246,6 +267,14 @@ pub(crate) struct Disjoint<'a, T> {
     length: usize,
     borrow: PhantomData<&'a mut [T]>,
 }
+
+impl<T> Clone for Disjoint<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Disjoint<'_, T> {}
 
 // SAFETY: sharing it only hands different elements to different threads, which `T: Send` allows.
 unsafe impl<T: Send> Sync for Disjoint<'_, T> {}

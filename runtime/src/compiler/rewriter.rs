@@ -10,10 +10,14 @@ use super::Compiler;
 use crate::graph::{Builder, Graph, Node, TensorId};
 use crate::{Form, Op, Result, Target, Tensor, machine::Trial};
 
+/// How far ahead a rewrite searches.
+const NEARBY: usize = 16;
+
 /// A [`Builder`] for a node that exists already. If the op adds any node, those replace it.
 pub struct Rewriter<'a> {
     builder: Builder<'a>,
     node: &'a Node,
+    position: usize,
     links: &'a mut Links,
     target: Target,
 }
@@ -51,7 +55,7 @@ pub(super) fn rewrite(
                 Builder::new(graph, inputs, outputs, node.origin.clone(), compiler.budget);
             hook(
                 &**op,
-                &mut Rewriter { builder, node: &node, links: &mut links, target: compiler.target },
+                &mut Rewriter { builder, node: &node, position, links: &mut links, target: compiler.target },
             )
             .map_err(|error| error.within(&node.origin))?;
         }
@@ -87,6 +91,12 @@ impl Rewriter<'_> {
     /// The earlier node that writes a tensor. If a rewrite leaves it unread, it is dropped.
     pub fn writer(&self, id: TensorId) -> Option<&Node> {
         Some(&self.builder.graph.nodes[self.writer_position(id)?])
+    }
+
+    /// The node that writes a tensor, if it comes shortly after this one.
+    pub fn later_writer(&self, id: TensorId) -> Option<&Node> {
+        let mut later = self.links.pending[self.position..].iter().take(NEARBY).flatten();
+        later.find(|node| node.outputs.contains(&id))
     }
 
     /// The later nodes that read a tensor, once for each time that they do.

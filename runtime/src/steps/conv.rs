@@ -2,8 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::Cpu;
-use flexlite_kernels::activation::Activation;
-use flexlite_kernels::conv::{self, Geometry, Layout, Quantized, Schedule, reference};
+use flexlite_kernels::conv::{self, Afterwards, ByteLayer, FloatFinish, Geometry, Layout, Quantized, Schedule, reference};
 use num_traits::AsPrimitive;
 
 use crate::{Call, Fault};
@@ -24,8 +23,8 @@ pub struct Stack {
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Finish {
-    /// The clamp on floats.
-    pub activation: Activation,
+    /// What happens to floats.
+    pub afterwards: Afterwards,
     /// The zero points and the clamp of integers.
     pub quantized: Quantized,
     /// 1 for `u8`.
@@ -58,7 +57,8 @@ pub struct Packing {
     pub finish: Finish,
 }
 
-/// Parameters of the tuned steps. Inputs: the input, packed filters and stacks. Outputs: the result and scratch.
+/// Parameters of the tuned steps. Inputs: the input, packed filters, stacks, and then a residual and slopes for floats,
+/// or a table for bytes. Outputs: the result and scratch.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Tuned {
@@ -104,7 +104,7 @@ pub fn each_product<I: Pod, F: Pod, O: Pod>(
 pub fn reference_f32(call: &mut Call) -> Result<(), Fault> {
     let (Reference { geometry, finish }, bias) = (call.params(), call.input(3));
     each_product(call, geometry, |operands, output| {
-        reference::convolve_f32(geometry, finish.activation, operands, bias, output)
+        reference::convolve_f32(geometry, finish.afterwards.first, operands, bias, output)
     });
     Ok(())
 }
@@ -125,13 +125,16 @@ where
 pub(super) fn pack<T: Pod + Sync>(
     call: &mut Call,
     layout: &Layout,
-    pack_one: impl Fn(&[T], &mut [u8]) + Sync,
+    pack_one: &(dyn Fn(Cpu, &[T], &mut [u8]) + Sync),
 ) {
-    let (filters, count, bytes) =
-        (call.input::<T>(0), layout.filter.count(), layout.bytes() as usize);
-    call.cpu.split(call.output(0), bytes, 4 * count, |first, packed| {
+    let (cpu, filters, packed) = (call.cpu, call.input::<T>(0), call.output(0));
+    let (count, bytes) = (layout.filter.count(), layout.bytes() as usize);
+    if packed.len() == bytes {
+        return pack_one(cpu, filters, packed);
+    }
+    cpu.split(packed, bytes, count, |first, packed| {
         for (index, packed) in (first..).zip(packed.chunks_exact_mut(bytes)) {
-            pack_one(&filters[index * count..][..count], packed);
+            pack_one(cpu.one_thread(), &filters[index * count..][..count], packed);
         }
     });
 }
@@ -139,15 +142,15 @@ pub(super) fn pack<T: Pod + Sync>(
 /// Packs float filters.
 pub fn pack_f32(call: &mut Call) -> Result<(), Fault> {
     let (Packing { layout, .. }, bias) = (call.params(), call.input(1));
-    pack(call, layout, |filter, packed| conv::pack_f32(layout, filter, bias, packed));
+    pack(call, layout, &|cpu, filter, packed| conv::pack_f32(cpu, layout, filter, bias, packed));
     Ok(())
 }
 
 /// Packs `i8` or `u8` filters.
 pub fn pack_bytes(call: &mut Call) -> Result<(), Fault> {
     let (Packing { layout, finish }, channels) = (call.params(), (call.input(1), call.input(2)));
-    pack(call, layout, |filter, packed| {
-        conv::pack_bytes(layout, finish.bytes(), filter, channels, packed)
+    pack(call, layout, &|cpu, filter, packed| {
+        conv::pack_bytes(cpu, layout, finish.bytes(), filter, channels, packed)
     });
     Ok(())
 }
@@ -182,35 +185,34 @@ fn convolve<T: Pod + Send + Sync>(
     });
 }
 
+/// The finish whose residual is the input at this position, and whose slopes are the next.
+pub(super) fn float_finish<'a>(call: &Call<'a>, afterwards: Afterwards, position: usize) -> FloatFinish<'a> {
+    FloatFinish { afterwards, residual: call.input(position), slopes: call.input(position + 1) }
+}
+
 /// Convolves floats with packed filters.
 pub fn convolve_f32(call: &mut Call) -> Result<(), Fault> {
     let params @ Tuned { schedule, finish, .. } = call.params();
+    let finish = float_finish(call, finish.afterwards, 3);
     convolve(call, params, |cpu, operands, output, scratch| {
-        conv::convolve_f32(cpu, (schedule, finish.activation), operands, output, scratch);
+        conv::convolve_f32(cpu, (schedule, &finish), operands, output, scratch);
     });
+    Ok(())
+}
+
+/// Finishes floats in place, in pixels of as many channels as the residual has.
+pub fn finish_f32(call: &mut Call) -> Result<(), Fault> {
+    let finish = float_finish(call, *call.params(), 0);
+    finish.apply_plainly(finish.afterwards.residual_channels as usize, call.output(0));
     Ok(())
 }
 
 /// Convolves `i8` or `u8` values with packed filters.
 pub fn convolve_bytes(call: &mut Call) -> Result<(), Fault> {
     let params @ Tuned { schedule, finish, .. } = call.params();
-    convolve(call, params, |cpu, operands, output, scratch| {
-        conv::convolve_bytes(cpu, schedule, finish.bytes(), operands, output, scratch);
+    let ((&quantized, is_unsigned), table) = (finish.bytes(), call.input(3).first_chunk());
+    convolve(call, params, |cpu, (input, packed), output, scratch| {
+        ByteLayer { input, is_unsigned, quantized, table }.convolve(cpu, schedule, packed, output, scratch);
     });
-    Ok(())
-}
-
-/// Transposes each matrix of a stack. The parameters are the input's rows and columns.
-pub fn transpose<T: Pod>(call: &mut Call) -> Result<(), Fault> {
-    let [rows, columns] = call.params::<[u32; 2]>().map(|size| size as usize);
-    let matrices = call.input::<T>(0).chunks_exact(rows * columns);
-    for (input, output) in matrices.zip(call.output::<T>(0).chunks_exact_mut(rows * columns)) {
-        for (column, output) in output.chunks_exact_mut(rows).enumerate() {
-            output
-                .iter_mut()
-                .zip(input.chunks_exact(columns))
-                .for_each(|(value, row)| *value = row[column]);
-        }
-    }
     Ok(())
 }

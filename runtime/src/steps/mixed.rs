@@ -1,15 +1,14 @@
 //! Convolutions and matrix products whose operands differ in type.
 //!
 //! The inputs of each are the input, the filters, stacks, the bias and scales, and for dynamic
-//! range the scales of the images. Tuned steps have scratch as a second output.
+//! range the scales of the images, a residual and slopes. Tuned steps have scratch as a second output.
 
 use bytemuck::{Pod, Zeroable};
-use flexlite_kernels::activation::Activation;
-use flexlite_kernels::conv::{DynamicRange, Geometry, Layout, Schedule, Wide, WideQuantized};
+use flexlite_kernels::conv::{Afterwards, DynamicRange, Geometry, Layout, Schedule, Wide, WideQuantized};
 use flexlite_kernels::dynamic_range::{self, Symmetry};
 use flexlite_kernels::number::Convert;
 
-use super::conv::{operands, pack};
+use super::conv::{float_finish, operands, pack};
 use crate::{Call, Fault};
 
 /// The parameters of a product. The reference steps have no use for the schedule.
@@ -20,22 +19,10 @@ pub struct Params {
     pub geometry: Geometry,
     /// Its plan.
     pub schedule: Schedule,
-    /// The clamp on floats.
-    pub activation: Activation,
+    /// What happens to float results.
+    pub afterwards: Afterwards,
     /// What happens to integer results.
     pub quantized: WideQuantized,
-}
-
-/// The parameters of the packing steps.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Packing {
-    /// One packed filter.
-    pub layout: Layout,
-    /// Its zero point.
-    pub zero_point: i32,
-    /// 1 for `u8`.
-    pub unsigned: u32,
 }
 
 /// Quantises floats, as one row for each scale of the second output.
@@ -67,17 +54,15 @@ pub fn unshuffle(call: &mut Call) -> Result<(), Fault> {
 
 /// Packs filters for [`dynamic_range()`].
 pub fn pack_dynamic_range(call: &mut Call) -> Result<(), Fault> {
-    let Packing { layout, .. } = call.params();
-    pack(call, layout, |filter, packed| DynamicRange::pack(layout, filter, packed));
+    let layout = call.params::<Layout>();
+    pack(call, layout, &|cpu, filter, packed| DynamicRange::pack(cpu, layout, filter, packed));
     Ok(())
 }
 
 /// Packs filters for [`wide`].
 pub fn pack_wide(call: &mut Call) -> Result<(), Fault> {
-    let Packing { layout, zero_point, unsigned } = call.params();
-    pack(call, layout, |filter, packed| {
-        Wide::pack(layout, (*zero_point, *unsigned != 0), filter, packed)
-    });
+    let layout = call.params::<Layout>();
+    pack(call, layout, &|cpu, filter, packed| Wide::pack(cpu, layout, filter, packed));
     Ok(())
 }
 
@@ -86,7 +71,8 @@ fn each_dynamic_range<Filter: Pod>(
     filter_length: usize,
     mut product: impl FnMut(DynamicRange, &[Filter], &mut [f32]),
 ) {
-    let &Params { geometry, activation, .. } = call.params();
+    let &Params { geometry, afterwards, .. } = call.params();
+    let finish = float_finish(call, afterwards, 6);
     let (filters, stacks, bias, scales) =
         (call.input(1), call.input(2), call.input(3), call.input(4));
     for (index, output) in call.output(0).chunks_exact_mut(geometry.output_count()).enumerate() {
@@ -98,7 +84,7 @@ fn each_dynamic_range<Filter: Pod>(
         );
         let (images, _) =
             operands(stacks, index, (call.input(5), filters), [geometry.batches as usize, 0]);
-        product(DynamicRange { input, images, scales, bias, activation }, filter, output);
+        product(DynamicRange { input, images, scales, bias, finish }, filter, output);
     }
 }
 
@@ -144,9 +130,9 @@ pub fn reference_wide<Filter: Convert, Output: Convert>(call: &mut Call) -> Resu
 }
 
 /// The same with packed filters.
-pub fn wide<Output: Convert>(call: &mut Call) -> Result<(), Fault> {
+pub fn wide(call: &mut Call) -> Result<(), Fault> {
     let (Params { schedule, .. }, cpu, scratch) = (call.params(), call.cpu, call.output(1));
-    each_wide::<u8, Output>(call, schedule.layout.bytes() as usize, |layer, packed, output| {
+    each_wide::<u8, i16>(call, schedule.layout.bytes() as usize, |layer, packed, output| {
         layer.convolve(cpu, schedule, packed, output, scratch);
     });
     Ok(())

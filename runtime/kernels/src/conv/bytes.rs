@@ -1,124 +1,176 @@
 //! Tuned convolutions of 8-bit values.
 
-use super::driver::{Kind, Work, drive};
-use super::layout::{Dot, Panel};
-use super::rescale::Rescale;
-use super::schedule::{Block, STRIP_PIXELS, Schedule};
-use super::tile::{Pairs, Product, Quads, Rows, WidePairs};
-use super::{Quantized, stage};
-use crate::simd::Simd;
-use crate::{Cpu, dispatch};
+use super::finish::{Finish, Place, Sums};
+use super::source::Bytes;
+use super::{Quantized, Rounding, Scale, Schedule, drive};
+use crate::Cpu;
+use crate::simd::{Simd, with_dot_token};
+use bytemuck::{cast, cast_slice};
 
-/// Convolves `i8` values, or `u8` values if `unsigned`, with a filter from [`pack_bytes`](super::pack_bytes), packed
-/// for the instruction set of `cpu`.
-pub fn convolve_bytes(
-    cpu: Cpu,
-    schedule: &Schedule,
-    quantized: (&Quantized, bool),
-    (input, packed): (&[u8], &[u8]),
-    output: &mut [u8],
-    scratch: &mut [u8],
-) {
-    dispatch!(cpu, |simd| drive(
-        cpu,
-        schedule,
-        &ByteKind::new(simd, schedule, quantized, input),
-        packed,
-        output,
-        scratch
-    ));
+/// In place of a panel's first last factor, this says that its factors are [`Scale`]s that vectors cannot apply.
+pub(super) const PLAIN_SCALES: i32 = -1;
+
+/// A convolution of `i8` or `u8` values.
+#[derive(Clone, Copy)]
+pub struct ByteLayer<'a> {
+    /// The images.
+    pub input: &'a [u8],
+    /// Whether the values are `u8`.
+    pub is_unsigned: bool,
+    /// The zero points and the clamp.
+    pub quantized: Quantized,
+    /// What each result is then replaced by.
+    pub table: Option<&'a [u8; 256]>,
 }
 
-pub(super) struct ByteKind<'a, S> {
-    simd: S,
-    schedule: &'a Schedule,
-    input: &'a [u8],
-    /// The input's zero point, as it lies in memory.
-    padding: u8,
-    /// What makes an input byte unsigned.
-    flip: u8,
-    rescale: Rescale,
-}
-
-impl<'a, S: Simd> ByteKind<'a, S> {
-    pub fn new(
-        simd: S,
-        schedule: &'a Schedule,
-        (quantized, unsigned): (&Quantized, bool),
-        input: &'a [u8],
-    ) -> Self {
-        let (padding, flip) = (quantized.input_zero as u8, if unsigned { 0 } else { 0x80 });
-        Self { simd, schedule, input, padding, flip, rescale: Rescale::new(quantized, unsigned) }
+impl ByteLayer<'_> {
+    /// Convolves with a filter from [`pack_bytes`](super::pack_bytes), packed for the instruction set of `cpu`.
+    pub fn convolve(&self, cpu: Cpu, schedule: &Schedule, packed: &[u8], output: &mut [u8], scratch: &mut [u8]) {
+        with_dot_token!(cpu, |simd| self.convolve_with((cpu, simd), schedule, packed, output, scratch));
     }
 
-    pub fn multiply(&self, product: &Product, sums: Rows<'_, i32>) {
-        match self.schedule.layout.dot {
-            Dot::PAIRS if const { S::LANES < 16 } => {
-                product.multiply::<S, Pairs, _>(self.simd, (), sums)
+    pub(super) fn convolve_with<S: Simd>(
+        &self,
+        processor: (Cpu, S),
+        schedule: &Schedule,
+        packed: &[u8],
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) {
+        let Self { input: values, is_unsigned, quantized, table } = *self;
+        let Quantized { input_zero, output_zero, bounds, rounding, .. } = quantized;
+        let flip = Bytes::flip(schedule.layout.dot, is_unsigned);
+        let source = Bytes { values, flip, zero: input_zero as u8, images: &[] };
+        let finish = Requantize {
+            offset: (output_zero - bounds.min) as i16,
+            span: cast([(bounds.max - bounds.min) as u8; 4]),
+            least: cast([bounds.min as u8; 4]),
+            rounding,
+            table,
+        };
+        drive(processor, schedule, (source, packed, &finish), output, scratch);
+    }
+}
+
+/// Results are counted from the clamp's lower bound, so that narrowing them to unsigned bytes applies it.
+struct Requantize<'a> {
+    offset: i16,
+    /// In each byte, the distance between the bounds, and the lower one.
+    span: i32,
+    least: i32,
+    rounding: Rounding,
+    table: Option<&'a [u8; 256]>,
+}
+
+impl<S: Simd> Finish<S, S::Int> for Requantize<'_> {
+    type Output = u8;
+
+    #[inline(always)]
+    fn finish<const PIXELS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        Sums { low: sums, .. }: Sums<S::Int, PIXELS, VECTORS>,
+        header: &[u8],
+        mut place: Place<'_, u8>,
+    ) {
+        let (size, width) = (4 * VECTORS * S::LANES, VECTORS * S::LANES);
+        let factors = &header[size..4 * size];
+        // Four vectors of sums make one of bytes.
+        let (rows, mut bytes) = (4 / VECTORS, [simd.splat(0); PIXELS]);
+        let groups = PIXELS.div_ceil(rows);
+        if factors[2 * size..][..4] == PLAIN_SCALES.to_ne_bytes() {
+            let (spilled, mut narrowed) = (sums, bytes);
+            self.narrow_plainly(simd, cast_slice(spilled.as_flattened()), factors, &mut narrowed[..groups]);
+            bytes = narrowed;
+        } else if self.offset == 0 {
+            narrow(simd, sums, factors, None, &mut bytes);
+        } else {
+            narrow(simd, sums, factors, Some(self.offset), &mut bytes);
+        }
+        for bytes in &mut bytes[..groups] {
+            *bytes = simd.add_i8(simd.min_u8(*bytes, simd.splat(self.span)), simd.splat(self.least));
+        }
+        if let Some(table) = self.table {
+            for bytes in &mut bytes[..groups] {
+                *bytes = simd.look_up(table, *bytes);
             }
-            Dot::QUADS if const { S::LANES == 16 } => {
-                product.multiply::<S, Quads, _>(self.simd, (), sums)
-            }
-            _ => product.multiply::<S, WidePairs, _>(self.simd, (), sums),
+        }
+        macro_rules! store {
+            () => {
+                for pixel in 0..PIXELS {
+                    let Some(row) = place.row(pixel) else { break };
+                    simd.store_part(bytes[pixel / rows], pixel % rows * VECTORS, 4 / rows, row);
+                }
+            };
+        }
+        if VECTORS != 3 && place.width() == width {
+            store!();
+        } else {
+            assert!((1..4 / rows * S::LANES).contains(&place.width()));
+            store!();
         }
     }
 }
 
-impl<S: Simd> Kind for ByteKind<'_, S> {
-    type Output = u8;
-
-    fn stage_block<'a>(&'a self, block: &Block, space: &'a mut [u8]) -> &'a [u8] {
-        let (place, source, flip) = ((self.schedule, block), (self.input, self.padding), self.flip);
-        self.simd.enter(
-            #[inline(always)]
-            || match self.schedule.layout.dot {
-                Dot::QUADS => stage::dense(place, source, space, move |value| value ^ flip),
-                _ => stage::dense(place, source, space, move |value| u16::from(value ^ flip)),
-            },
-        );
-        space
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indices show the tile")]
+fn narrow<S: Simd, const PIXELS: usize, const VECTORS: usize>(
+    simd: S,
+    mut sums: [[S::Int; VECTORS]; PIXELS],
+    factors: &[u8],
+    offset: Option<i16>,
+    bytes: &mut [S::Int; PIXELS],
+) {
+    for vector in 0..VECTORS {
+        let mut words = [sums[0][0]; 3];
+        for word in 0..3 {
+            words[word] = simd.load(&factors[4 * S::LANES * (word * VECTORS + vector)..]);
+        }
+        for pixel in 0..PIXELS {
+            sums[pixel][vector] = simd.rescale(sums[pixel][vector], words, offset.is_some());
+        }
     }
+    let rows = 4 / VECTORS;
+    for group in 0..PIXELS.div_ceil(rows) {
+        let mut four = [sums[0][0]; 4];
+        for index in 0..4 {
+            let pixel = group * rows + (index / VECTORS).min(rows - 1);
+            four[index] = sums[pixel.min(PIXELS - 1)][index % VECTORS];
+        }
+        bytes[group] = simd.narrow_rescaled(four, offset);
+    }
+}
 
-    fn stage_panel(&self, block: &Block, panel: &Panel, space: &mut [u8]) {
-        let (simd, place, source) =
-            (self.simd, (self.schedule, block, panel), (self.input, self.padding));
+impl Requantize<'_> {
+    /// [`narrow`] for any scales.
+    #[inline(never)]
+    fn narrow_plainly<S: Simd>(&self, simd: S, sums: &[i32], factors: &[u8], bytes: &mut [S::Int]) {
+        let (factors, width): (&[i32], _) = (cast_slice(factors), factors.len() / 12);
+        let rows = 4 * S::LANES / width;
         simd.enter(
             #[inline(always)]
             || {
-                if const { S::LANES == 16 } && self.schedule.layout.dot == Dot::QUADS {
-                    let flip = simd.splat(i32::from_ne_bytes([self.flip; 4]));
-                    stage::depthwise::<S, _, 4>(
-                        place,
-                        source,
-                        space,
-                        #[inline(always)]
-                        |[a, b, c, d]| {
-                            let odd = simd.shift_left(simd.zip_u8(b, d), simd.splat(8));
-                            simd.xor(simd.or(simd.zip_u8(a, c), odd), flip)
-                        },
-                    );
-                } else {
-                    let flip = simd.splat(i32::from(self.flip) * 0x1_0001);
-                    stage::depthwise::<S, _, 2>(
-                        place,
-                        source,
-                        space,
-                        #[inline(always)]
-                        |[a, b]| simd.xor(simd.zip_u8(a, b), flip),
-                    );
+                for (pixel, sums) in sums.chunks_exact(width).enumerate() {
+                    let row = &mut bytemuck::bytes_of_mut(&mut bytes[pixel / rows])[pixel % rows * width..][..width];
+                    for lane in (0..width).step_by(S::LANES) {
+                        let part = |values| &(values as &[i32])[lane..][..S::LANES];
+                        let scales = part(factors).iter().zip(part(&factors[width..]));
+                        let lanes = row[lane..][..S::LANES].iter_mut().zip(part(sums)).zip(scales);
+                        macro_rules! scale {
+                            ($rounding:expr) => {
+                                for ((byte, &sum), (&first, &second)) in lanes {
+                                    let scaled = Scale([first, second]).apply(sum, $rounding);
+                                    *byte = (scaled.clamp(-512, 512) + i32::from(self.offset)).clamp(0, 255) as u8;
+                                }
+                            };
+                        }
+                        match self.rounding {
+                            Rounding::TWICE => scale!(Rounding::TWICE),
+                            _ => scale!(Rounding::ONCE),
+                        }
+                    }
                 }
             },
         );
-    }
-
-    fn compute(&self, Work { product, scales, sums, mut output, .. }: Work<'_, u8>) {
-        for first in (0..output.count).step_by(STRIP_PIXELS) {
-            let pixels = first..output.count.min(first + STRIP_PIXELS);
-            self.multiply(
-                &product.of_pixels(pixels.clone()),
-                Rows::new(sums, pixels.len(), product.width()),
-            );
-            self.rescale.finish(self.simd, scales, sums, output.slice(pixels));
-        }
     }
 }

@@ -1,15 +1,14 @@
 //! Convolutions of images that were quantised on the fly, with integer sums and float results.
 
-use super::bytes::ByteKind;
-use super::driver::{Kind, Work, drive};
-use super::layout::Panel;
-use super::schedule::{Block, STRIP_PIXELS, Schedule};
-use super::tile::Rows;
-use super::{Geometry, Layout, Quantized, Rounding, of_channel, pack_bytes, reference};
-use crate::activation::{Activation, Bounds};
+use super::finish::{Finish, Place, Sums};
+use super::layout::Dot;
+use super::source::Bytes;
+use super::{FloatFinish, Geometry, Layout, Quantized, Rounding, Schedule};
+use super::{drive, of_channel, pack_bytes, reference};
+use crate::Cpu;
+use crate::activation::Bounds;
 use crate::dynamic_range::RowScale;
-use crate::simd::Simd;
-use crate::{Cpu, dispatch};
+use crate::simd::{Simd, with_dot_token};
 
 /// Quantised images, and all that turns their sums into floats.
 #[derive(Clone, Copy)]
@@ -22,16 +21,8 @@ pub struct DynamicRange<'a> {
     pub scales: &'a [f32],
     /// A value for each channel, or none.
     pub bias: &'a [f32],
-    /// The bounds on the results.
-    pub activation: Activation,
-}
-
-/// The packed sums start as if every image had this zero point: at minus the sum of their weights.
-const PACKED_ZERO: i32 = -127;
-
-fn with_input_zero(input_zero: i32) -> Quantized {
-    let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
-    Quantized { input_zero, filter_zero: 0, output_zero: 0, bounds, rounding }
+    /// What happens to the results.
+    pub finish: FloatFinish<'a>,
 }
 
 impl DynamicRange<'_> {
@@ -47,118 +38,79 @@ impl DynamicRange<'_> {
             accumulate,
             |sum, image, channel| {
                 let scale = self.scales[channel] * self.images[image].scale;
-                self.activation.apply(sum as f32 * scale + of_channel(self.bias, channel))
+                sum as f32 * scale + of_channel(self.bias, channel)
             },
         );
+        self.finish.apply_plainly(self.scales.len(), output);
     }
 
-    /// Packs weights into a layout for bytes with a centered filter.
-    pub fn pack(layout: &Layout, weights: &[i8], packed: &mut [u8]) {
-        let quantized = (&with_input_zero(PACKED_ZERO), false);
-        pack_bytes(layout, quantized, bytemuck::cast_slice(weights), (&[], &[]), packed);
+    /// Packs weights into a layout for bytes with no zero point.
+    pub fn pack(cpu: Cpu, layout: &Layout, weights: &[i8], packed: &mut [u8]) {
+        // With a staged zero point of one, sums start at minus the sum of their weights.
+        let input_zero = 1 - Bytes::staging_offset(layout.dot, false);
+        let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
+        let quantized = Quantized { input_zero, filter_zero: 0, output_zero: 0, bounds, rounding };
+        pack_bytes(cpu, layout, (&quantized, false), bytemuck::cast_slice(weights), (&[], &[]), packed);
     }
 
     /// Convolves with weights that were [packed](Self::pack) for the instruction set of `cpu`.
-    pub fn convolve(
+    pub fn convolve(&self, cpu: Cpu, schedule: &Schedule, packed: &[u8], output: &mut [f32], scratch: &mut [u8]) {
+        with_dot_token!(cpu, |simd| self.convolve_with((cpu, simd), schedule, packed, output, scratch));
+    }
+
+    pub(super) fn convolve_with<S: Simd>(
         &self,
-        cpu: Cpu,
+        processor: (Cpu, S),
         schedule: &Schedule,
         packed: &[u8],
         output: &mut [f32],
         scratch: &mut [u8],
     ) {
-        let image_pixels = output.len() / (self.images.len() * self.scales.len()).max(1);
-        dispatch!(cpu, |simd| {
-            let kind = DynamicRangeKind { simd, schedule, layer: self, image_pixels };
-            drive(cpu, schedule, &kind, packed, output, scratch);
-        });
+        let values = bytemuck::cast_slice(self.input);
+        let source = Bytes { values, flip: Bytes::flip(schedule.layout.dot, false), zero: 0, images: self.images };
+        let image_pixels = (output.len() / (self.images.len() * self.scales.len()).max(1)).max(1);
+        let finish = Dequantize { layer: *self, image_pixels: image_pixels as u32 };
+        drive(processor, schedule, (source, packed, &finish), output, scratch);
     }
 }
 
-pub(super) struct DynamicRangeKind<'a, S> {
-    pub simd: S,
-    pub schedule: &'a Schedule,
-    pub layer: &'a DynamicRange<'a>,
-    pub image_pixels: usize,
+struct Dequantize<'a> {
+    layer: DynamicRange<'a>,
+    image_pixels: u32,
 }
 
-impl<S: Simd> DynamicRangeKind<'_, S> {
-    /// The byte kernels, padding with the zero point of one image.
-    fn bytes(&self, image: usize) -> ByteKind<'_, S> {
-        let quantized = with_input_zero(self.layer.images[image].zero_point);
-        ByteKind::new(
-            self.simd,
-            self.schedule,
-            (&quantized, false),
-            bytemuck::cast_slice(self.layer.input),
-        )
-    }
-
-    /// Finishes the sums of pixels of one image, in a panel that starts at `channel`.
-    #[inline(always)]
-    fn finish(
-        &self,
-        image: RowScale,
-        channel: usize,
-        (starts, sums): (&[u8], &[i32]),
-        mut output: Rows<'_, f32>,
-    ) {
-        let (simd, layer, width) = (self.simd, self.layer, starts.len() / 4);
-        let (min, max) =
-            (simd.splat_f32(layer.activation.min), simd.splat_f32(layer.activation.max));
-        for lane in (0..output.width).step_by(S::LANES) {
-            let excess = simd.splat(image.zero_point - PACKED_ZERO);
-            let correction = simd.mul(simd.load(&starts[4 * lane..]), excess);
-            let scale = simd.load_f32(&layer.scales[channel + lane..]);
-            let scale = simd.mul_f32(scale, simd.splat_f32(image.scale));
-            let bias = simd.load_f32(layer.bias.get(channel + lane..).unwrap_or_default());
-            for pixel in 0..output.count {
-                let sum =
-                    simd.add(simd.load(&sums[pixel * width + lane..][..S::LANES]), correction);
-                let real = simd.add_f32(simd.mul_f32(simd.to_f32(sum), scale), bias);
-                simd.store_f32(
-                    simd.min_f32(max, simd.max_f32(min, real)),
-                    &mut output.row(pixel)[lane..],
-                );
-            }
-        }
-    }
-}
-
-impl<S: Simd> Kind for DynamicRangeKind<'_, S> {
+impl<S: Simd> Finish<S, S::Int> for Dequantize<'_> {
     type Output = f32;
 
-    fn stage_block<'a>(&'a self, block: &Block, space: &'a mut [u8]) -> &'a [u8] {
-        self.bytes(block.image).stage_block(block, space);
-        space
-    }
-
-    fn stage_panel(&self, block: &Block, panel: &Panel, space: &mut [u8]) {
-        self.bytes(block.image).stage_panel(block, panel, space);
-    }
-
-    fn compute(&self, Work { product, sums, mut output, pixel, channel, .. }: Work<'_, f32>) {
-        let (bytes, width) = (self.bytes(0), product.width());
-        let (mut image, mut image_end) =
-            (pixel / self.image_pixels, self.image_pixels - pixel % self.image_pixels);
-        for first in (0..output.count).step_by(STRIP_PIXELS) {
-            let end = output.count.min(first + STRIP_PIXELS);
-            bytes.multiply(&product.of_pixels(first..end), Rows::new(sums, end - first, width));
-            self.simd.enter(
-                #[inline(always)]
-                || {
-                    let mut next = first;
-                    while next < end {
-                        let pixels = next..end.min(image_end);
-                        let sums = (product.starts, &sums[(next - first) * width..]);
-                        next = pixels.end;
-                        self.finish(self.layer.images[image], channel, sums, output.slice(pixels));
-                        if next == image_end {
-                            (image, image_end) = (image + 1, image_end + self.image_pixels);
-                        }
-                    }
-                },
-            );
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
+    fn finish<const PIXELS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        Sums { low: sums, .. }: Sums<S::Int, PIXELS, VECTORS>,
+        header: &[u8],
+        place: Place<'_, f32>,
+    ) {
+        let (layer, zero) = (&self.layer, simd.splat_f32(0.0));
+        let mut images = [RowScale::default(); PIXELS];
+        for pixel in 0..PIXELS {
+            let index = (place.pixel + pixel * place.spacing) as u32 / self.image_pixels.max(1);
+            images[pixel] = layer.images.get(index as usize).copied().unwrap_or_default();
+            images[pixel].zero_point += Bytes::staging_offset(Dot::of_bytes(S::REGISTERS), false) - 1;
         }
+        let mut reals = [[zero; VECTORS]; PIXELS];
+        for vector in 0..VECTORS {
+            let (lane, channel) = (vector * S::LANES, place.channel + vector * S::LANES);
+            let start = simd.load(&header[4 * lane..]);
+            let scale = simd.load_f32(&layer.scales[channel..]);
+            let bias = simd.load_f32(layer.bias.get(channel..).unwrap_or_default());
+            for pixel in 0..PIXELS {
+                let correction = simd.mul(start, simd.splat(images[pixel].zero_point));
+                let sum = simd.to_f32(simd.add(sums[pixel][vector], correction));
+                let scale = simd.mul_f32(scale, simd.splat_f32(images[pixel].scale));
+                reals[pixel][vector] = simd.add_f32(simd.mul_f32(sum, scale), bias);
+            }
+        }
+        layer.finish.finish(simd, Sums { low: reals, high: None }, &[], place);
     }
 }

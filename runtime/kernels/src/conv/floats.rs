@@ -1,89 +1,177 @@
-//! Tuned float convolutions.
+//! Tuned float convolutions, and what may happen to their results before they are stored.
 
-use super::driver::{Kind, Work, drive};
-use super::layout::Panel;
-use super::schedule::{Block, STRIP_PIXELS, Schedule};
-use super::stage;
-use super::tile::{Floats, Rows};
+use super::finish::{Finish, Place, Sums};
+use super::source::Floats;
+use super::{Schedule, drive};
 use crate::activation::Activation;
 use crate::simd::Simd;
 use crate::{Cpu, dispatch};
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, Zeroable};
 
 /// Convolves floats with a filter from [`pack_f32`](super::pack_f32), packed for the instruction set of `cpu`.
 pub fn convolve_f32(
     cpu: Cpu,
-    (schedule, activation): (&Schedule, Activation),
+    (schedule, finish): (&Schedule, &FloatFinish),
     (input, packed): (&[f32], &[u8]),
     output: &mut [f32],
     scratch: &mut [u8],
 ) {
-    dispatch!(cpu, |simd| drive(
-        cpu,
-        schedule,
-        &FloatKind { simd, schedule, activation, input },
-        packed,
-        output,
-        scratch
-    ));
+    dispatch!(cpu, |simd| drive((cpu, simd), schedule, (Floats(input), packed, finish), output, scratch));
 }
 
-pub(super) struct FloatKind<'a, S> {
-    pub simd: S,
-    pub schedule: &'a Schedule,
-    pub activation: Activation,
-    pub input: &'a [f32],
+/// The numbers of a [`FloatFinish`].
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Afterwards {
+    /// The clamp before the residual is added.
+    pub first: Activation,
+    /// The channels of the residual, which may be fewer than the output's.
+    pub residual_channels: u32,
+    /// The clamp after it.
+    pub second: Activation,
+    /// 1 if a hard swish comes last.
+    pub has_hard_swish: u32,
 }
 
-impl<S: Simd> Kind for FloatKind<'_, S> {
-    type Output = f32;
-
-    fn stage_block<'a>(&'a self, block: &Block, space: &'a mut [u8]) -> &'a [u8] {
-        let Schedule { rows, columns, staged_bytes, layout, .. } = self.schedule;
-        if *staged_bytes == 0 {
-            let row = block.image * rows.input as usize + block.rows.start * rows.stride as usize;
-            let pixel =
-                row * columns.input as usize + block.columns.start * columns.stride as usize;
-            return cast_slice(&self.input[pixel * layout.filter.inputs()..]);
-        }
-        stage::dense((self.schedule, block), (self.input, 0.0), space, |value| value);
-        space
+impl From<Activation> for Afterwards {
+    fn from(first: Activation) -> Self {
+        Self { first, residual_channels: 0, second: Activation::NONE, has_hard_swish: 0 }
     }
+}
 
-    fn stage_panel(&self, block: &Block, panel: &Panel, space: &mut [u8]) {
-        let (simd, place) = (self.simd, (self.schedule, block, panel));
-        simd.enter(
-            #[inline(always)]
-            || {
-                stage::depthwise::<S, _, 1>(
-                    place,
-                    (self.input, 0.0),
-                    space,
-                    #[inline(always)]
-                    |[tap]| simd.load(tap),
-                );
-            },
-        );
+/// What happens to float sums, in this order: a clamp, a residual, a clamp, slopes, a hard swish.
+#[derive(Clone, Copy)]
+pub struct FloatFinish<'a> {
+    /// The clamps and the rest.
+    pub afterwards: Afterwards,
+    /// Values to add, for each pixel; or none.
+    pub residual: &'a [f32],
+    /// What negative results of each channel are multiplied by; or none.
+    pub slopes: &'a [f32],
+}
+
+impl From<Activation> for FloatFinish<'_> {
+    fn from(activation: Activation) -> Self {
+        Self { afterwards: activation.into(), residual: &[], slopes: &[] }
     }
+}
 
-    fn compute(&self, Work { product, sums, mut output, .. }: Work<'_, f32>) {
-        let (simd, width) = (self.simd, product.width());
-        if output.width == width {
-            return product.multiply::<S, Floats, _>(simd, self.activation, output);
-        }
-        let sums: &mut [f32] = cast_slice_mut(sums);
-        for first in (0..output.count).step_by(STRIP_PIXELS) {
-            let pixels = first..output.count.min(first + STRIP_PIXELS);
-            let strip = Rows::new(sums, pixels.len(), width);
-            product.of_pixels(pixels.clone()).multiply::<S, Floats, _>(
-                simd,
-                self.activation,
-                strip,
-            );
-            for (pixel, sums) in pixels.zip(sums.chunks_exact(width)) {
-                let row = output.row(pixel);
-                row.copy_from_slice(&sums[..row.len()]);
+impl FloatFinish<'_> {
+    /// Finishes pixels of this many channels one value at a time, which specifies the results.
+    pub fn apply_plainly(&self, channels: usize, values: &mut [f32]) {
+        let Afterwards { first, residual_channels, second, has_hard_swish } = self.afterwards;
+        for (pixel, values) in values.chunks_exact_mut(channels.max(1)).enumerate() {
+            let residual = &self.residual[pixel * residual_channels as usize..][..residual_channels as usize];
+            for (channel, value) in values.iter_mut().enumerate() {
+                let x = first.apply(*value);
+                let x = second.apply(residual.get(channel).map_or(x, |term| x + term));
+                let x = self.slopes.get(channel).filter(|_| x < 0.0).map_or(x, |slope| x * slope);
+                *value = if has_hard_swish == 0 { x } else { x * ((x + 3.0).clamp(0.0, 6.0) * SIXTH) };
             }
         }
+    }
+}
+
+const SIXTH: f32 = 1.0 / 6.0;
+
+#[inline(always)]
+fn clamp<S: Simd>(simd: S, Activation { min, max }: Activation, value: S::Float) -> S::Float {
+    simd.min_f32(simd.splat_f32(max), simd.max_f32(simd.splat_f32(min), value))
+}
+
+impl<S: Simd> Finish<S, S::Float> for FloatFinish<'_> {
+    type Output = f32;
+
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
+    fn finish<const PIXELS: usize, const VECTORS: usize>(
+        &self,
+        simd: S,
+        Sums { low: mut sums, .. }: Sums<S::Float, PIXELS, VECTORS>,
+        _: &[u8],
+        mut place: Place<'_, f32>,
+    ) {
+        let Afterwards { first, residual_channels, second, has_hard_swish } = self.afterwards;
+        macro_rules! change_all {
+            (|$value:ident, $vector:tt| $change:expr) => {
+                for vector in 0..VECTORS {
+                    for pixel in 0..PIXELS {
+                        let ($value, $vector) = (sums[pixel][vector], vector);
+                        sums[pixel][vector] = $change;
+                    }
+                }
+            };
+        }
+        if first != Activation::NONE {
+            change_all!(|x, _| clamp(simd, first, x));
+        }
+        if residual_channels != 0 {
+            let channels = residual_channels as usize;
+            let first = place.pixel * channels + place.channel;
+            for vector in 0..VECTORS {
+                let lanes = channels.saturating_sub(place.channel + vector * S::LANES);
+                macro_rules! add {
+                    ($lanes:expr) => {
+                        for pixel in 0..PIXELS {
+                            let at = first + pixel * place.spacing * channels + vector * S::LANES;
+                            // Only a pixel that the place lacks can lie past the end.
+                            let Some(terms) = self.residual.get(at..at + $lanes) else { break };
+                            sums[pixel][vector] = simd.add_f32(sums[pixel][vector], simd.load_f32(terms));
+                        }
+                    };
+                }
+                if lanes >= S::LANES {
+                    add!(S::LANES);
+                } else if lanes > 0 {
+                    add!(lanes);
+                }
+            }
+            if second != Activation::NONE {
+                change_all!(|x, _| clamp(simd, second, x));
+            }
+        }
+        if !self.slopes.is_empty() {
+            let mut slopes = sums[0];
+            for vector in 0..VECTORS {
+                slopes[vector] = simd.load_f32(&self.slopes[place.channel + vector * S::LANES..]);
+            }
+            change_all!(|x, vector| {
+                let (x, sloped) = (simd.to_bits(x), simd.to_bits(simd.mul_f32(x, slopes[vector])));
+                simd.with_bits(simd.select_by_sign(x, sloped, x))
+            });
+        }
+        if has_hard_swish != 0 {
+            change_all!(|x, _| {
+                let gate = clamp(simd, Activation::RELU6, simd.add_f32(x, simd.splat_f32(3.0)));
+                simd.mul_f32(x, simd.mul_f32(gate, simd.splat_f32(SIXTH)))
+            });
+        }
+        store(simd, sums, &mut place);
+    }
+}
+
+/// Only the last vector of a row may be short.
+#[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "indices show the tile")]
+pub(super) fn store<S: Simd, const PIXELS: usize, const VECTORS: usize>(
+    simd: S,
+    sums: [[S::Float; VECTORS]; PIXELS],
+    place: &mut Place<'_, f32>,
+) {
+    macro_rules! store {
+        () => {
+            for pixel in 0..PIXELS {
+                let Some(row) = place.row(pixel) else { break };
+                for vector in 0..VECTORS {
+                    simd.store_f32(sums[pixel][vector], &mut row[vector * S::LANES..]);
+                }
+            }
+        };
+    }
+    if place.width() == VECTORS * S::LANES {
+        store!();
+    } else {
+        assert!(place.width() > (VECTORS - 1) * S::LANES && place.width() < VECTORS * S::LANES);
+        store!();
     }
 }

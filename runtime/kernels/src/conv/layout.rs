@@ -1,7 +1,7 @@
-//! How a packed filter lies in memory. Nothing here depends on the size of the input.
+//! How a packed filter lies in memory. A layout serves inputs of any size.
 
-use super::Filter;
-use crate::InstructionSet;
+use super::{Filter, Geometry, depthwise, winograd};
+use crate::simd::Registers;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
@@ -10,11 +10,10 @@ use core::ops::Range;
 pub enum Numbers {
     /// Floats.
     F32,
-    /// Bytes.
-    Bytes {
-        /// Whether the filter's zero point is the middle of its type's range: 0 for `i8`, 128 for `u8`.
-        centered_filter: bool,
-    },
+    /// Bytes, with a filter whose zero point is this far above the middle of its type's range.
+    Bytes(i8),
+    /// 16-bit values, with a filter of `i8` values and no zero point.
+    Shorts,
 }
 
 /// The instruction that multiplies and adds, which decides the form of both its operands.
@@ -24,72 +23,87 @@ pub(super) struct Dot(u32);
 
 impl Dot {
     /// One product of floats in each lane.
-    pub const FLOATS: Self = Self(0);
+    pub const FLOATS: Self = Self(1);
     /// Two products of 16-bit values, with weights stored as bytes.
-    pub const PAIRS: Self = Self(1);
-    /// Two products of 16-bit values, with weights stored so.
-    pub const WIDE_PAIRS: Self = Self(2);
+    pub const PAIRS: Self = Self(2);
     /// Four products of an unsigned and a signed byte.
-    pub const QUADS: Self = Self(3);
+    pub const QUADS: Self = Self(4);
 
-    /// The products in a lane.
-    pub const fn depth(self) -> usize {
-        match self {
-            Self::FLOATS => 1,
-            Self::QUADS => 4,
-            _ => 2,
-        }
+    /// The instruction for bytes.
+    pub const fn of_bytes(registers: Registers) -> Self {
+        if registers.has_quads { Self::QUADS } else { Self::PAIRS }
     }
 
-    /// The bytes of one staged input value. A lane's worth is always a word of four bytes.
-    pub const fn value_bytes(self) -> usize {
-        4 / self.depth()
+    /// The products in a lane, whose inputs always make a word of four bytes.
+    pub const fn depth(self) -> usize {
+        self.0 as usize
+    }
+
+    /// The rows whose values share a word in a depthwise layer.
+    pub const fn stacked_rows(self) -> usize {
+        if matches!(self, Self::QUADS) { 3 } else { self.depth() }
     }
 
     /// The bytes of one lane's weights.
     pub const fn weight_bytes(self) -> usize {
         if matches!(self, Self::PAIRS) { 2 } else { 4 }
     }
+
+    /// The words per lane before a panel's weights: where its sums start, and how integers are scaled.
+    pub const fn header_words(self) -> usize {
+        if matches!(self, Self::FLOATS) { 1 } else { 4 }
+    }
 }
 
-/// What a layout needs to know of an instruction set.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Registers {
-    pub lanes: u32,
-    pub has_quads: bool,
-}
+/// Which kernel a filter is packed for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Method(u32);
 
-impl From<InstructionSet> for Registers {
-    fn from(instruction_set: InstructionSet) -> Self {
-        match instruction_set {
-            InstructionSet::Reference | InstructionSet::Portable => {
-                Self { lanes: 4, has_quads: false }
-            }
-            InstructionSet::Avx2 => Self { lanes: 8, has_quads: false },
-            InstructionSet::Avx512Vnni => Self { lanes: 16, has_quads: true },
-        }
+impl Method {
+    pub const DENSE: Self = Self(0);
+    pub const DEPTHWISE: Self = Self(1);
+    /// Winograd's, for squares of two by two outputs.
+    pub const WINOGRAD_2: Self = Self(2);
+    /// The same for four by four.
+    pub const WINOGRAD_4: Self = Self(4);
+
+    /// The side of Winograd's squares.
+    pub fn winograd_side(self) -> Option<usize> {
+        (self.0 >= 2).then_some(self.0 as usize)
     }
 }
 
 /// The vectors across the widest panel: six rows of them fill three quarters of the registers.
-pub(super) const fn widest_panel(lanes: usize) -> usize {
-    if lanes == 16 { 4 } else { 2 }
+pub(super) const fn widest_panel(registers: Registers) -> usize {
+    registers.count / 8
 }
 
-/// A filter as panels of neighbouring output channels, each one, two or four vectors wide.
+/// A filter as panels of neighbouring output channels, each a few vectors wide.
 ///
-/// A panel starts with one word per channel to begin its sums with and, for integers, two for its scale. Then comes
-/// one row of weights for each step of the dot instruction. Steps come in runs whose inputs lie side by side, and zero
-/// weights fill the last step of a run.
+/// A panel has a header, and then one row of weights for each step of the dot instruction. Steps come in runs whose
+/// inputs lie side by side, and zero weights fill the last step of a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Layout {
     /// The filter before packing.
     pub filter: Filter,
+    pub(super) method: Method,
     pub(super) dot: Dot,
     pub(super) lanes: u32,
-    /// The taps in a run: a row of the filter, or one.
-    pub(super) run_taps: u32,
+    /// 1 if the factors of integers are floats.
+    pub(super) rescales_floats: u32,
+    pub(super) runs: u32,
+    pub(super) run_steps: u32,
+    /// The panels of each group, the vectors of the narrower ones, and how many have one more.
+    group_panels: u32,
+    vectors: u32,
+    pub(super) wider_panels: u32,
+    /// What the true weights exceed the packed ones by, which is made up for with sums of the inputs.
+    pub(super) weight_offset: i32,
+    /// In place of that, a depthwise layout has room for this many sets of weights that add up. Before
+    /// each but the first is a row of zeros if it is not needed.
+    pub(super) passes: u32,
 }
 
 /// Neighbouring output channels that are summed together.
@@ -97,7 +111,6 @@ pub struct Layout {
 pub(super) struct Panel {
     /// The output channels. They may leave lanes of the last vector unused.
     pub channels: Range<usize>,
-    /// Their group, which is 0 in a depthwise layout.
     pub group: usize,
     pub vectors: usize,
     /// Its place in the packed filter.
@@ -105,98 +118,104 @@ pub(super) struct Panel {
 }
 
 impl Layout {
-    /// The layout for an instruction set, given the horizontal distance between taps.
-    pub fn new(
-        filter: Filter,
-        dilation: u32,
-        numbers: Numbers,
-        instruction_set: InstructionSet,
-    ) -> Self {
-        Self::for_registers(filter, dilation, numbers, instruction_set.into())
-    }
-
-    pub(super) fn for_registers(
-        filter: Filter,
-        dilation: u32,
-        numbers: Numbers,
-        registers: Registers,
-    ) -> Self {
-        let mut layout = Self { filter, dot: Dot::FLOATS, lanes: registers.lanes, run_taps: 1 };
-        if layout.is_depthwise() || (dilation == 1 && filter.groups == 1) {
-            layout.run_taps = filter.width.max(1);
-        }
-        layout.dot = match numbers {
-            Numbers::F32 => Dot::FLOATS,
-            Numbers::Bytes { centered_filter: true } if registers.has_quads => Dot::QUADS,
-            Numbers::Bytes { centered_filter: true } if !layout.is_depthwise() => Dot::PAIRS,
-            Numbers::Bytes { .. } => Dot::WIDE_PAIRS,
+    /// The layout for a filter with the strides and dilations of `usual`, whose sizes are only a hint.
+    pub fn new(usual: &Geometry, numbers: Numbers, registers: Registers) -> Self {
+        let (dot, filter_zero) = match numbers {
+            Numbers::F32 => (Dot::FLOATS, 0),
+            Numbers::Bytes(filter_zero) => (Dot::of_bytes(registers), i32::from(filter_zero)),
+            Numbers::Shorts => (Dot::PAIRS, 0),
         };
+        let filter @ Filter { outputs, height, width, depth, groups, .. } = usual.filter;
+        let lanes = registers.lanes as u32;
+        let mut layout = Self { filter, dot, lanes, passes: 1, ..Self::zeroed() };
+        layout.rescales_floats = registers.rescales_floats.into();
+        if depthwise::suits(&filter) {
+            layout.method = Method::DEPTHWISE;
+            layout.run_steps = depthwise::sliding_taps(usual, numbers, registers);
+            layout.runs = (height * width / layout.run_steps).div_ceil(dot.stacked_rows() as u32);
+            let vectors = outputs.div_ceil(lanes);
+            let has_pairs = depthwise::has_wide_tiles(registers) && outputs >= 2 * lanes;
+            (layout.vectors, layout.wider_panels) = (1, if has_pairs { vectors / 2 } else { 0 });
+            layout.group_panels = vectors - layout.wider_panels;
+            layout.passes += filter_zero.unsigned_abs().div_ceil(127);
+            return layout;
+        }
+        let vectors = (outputs / groups).div_ceil(lanes);
+        layout.group_panels = vectors.div_ceil(widest_panel(registers) as u32).max(1);
+        (layout.vectors, layout.wider_panels) =
+            (vectors / layout.group_panels, vectors % layout.group_panels);
+        layout.weight_offset = -filter_zero;
+        if dot == Dot::FLOATS {
+            layout.method = winograd::method_for(usual);
+        }
+        let reads_rows = usual.columns.dilation == 1 && groups == 1;
+        let (runs, run_taps) = match layout.method.winograd_side() {
+            Some(side) => ((side as u32 + 2).pow(2), 1),
+            None if reads_rows => (height, width),
+            None => (height * width, 1),
+        };
+        (layout.runs, layout.run_steps) = (runs, (run_taps * depth).div_ceil(dot.0));
         layout
     }
 
     /// The size of the packed filter.
     pub fn bytes(&self) -> u64 {
-        let channels =
-            self.sections() as u64 * (self.section_vectors() as u64 * u64::from(self.lanes));
-        let weights = (self.runs() * self.run_steps()) as u64 * self.dot.weight_bytes() as u64;
-        channels.saturating_mul(self.header_bytes() as u64 + weights)
+        let vectors = u64::from(self.group_vectors()) * self.groups() as u64;
+        vectors.saturating_mul(self.vector_bytes())
     }
 
-    /// Whether each lane reads an input channel of its own, and not the same one as the others.
-    pub(super) fn is_depthwise(&self) -> bool {
-        self.filter.depth == 1 && self.filter.groups > 1
+    /// The bytes of a panel for each of its vectors.
+    pub(super) fn vector_bytes(&self) -> u64 {
+        let steps = (u64::from(self.runs) * u64::from(self.run_steps) + 1) * u64::from(self.passes) - 1;
+        let lane = 4 * self.dot.header_words() as u64 + steps * self.dot.weight_bytes() as u64;
+        lane * u64::from(self.lanes)
     }
 
-    pub(super) fn runs(&self) -> usize {
-        self.filter.height as usize * (self.filter.width / self.run_taps) as usize
+    /// The taps in a run of a dense layout: a row of the filter, or one.
+    pub(super) fn run_taps(&self) -> usize {
+        if self.runs == self.filter.height { self.filter.width as usize } else { 1 }
     }
 
-    pub(super) fn run_steps(&self) -> usize {
-        (self.run_taps as usize * self.filter.depth as usize).div_ceil(self.dot.depth())
+    /// The ranges of output channels that no panel crosses.
+    fn groups(&self) -> usize {
+        if self.method == Method::DEPTHWISE { 1 } else { self.filter.groups as usize }
     }
 
-    /// The bytes before a panel's weights, per lane.
-    pub(super) fn header_bytes(&self) -> usize {
-        if self.dot == Dot::FLOATS { 4 } else { 12 }
-    }
-
-    /// The number of ranges of output channels that no panel crosses.
-    fn sections(&self) -> usize {
-        if self.is_depthwise() { 1 } else { self.filter.groups as usize }
-    }
-
-    fn section_vectors(&self) -> usize {
-        (self.filter.outputs as usize / self.sections()).div_ceil(self.lanes as usize)
+    fn group_vectors(&self) -> u32 {
+        self.group_panels * self.vectors + self.wider_panels
     }
 
     /// The lanes of the first panel, which no other exceeds.
     pub(super) fn widest(&self) -> usize {
-        let lanes = self.lanes as usize;
-        widest_panel(lanes).min(self.section_vectors()) * lanes
+        ((self.vectors + self.wider_panels.min(1)) * self.lanes) as usize
     }
 
     pub(super) fn panel_count(&self) -> usize {
-        let (vectors, widest) = (self.section_vectors(), widest_panel(self.lanes as usize));
-        self.sections() * (vectors / widest + (vectors % widest).count_ones() as usize)
+        if self.vectors == 0 { 0 } else { self.groups() * self.group_panels as usize }
     }
 
-    pub(super) fn panels(&self) -> impl Iterator<Item = Panel> + Clone {
-        let (lanes, section) =
-            (self.lanes as usize, self.filter.outputs as usize / self.sections());
-        let lane_bytes =
-            self.header_bytes() + self.runs() * self.run_steps() * self.dot.weight_bytes();
-        let (mut group, mut channel, mut offset) = (0, 0, 0);
-        (0..self.panel_count()).map(move |_| {
-            group += usize::from(channel == (group + 1) * section);
-            let left = (group + 1) * section - channel;
-            let mut vectors = widest_panel(lanes);
-            while (vectors - 1) * lanes >= left {
-                vectors /= 2;
-            }
-            let channels = channel..channel + left.min(vectors * lanes);
-            let bytes = offset..offset + vectors * lanes * lane_bytes;
-            (channel, offset) = (channels.end, bytes.end);
-            Panel { channels, group, vectors, bytes }
-        })
+    #[inline]
+    pub(super) fn panel(&self, index: usize) -> Panel {
+        let (lanes, per_group) = (self.lanes as usize, self.group_panels as usize);
+        let (group, index, outputs) = match self.groups() {
+            1 => (0, index, self.filter.outputs as usize),
+            _ => (index / per_group, index % per_group, self.filter.group_outputs()),
+        };
+        let before = index * self.vectors as usize + index.min(self.wider_panels as usize);
+        let vectors = self.vectors as usize + usize::from(index < self.wider_panels as usize);
+        let end = outputs.min((before + vectors) * lanes);
+        // The last depthwise panel overlaps the one before it, so that it too fills its vectors.
+        let start = match self.method {
+            Method::DEPTHWISE => end.saturating_sub(vectors * lanes),
+            _ => before * lanes,
+        };
+        let (first, size) =
+            (group * self.group_vectors() as usize + before, self.vector_bytes() as usize);
+        Panel {
+            channels: group * outputs + start..group * outputs + end,
+            group,
+            vectors,
+            bytes: first * size..(first + vectors) * size,
+        }
     }
 }

@@ -2,35 +2,43 @@
 //! the case of one tap.
 //!
 //! [`reference`] specifies the results. The tuned kernels work on filters that [`Layout`] has packed into panels of
-//! output channels. They walk the output in blocks ([`Schedule`]), and for each block:
+//! output channels, and each is put together from three parts:
 //!
-//! 1. stage the input that it needs, padded and in the form that the dot instruction takes;
-//! 2. for each panel, sum tiles of a few pixels in registers, reading each row of the window as one run;
-//! 3. finish the sums (rescale, clamp, narrow) while they are in the first-level cache.
+//! - a *source*: floats, bytes or 16-bit values, and the instruction that multiplies them;
+//! - a *method* that sums tiles of a few pixels by one panel in registers: dense, depthwise or Winograd's;
+//! - a *finish* that turns those sums into outputs before they leave the registers.
 
 mod bytes;
-mod driver;
+mod dense;
+mod depthwise;
 mod dynamic_range;
+mod finish;
 mod floats;
 mod layout;
 mod pack;
 pub mod reference;
-mod rescale;
 mod schedule;
-mod stage;
+mod source;
 #[cfg(test)]
 mod tests;
 mod tile;
 mod wide;
+mod winograd;
 
-pub use bytes::convolve_bytes;
+pub use bytes::ByteLayer;
 pub use dynamic_range::DynamicRange;
-pub use floats::convolve_f32;
+pub use floats::{Afterwards, FloatFinish, convolve_f32};
 pub use layout::{Layout, Numbers};
 pub use pack::{pack_bytes, pack_f32};
 pub use schedule::Schedule;
 pub use wide::{Wide, WideQuantized, WideRounding};
 
+use crate::Cpu;
+use crate::cpu::Disjoint;
+use crate::simd::Simd;
+use finish::Finish;
+use layout::{Dot, Method};
+use source::Source;
 use crate::activation::Bounds;
 use crate::rescale::Multiplier;
 use crate::window::Axis;
@@ -214,13 +222,58 @@ impl Scale {
     pub fn apply(self, sum: i32, rounding: Rounding) -> i32 {
         match rounding {
             Rounding::TWICE => self.multiplier().apply(sum),
-            _ => {
-                // Adding a half would carry the largest double below a half up to one.
-                let real = f64::from(sum) * self.real();
-                (real + 0.5f64.next_down().copysign(real)) as i32
-            }
+            _ => round_to_i32(f64::from(sum) * self.real()),
         }
     }
+}
+
+/// The nearest integer with ties away from zero, saturated. Unlike a cast, this vectorises.
+#[inline(always)]
+fn round_to_i32(real: f64) -> i32 {
+    // Adding a half would carry the largest double below a half up to one.
+    let rounded = real + 0.5f64.next_down().copysign(real);
+    let raised = if rounded > f64::from(i32::MIN) { rounded } else { f64::from(i32::MIN) };
+    let within = if raised < f64::from(i32::MAX) { raised } else { f64::from(i32::MAX) };
+    // SAFETY: it is finite and in range, even if `real` was NaN.
+    unsafe { within.to_int_unchecked() }
+}
+
+/// Runs a schedule's method on the threads of `cpu`.
+fn drive<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
+    (cpu, simd): (Cpu, S),
+    schedule: &Schedule,
+    layer: (I, &[u8], &F),
+    output: &mut [F::Output],
+    scratch: &mut [u8],
+) {
+    let Schedule { layout, batches, rows, columns, .. } = *schedule;
+    let sizes = [rows.output, columns.output, layout.filter.outputs];
+    let count = sizes.into_iter().try_fold(batches, u32::checked_mul);
+    assert!(count.is_some_and(|count| count as usize == output.len()));
+    assert!(layout.dot == I::DOT && layout.lanes as usize == S::LANES);
+    if output.is_empty() {
+        return;
+    }
+    let output = &Disjoint::new(output);
+    cpu.fork(schedule.parts as usize, scratch, schedule.part_bytes() as usize, &|part, parts, scratch| {
+        let share = (part, parts, scratch);
+        // SAFETY: the output's size is checked above, and `fork` runs each part once.
+        simd.enter(
+            #[inline(always)]
+            move || unsafe {
+                match layout.method {
+                    Method::DEPTHWISE => depthwise::convolve(simd, schedule, layer, output, share),
+                    Method::WINOGRAD_2 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                        winograd::convolve::<S, I, F, 2>(simd, schedule, layer, output, share);
+                    }
+                    Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                        winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
+                    }
+                    _ => dense::convolve(simd, schedule, layer, output, share),
+                }
+            },
+        );
+    });
 }
 
 /// The entry for `channel` in a list that has one for each channel, one for all, or none, which means zero.

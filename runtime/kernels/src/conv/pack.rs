@@ -1,139 +1,242 @@
 //! Packs filters into a [`Layout`].
 
-use super::layout::{Dot, Layout, Panel};
-use super::{Quantized, Rounding, Scale, of_channel};
-use crate::rescale::Multiplier;
-use bytemuck::{Pod, cast_slice_mut};
+use super::bytes::PLAIN_SCALES;
+use super::layout::{Dot, Layout, Method, Panel};
+use super::source::Bytes;
+use super::{Quantized, Rounding, Scale, of_channel, winograd};
+use crate::simd::{Simd, rescale_factors};
+use crate::{Cpu, dispatch};
+use bytemuck::{cast, cast_slice, cast_slice_mut};
+
+/// Calls `pack` with each panel, its header and its rows of weights, on the threads of `cpu`.
+fn each_panel(
+    cpu: Cpu,
+    layout: &Layout,
+    packed: &mut [u8],
+    pack: &(dyn Fn(&Panel, &mut [u8], &mut [u8]) + Sync),
+) {
+    let (count, parts) = (layout.panel_count(), cpu.parts(layout.panel_count(), layout.vector_bytes() as usize));
+    let packed = crate::cpu::Disjoint::new(packed);
+    cpu.fork(parts, &mut [], 0, &|part, parts, _| {
+        for panel in crate::cpu::share(count, part, parts).map(|index| layout.panel(index)) {
+            // SAFETY: panels do not overlap, and each is in one part.
+            let bytes = unsafe { packed.slice(panel.bytes.clone()) };
+            let lanes = panel.vectors * layout.lanes as usize;
+            let (header, rows) = bytes.split_at_mut(4 * layout.dot.header_words() * lanes);
+            pack(&panel, header, rows);
+        }
+    });
+}
 
 /// Packs a float filter and its bias, which may be empty. `packed` has [`Layout::bytes`] bytes, aligned to four.
-pub fn pack_f32(layout: &Layout, weights: &[f32], bias: &[f32], packed: &mut [u8]) {
-    for panel in layout.panels() {
-        let width = panel.vectors * layout.lanes as usize;
-        let (starts, rows) =
-            cast_slice_mut::<u8, f32>(&mut packed[panel.bytes.clone()]).split_at_mut(width);
+pub fn pack_f32(cpu: Cpu, layout: &Layout, weights: &[f32], bias: &[f32], packed: &mut [u8]) {
+    each_panel(cpu, layout, packed, &|panel, header, rows| {
+        let (filter, starts): (_, &mut [f32]) = (&layout.filter, cast_slice_mut(header));
+        let (width, taps) = (starts.len(), filter.height as usize * filter.width as usize);
         starts.fill(0.0);
-        starts
-            .iter_mut()
-            .zip(panel.channels.clone())
-            .for_each(|(start, channel)| *start = of_channel(bias, channel));
-        if layout.filter.output_stride == 1 {
-            copy_rows(layout, &panel, weights, rows);
-        } else {
-            interleave::<_, _, 1>(layout, &panel, weights, rows, |weight| weight, |_, _| {});
+        for (start, channel) in starts.iter_mut().zip(panel.channels.clone()) {
+            *start = of_channel(bias, channel);
         }
+        let (rows, depth): (&mut [f32], _) = (cast_slice_mut(rows), filter.depth as usize);
+        dispatch!(cpu, |simd| {
+            if filter.output_stride == 1 {
+                // Channels lie side by side already.
+                let stride = filter.depth_stride as usize;
+                for (step, row) in rows.chunks_exact_mut(width).take(taps * depth).enumerate() {
+                    let from = &weights[step * stride..][panel.channels.clone()];
+                    copy_padded(simd, from, row);
+                }
+            } else {
+                let from = cast_slice(&weights[filter.start(panel.channels.start, 0).min(weights.len())..]);
+                let lines = Lines { from, count: panel.channels.len(), pitch: 4 * filter.output_stride as usize, flip: 0 };
+                lines.transpose(simd, 4 * taps * depth, cast_slice_mut(rows), width);
+            }
+            if let Some(side) = layout.method.winograd_side() {
+                winograd::transform_panel(simd, side, rows);
+            }
+        });
+    });
+}
+
+#[inline(always)]
+fn copy_padded<S: Simd>(simd: S, from: &[f32], to: &mut [f32]) {
+    for (index, to) in to.chunks_mut(S::LANES).enumerate() {
+        simd.store_f32(simd.load_f32(from.get(index * S::LANES..).unwrap_or_default()), to);
     }
 }
 
 /// Packs a filter of `i8` values, or of `u8` values if `unsigned`, with its bias and scales.
 pub fn pack_bytes(
+    cpu: Cpu,
     layout: &Layout,
     (quantized, unsigned): (&Quantized, bool),
     weights: &[u8],
     (bias, scales): (&[i32], &[Scale]),
     packed: &mut [u8],
 ) {
-    // Flipping the top bit moves a byte between the two types. Inputs are staged as unsigned.
-    let (flip, to_unsigned) = if unsigned { (0, 0) } else { (0x80, 128) };
-    let (input_zero, filter_zero) =
-        (quantized.input_zero + to_unsigned, (quantized.filter_zero + to_unsigned) as i16);
-    let centered = move |weight: u8| i16::from(weight ^ flip) - filter_zero;
-    for panel in layout.panels() {
-        let width = panel.vectors * layout.lanes as usize;
-        let (header, rows) =
-            packed[panel.bytes.clone()].split_at_mut(width * layout.header_bytes());
-        let (starts, factors) = cast_slice_mut::<u8, i32>(header).split_at_mut(width);
-        for lane in 0..width {
-            let channel = panel.channels.start + lane.min(panel.channels.len() - 1);
-            let mut scale = of_channel(scales, channel);
-            if quantized.rounding == Rounding::TWICE && scale.multiplier().multiplier == 0 {
-                // Zero with a right shift keeps the panel on the fast path.
-                scale = bytemuck::cast(Multiplier { multiplier: 0, shift: -1 });
-            }
-            starts[lane] = of_channel(bias, channel);
-            [factors[lane], factors[width + lane]] = scale.0;
+    // Flipping the top bit moves a byte between the two types.
+    let flip = if unsigned { 0x80 } else { 0 };
+    let filter_zero = i32::from((quantized.filter_zero as u8 ^ flip) as i8);
+    let input_zero = quantized.input_zero + Bytes::staging_offset(layout.dot, unsigned);
+    let products = layout.filter.products();
+    let reach = products as u64 * 255 * (128 + u64::from(filter_zero.unsigned_abs()));
+    each_panel(cpu, layout, packed, &|panel, header, rows| {
+        let (starts, factors) = cast_slice_mut::<u8, i32>(header).split_at_mut(panel.vectors * layout.lanes as usize);
+        starts.fill(0);
+        if layout.method == Method::DEPTHWISE {
+            stack_weights(layout, panel, (weights, flip, filter_zero), rows, starts);
+        } else {
+            interleave_weights(cpu, layout, panel, (weights, flip), rows, starts);
         }
-        let subtract_zero = |lane: usize, weights: &[u8]| {
-            let sum =
-                weights.iter().fold(0i32, |sum, &weight| sum.wrapping_add(centered(weight).into()));
-            starts[lane] = starts[lane].wrapping_sub(sum.wrapping_mul(input_zero));
+        for (start, channel) in starts.iter_mut().zip(panel.channels.clone()) {
+            let sum = start.wrapping_sub(filter_zero.wrapping_mul(products as i32));
+            *start = of_channel(bias, channel).wrapping_sub(sum.wrapping_mul(input_zero));
+        }
+        let width = starts.len();
+        let channel = |lane: usize| (panel.channels.start + lane).min(panel.channels.end - 1);
+        let mut set = |lane: usize, words: [i32; 3]| {
+            [factors[lane], factors[width + lane], factors[2 * width + lane]] = words;
         };
-        let narrow = move |weight| centered(weight) as u8;
-        match layout.dot {
-            Dot::PAIRS => {
-                interleave::<_, _, 2>(layout, &panel, weights, rows, narrow, subtract_zero)
-            }
-            Dot::QUADS => {
-                interleave::<_, _, 4>(layout, &panel, weights, rows, narrow, subtract_zero)
-            }
-            _ => interleave::<_, _, 2>(
-                layout,
-                &panel,
-                weights,
-                cast_slice_mut(rows),
-                centered,
-                subtract_zero,
-            ),
+        let has_vector_factors = quantized.rounding == Rounding::TWICE
+            && (0..width).all(|lane| {
+                let largest = reach + u64::from(of_channel(bias, channel(lane)).unsigned_abs());
+                let scale = of_channel(scales, channel(lane)).multiplier();
+                let words = rescale_factors(scale, largest, layout.rescales_floats != 0);
+                words.map(|words| set(lane, words)).is_some()
+            });
+        for lane in (0..width).filter(|_| !has_vector_factors) {
+            let Scale([first, second]) = of_channel(scales, channel(lane));
+            set(lane, [first, second, PLAIN_SCALES]);
         }
-    }
+    });
 }
 
-/// Fills a float panel from a filter whose output channels lie side by side already.
-fn copy_rows(layout: &Layout, panel: &Panel, weights: &[f32], rows: &mut [f32]) {
-    let (filter, width) = (&layout.filter, panel.vectors * layout.lanes as usize);
-    let mut rows = rows.chunks_exact_mut(width);
-    for tap in 0..filter.height as usize * filter.width as usize {
-        for (index, row) in (0..filter.depth as usize).zip(&mut rows) {
-            let start =
-                filter.start(panel.channels.start, tap) + index * filter.depth_stride as usize;
-            let source = &weights[start..][..panel.channels.len()];
-            if let (Ok(row), Ok(source)) =
-                (<&mut [f32; 16]>::try_from(&mut *row), source.try_into())
-            {
-                *row = source;
-            } else {
-                row[..source.len()].copy_from_slice(source);
-                row[source.len()..].fill(0.0);
-            }
-        }
-    }
-}
-
-/// Fills a panel with `DEPTH` weights per lane and step, and shows each lane's weights to `visit`, piece by piece.
-fn interleave<From: Copy, To: Pod, const DEPTH: usize>(
+/// Fills a dense panel, and adds up the weights of each lane as it has them.
+fn interleave_weights(
+    cpu: Cpu,
     layout: &Layout,
     panel: &Panel,
-    weights: &[From],
-    rows: &mut [To],
-    convert: impl Fn(From) -> To,
-    mut visit: impl FnMut(usize, &[From]),
+    (weights, flip): (&[u8], u8),
+    rows: &mut [u8],
+    sums: &mut [i32],
 ) {
-    let (filter, width) = (&layout.filter, panel.vectors * layout.lanes as usize);
-    let (depth, run_taps) = (filter.depth as usize, layout.run_taps as usize);
-    let is_contiguous =
-        filter.depth_stride == 1 && (run_taps == 1 || filter.tap_stride == filter.depth);
-    rows.fill(To::zeroed());
-    let runs =
-        rows.as_chunks_mut::<DEPTH>().0.chunks_exact_mut((layout.run_steps() * width).max(1));
-    for (run, steps) in runs.enumerate() {
-        for (lane, channel) in panel.channels.clone().enumerate() {
-            if is_contiguous {
-                let source = &weights[filter.start(channel, run * run_taps)..][..run_taps * depth];
-                visit(lane, source);
-                let (whole, rest) = source.as_chunks::<DEPTH>();
-                for (step, word) in steps.chunks_exact_mut(width).zip(whole) {
-                    step[lane] = word.map(&convert);
+    let (filter, width, word) = (&layout.filter, sums.len(), layout.dot.depth());
+    let (length, pitch) = (layout.run_taps() * filter.depth as usize, filter.output_stride as usize);
+    dispatch!(cpu, |simd| {
+        let runs = rows.chunks_exact_mut((layout.run_steps as usize * width * word).max(1));
+        for (run, rows) in runs.enumerate() {
+            let from = &weights[filter.start(panel.channels.start, run * layout.run_taps())..];
+            let lines = Lines { from, count: panel.channels.len(), pitch, flip };
+            match (filter.depth_stride as usize, layout.dot) {
+                (1, Dot::QUADS) => lines.transpose(simd, length, cast_slice_mut(rows), width),
+                (stride, Dot::QUADS) => lines.gather::<4>(length, stride, rows, width),
+                (stride, _) => lines.gather::<2>(length, stride, rows, width),
+            }
+        }
+        add_up(simd, layout.dot, rows, sums);
+    });
+}
+
+#[inline(always)]
+fn add_up<S: Simd>(simd: S, dot: Dot, rows: &[u8], sums: &mut [i32]) {
+    let row_bytes = sums.len() * dot.depth();
+    for (vector, sums) in sums.chunks_mut(S::LANES).enumerate() {
+        let mut total = simd.splat(0);
+        for row in rows.chunks_exact(row_bytes) {
+            let weights = &row[vector * S::LANES * dot.depth()..];
+            total = match dot {
+                Dot::QUADS => simd.dot_quads(total, simd.splat(cast([1u8; 4])), simd.load(weights)),
+                _ => simd.dot_pairs(total, simd.splat(cast([1i16; 2])), simd.load_i8_as_i16(cast_slice(weights))),
+            };
+        }
+        simd.store(total, sums);
+    }
+}
+
+/// Fills a depthwise panel, and adds up the weights of each lane with their zero point left in. A weight that is too far
+/// from that point for a byte leaves its remainder to the next pass.
+fn stack_weights(
+    layout: &Layout,
+    panel: &Panel,
+    (weights, flip, zero): (&[u8], u8, i32),
+    rows: &mut [u8],
+    sums: &mut [i32],
+) {
+    let (filter, stacked, word) = (&layout.filter, layout.dot.stacked_rows(), layout.dot.depth());
+    let (width, row_bytes) = (layout.run_steps as usize, sums.len() * word);
+    let pass_bytes = (layout.runs as usize * width + 1) * row_bytes;
+    rows.fill(0);
+    for (y, x) in (0..filter.products() / width).flat_map(|y| (0..width).map(move |x| (y, x))) {
+        let first = (y / stacked * width + x) * row_bytes + y % stacked;
+        for (lane, (sum, channel)) in sums.iter_mut().zip(panel.channels.clone()).enumerate() {
+            let weight = i32::from((weights[filter.start(channel, y * width + x)] ^ flip) as i8);
+            let (mut rest, mut pass) = (weight - zero, 0);
+            *sum += weight;
+            loop {
+                let part = rest.clamp(i8::MIN.into(), i8::MAX.into());
+                rows[pass + first + lane * word] = part as u8;
+                (rest, pass) = (rest - part, pass + pass_bytes);
+                if rest == 0 {
+                    break;
                 }
-                for (place, &weight) in rest.iter().enumerate() {
-                    steps[whole.len() * width + lane][place] = convert(weight);
+                rows[pass - row_bytes] = 1;
+            }
+        }
+    }
+}
+
+/// The weights of a panel's channels, each as a line of bytes.
+#[derive(Clone, Copy)]
+struct Lines<'a> {
+    from: &'a [u8],
+    count: usize,
+    pitch: usize,
+    /// What each byte is combined with by exclusive or.
+    flip: u8,
+}
+
+impl Lines<'_> {
+    /// Writes each word of the first `length` bytes as a row of `width` lanes.
+    #[inline(always)]
+    fn transpose<S: Simd>(self, simd: S, length: usize, rows: &mut [u32], width: usize) {
+        let (flips, half) = ([self.flip; 64], S::LANES / 2);
+        for (first, rows) in (0..length).step_by(4 * S::LANES).zip(rows.chunks_mut(S::LANES * width)) {
+            let size = (length - first).min(4 * S::LANES);
+            let flips = simd.load(&flips[..size]);
+            for lane in (0..width).step_by(S::LANES) {
+                let mut square = [simd.splat(0); 16];
+                for (vector, line) in square[..S::LANES].iter_mut().zip(lane..self.count) {
+                    *vector = simd.xor(simd.load(&self.from[line * self.pitch + first..][..size]), flips);
+                }
+                for _ in 0..S::LANES.ilog2() {
+                    let before = square;
+                    for index in 0..half {
+                        [square[2 * index], square[2 * index + 1]] = simd.interleave(before[index], before[half + index]);
+                    }
+                }
+                for (&vector, row) in square[..size.div_ceil(4)].iter().zip(rows.chunks_exact_mut(width)) {
+                    simd.store(vector, &mut row[lane..]);
+                }
+            }
+        }
+    }
+
+    /// The same for words of `N` bytes, which lie `stride` apart in a line.
+    #[inline(never)]
+    fn gather<const N: usize>(self, length: usize, stride: usize, rows: &mut [u8], width: usize) {
+        rows.fill(0);
+        for (step, row) in rows.as_chunks_mut::<N>().0.chunks_exact_mut(width).enumerate() {
+            let (row, from) = (&mut row[..self.count], &self.from[step * N * stride..]);
+            if stride == 1 && (step + 1) * N <= length {
+                for (line, word) in row.iter_mut().enumerate() {
+                    word.copy_from_slice(&from[line * self.pitch..][..N]);
+                    word.iter_mut().for_each(|byte| *byte ^= self.flip);
                 }
                 continue;
             }
-            for tap in 0..run_taps {
-                let start = filter.start(channel, run * run_taps + tap);
-                for (index, place) in (tap * depth..(tap + 1) * depth).enumerate() {
-                    let weight = weights[start + index * filter.depth_stride as usize];
-                    visit(lane, &[weight]);
-                    steps[place / DEPTH * width + lane][place % DEPTH] = convert(weight);
+            for place in 0..N.min(length - step * N) {
+                for (word, byte) in row.iter_mut().zip(from[place * stride..].iter().step_by(self.pitch)) {
+                    word[place] = byte ^ self.flip;
                 }
             }
         }

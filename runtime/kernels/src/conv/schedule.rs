@@ -1,13 +1,11 @@
 //! Cuts a convolution into blocks that fit the caches, and shares them among threads.
 
-use super::Geometry;
-use super::layout::{Dot, Layout};
+use super::{Geometry, depthwise};
+use super::layout::{Dot, Layout, Method};
+use super::tile::WHOLE_TILES;
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
-
-/// The most pixels whose sums wait to be finished. Every tile height divides it.
-pub(super) const STRIP_PIXELS: usize = 48;
 
 /// Dot instructions that take about as long as handing work to another core.
 const MIN_DOTS_PER_PART: u64 = 12_000;
@@ -25,19 +23,18 @@ pub struct Schedule {
     pub(super) batches: u32,
     pub(super) rows: Axis,
     pub(super) columns: Axis,
-    /// The size of a block, in output pixels: whole rows, or a piece of one.
+    /// The size of a block, in output pixels: whole rows, or a piece of one. For Winograd's method it is one row of
+    /// squares.
     pub(super) block_rows: u32,
     pub(super) block_columns: u32,
     /// How many threads take part. They share out either the blocks or the panels.
     pub(super) parts: u32,
     pub(super) shares_panels: u32,
-    /// The input columns between staged pixels, which is 1 except in depthwise layouts.
-    pub(super) step: u32,
     /// The bytes between staged pixels, and between staged rows.
     pub(super) pixel_pitch: u32,
     pub(super) row_pitch: u32,
-    /// The size of a staged block: zero if the input serves as it is.
-    pub(super) staged_bytes: u32,
+    /// The sizes of the pieces of one thread's scratch.
+    spaces: [u32; 4],
 }
 
 /// Output pixels that lie side by side in memory.
@@ -51,19 +48,28 @@ impl Schedule {
     /// Plans for up to `threads` threads. `None` if a block would need 2 GiB or more.
     pub fn new(geometry: &Geometry, layout: Layout, threads: usize) -> Option<Self> {
         let Geometry { mut batches, mut rows, mut columns, .. } = *geometry;
-        if rows == Axis::pointwise(rows.input) && columns == Axis::pointwise(columns.input) {
+        let is_pointwise =
+            rows == Axis::pointwise(rows.input) && columns == Axis::pointwise(columns.input);
+        if is_pointwise && layout.method == Method::DENSE {
             (batches, rows, columns) =
                 (1, Axis::pointwise(1), Axis::pointwise(geometry.pixels().try_into().ok()?));
         }
-        let (pixels, outputs) = (geometry.pixels() as u64, u64::from(layout.filter.outputs));
+        let outputs = u64::from(layout.filter.outputs);
+        // What a tile has a row of sums for.
+        let pixels = match layout.method.winograd_side() {
+            Some(side) => squares(geometry, side),
+            None => geometry.pixels() as u64,
+        };
         // Finishing a vector costs about as much as four dots.
-        let dots_per_pixel = outputs.div_ceil(layout.lanes.into())
-            * ((layout.runs() * layout.run_steps()) as u64 + 4);
-        let parts = (pixels.max(4).saturating_mul(dots_per_pixel) / MIN_DOTS_PER_PART)
+        let steps = u64::from(layout.runs) * u64::from(layout.run_steps);
+        let dots = outputs.div_ceil(layout.lanes.into()) * (steps + 4);
+        let parts = (pixels.max(4).saturating_mul(dots) / MIN_DOTS_PER_PART)
             .clamp(1, threads.max(1) as u64);
         let panels = layout.panel_count() as u64;
-        let shares_panels = pixels < outputs
+        let shares_panels = layout.method != Method::DEPTHWISE
+            && pixels < outputs
             && (panels.is_multiple_of(parts) || panels >= 4 * parts || pixels < 6 * parts);
+        let pixel_pitch = layout.filter.inputs().checked_mul(4 / layout.dot.depth())?;
         let mut schedule = Self {
             layout,
             batches,
@@ -71,23 +77,17 @@ impl Schedule {
             columns,
             parts: if shares_panels { parts.min(panels) } else { parts } as u32,
             shares_panels: shares_panels.into(),
-            step: 1,
+            pixel_pitch: pixel_pitch.try_into().ok()?,
             ..Self::zeroed()
         };
-        if layout.is_depthwise() {
-            let word_reach = layout.dot.depth() as u64 * u64::from(columns.dilation);
-            schedule.step = if layout.run_steps() > 1 {
-                gcd(columns.stride.into(), word_reach) as u32
-            } else {
-                columns.stride
-            };
-            schedule.pixel_pitch = 4 * layout.widest() as u32;
-        } else {
-            schedule.pixel_pitch =
-                layout.filter.inputs().checked_mul(layout.dot.value_bytes())?.try_into().ok()?;
+        let spaces = match layout.method {
+            Method::DENSE => schedule.plan_dense()?,
+            Method::DEPTHWISE => schedule.plan_depthwise()?,
+            _ => schedule.plan_winograd(pixels),
+        };
+        for (space, bytes) in schedule.spaces.iter_mut().zip(spaces) {
+            *space = i32::try_from(bytes.checked_next_multiple_of(64)?).ok()? as u32;
         }
-        schedule.choose_blocks();
-        schedule.measure_blocks()?;
         Some(schedule)
     }
 
@@ -103,30 +103,79 @@ impl Schedule {
 
     /// The working space for all threads together, which must be aligned to 64 bytes.
     pub fn scratch_bytes(&self) -> u64 {
-        self.scratch_sizes().iter().sum::<u64>() * u64::from(self.parts)
+        self.part_bytes() * u64::from(self.parts)
     }
 
-    /// One thread's space for staged input, sums, the offsets of pixels, and those of runs.
-    pub(super) fn scratch_sizes(&self) -> [u64; 4] {
-        let pixels = u64::from(self.block_rows) * u64::from(self.block_columns);
-        let sums =
-            4 * self.layout.widest() as u64 * pixels.next_multiple_of(4).min(STRIP_PIXELS as u64);
-        [self.staged_bytes.into(), sums, 4 * pixels, 4 * self.runs() as u64]
-            .map(|bytes| bytes.next_multiple_of(64))
+    pub(super) fn part_bytes(&self) -> u64 {
+        self.spaces.iter().map(|&bytes| u64::from(bytes)).sum()
+    }
+
+    /// Cuts one thread's scratch into its pieces.
+    #[inline(always)]
+    pub(super) fn cut<'a>(&self, scratch: &'a mut [u8]) -> [&'a mut [u8]; 4] {
+        let (first, scratch) = scratch.split_at_mut(self.spaces[0] as usize);
+        let (second, scratch) = scratch.split_at_mut(self.spaces[1] as usize);
+        let (third, fourth) = scratch.split_at_mut(self.spaces[2] as usize);
+        [first, second, third, fourth]
+    }
+
+    /// How many threads have blocks of their own.
+    fn sharers(&self) -> u64 {
+        if self.shares_panels == 0 { self.parts.into() } else { 1 }
+    }
+
+    /// Scratch holds a pixel of padding, and two tables of addresses.
+    fn plan_depthwise(&self) -> Option<[u64; 4]> {
+        let Layout { runs, run_steps, dot, .. } = self.layout;
+        let loaded = depthwise::tile_columns(run_steps, self.columns.stride) as u64;
+        // A tile may reach past the last output, which must not overflow on any target.
+        let step = u64::from(self.columns.stride.max(self.columns.dilation));
+        i32::try_from(2 * loaded * step + reach(&self.columns, self.columns.output as usize) as u64).ok()?;
+        let table = 8 * u64::from(runs) * dot.stacked_rows() as u64 * loaded;
+        Some([self.pixel_pitch.into(), table, table, 0])
+    }
+
+    /// Scratch holds transformed inputs, their products with a panel, and the offsets of squares.
+    fn plan_winograd(&mut self, squares: u64) -> [u64; 4] {
+        let (layout, sharers) = (self.layout, self.sharers());
+        self.pixel_pitch = 4 * layout.filter.depth.next_multiple_of(layout.lanes);
+        // One more line of cache keeps the squares in different sets.
+        let inputs = u64::from(layout.runs) * u64::from(self.pixel_pitch) + 64;
+        let products = u64::from(layout.runs) * 4 * layout.widest() as u64 + 64;
+        let most = if layout.bytes() <= SMALL_FILTER / 2 { 8 } else { 24 };
+        let blocks = squares.div_ceil(most).max(1).next_multiple_of(sharers);
+        let block = squares.div_ceil(blocks).next_multiple_of(if blocks > sharers { 4 } else { 1 });
+        (self.block_rows, self.block_columns) = (1, block.max(1) as u32);
+        [inputs * block, products * block, 4 * block, 0]
+    }
+
+    /// Scratch holds staged input, the offsets of pixels and of runs, and corrections.
+    fn plan_dense(&mut self) -> Option<[u64; 4]> {
+        self.choose_blocks();
+        let is_staged =
+            self.layout.dot != Dot::FLOATS || is_padded(&self.rows) || is_padded(&self.columns);
+        let width = match is_staged {
+            true => reach(&self.columns, self.block_columns as usize),
+            false => self.columns.input as usize,
+        };
+        let row_pitch = width as u64 * u64::from(self.pixel_pitch);
+        // Whole vectors are written and read, up to one past the end.
+        let bytes = row_pitch.checked_mul(reach(&self.rows, self.block_rows as usize) as u64)?;
+        let bytes = u32::try_from(bytes.checked_add(64)?).ok()?;
+        self.row_pitch = row_pitch as u32;
+        let pixels = 4 * u64::from(self.block_rows) * u64::from(self.block_columns);
+        let corrections = if self.layout.weight_offset == 0 { 0 } else { pixels };
+        let runs = 4 * u64::from(self.layout.runs);
+        Some([if is_staged { bytes.into() } else { 0 }, pixels, runs, corrections])
     }
 
     /// The pixels that a block should have.
     fn block_pixels(&self) -> u64 {
-        let pitch = u64::from(self.pixel_pitch.max(1));
-        let input = pitch
-            * (u64::from(self.columns.stride / self.step) * u64::from(self.rows.stride))
-                .min(1 << 16);
+        let jump = (u64::from(self.columns.stride) * u64::from(self.rows.stride)).min(1 << 16);
+        let input = u64::from(self.pixel_pitch.max(1)) * jump;
         let output = u64::from(self.layout.filter.outputs)
             * if self.layout.dot == Dot::FLOATS { 4 } else { 1 };
-        if self.layout.is_depthwise() {
-            // Every panel walks over the block's input and output.
-            ((24 << 10) / input).min((256 << 10) / (output * (1 + input / pitch)).max(1)).max(24)
-        } else if self.layout.bytes() <= SMALL_FILTER {
+        if self.layout.bytes() <= SMALL_FILTER {
             ((16 << 10) / (input + output)).clamp(48, 384)
         } else {
             ((256 << 10) / input).clamp(48, 288)
@@ -136,9 +185,8 @@ impl Schedule {
     fn choose_blocks(&mut self) {
         let (height, width) =
             (u64::from(self.rows.output.max(1)), u64::from(self.columns.output.max(1)));
-        let sharers = if self.shares_panels == 0 { u64::from(self.parts) } else { 1 };
         // How many equal pieces each image needs, so that every thread gets the same work.
-        let pieces = sharers / gcd(sharers, self.batches.into());
+        let pieces = self.sharers() / gcd(self.sharers(), self.batches.into());
         let balanced = |length: u64, most: u64| {
             length.div_ceil(length.div_ceil(most).next_multiple_of(pieces))
         };
@@ -147,7 +195,8 @@ impl Schedule {
         let pixels = self.block_pixels();
         if height < pieces || (self.rows.size == 1 && width > pixels) || width > 16 * pixels {
             let columns = balanced(width, pixels.max(4 * overlap(&self.columns)));
-            let whole_tiles = columns.next_multiple_of(if columns > 24 { 6 } else { 2 });
+            let is_one_each = columns * pieces >= width;
+            let whole_tiles = columns.next_multiple_of(if is_one_each { 2 } else { WHOLE_TILES as u64 });
             (self.block_rows, self.block_columns) = (1, whole_tiles.min(width) as u32);
         } else {
             let rows = (pixels / width).max(3 * overlap(&self.rows)).max(1);
@@ -155,81 +204,33 @@ impl Schedule {
         }
     }
 
-    fn measure_blocks(&mut self) -> Option<()> {
-        let is_padded = |axis: &Axis| {
-            axis.padding > 0 || reach(axis, axis.output as usize) > axis.input as usize
-        };
-        let is_staged = self.layout.dot != Dot::FLOATS
-            || self.layout.is_depthwise()
-            || is_padded(&self.rows)
-            || is_padded(&self.columns);
-        let width = if is_staged {
-            self.staged_columns(self.block_columns as usize)
-        } else {
-            self.columns.input as usize
-        };
-        let row_pitch = width as u64 * u64::from(self.pixel_pitch);
-        // The last step of a run may read three bytes more than it uses.
-        let bytes = row_pitch
-            .checked_mul(reach(&self.rows, self.block_rows as usize) as u64)?
-            .checked_add(4)?;
-        self.row_pitch = row_pitch.try_into().ok()?;
-        self.staged_bytes = if is_staged { i32::try_from(bytes).ok()? as u32 } else { 0 };
-        u32::try_from(bytes).ok().map(drop)
-    }
-
-    /// The staged pixels in a row under this many outputs.
-    pub(super) fn staged_columns(&self, outputs: usize) -> usize {
-        if !self.layout.is_depthwise() {
-            return reach(&self.columns, outputs);
-        }
-        let last_word = (self.layout.run_steps().max(1) - 1)
-            * self.layout.dot.depth()
-            * self.columns.dilation as usize;
-        ((outputs - 1) * self.columns.stride as usize + last_word) / self.step as usize + 1
-    }
-
-    /// The number of runs that a tile reads. In a depthwise layout every step is a run.
-    fn runs(&self) -> usize {
-        self.layout.runs() * if self.layout.is_depthwise() { self.layout.run_steps() } else { 1 }
-    }
-
     /// Lists where in a staged block the window of each pixel starts, and where in a window each run does.
+    #[inline(always)]
     pub(super) fn offsets<'a>(
         &self,
         pixels: &'a mut [u32],
         runs: &'a mut [u32],
     ) -> (&'a [u32], &'a [u32]) {
-        let grid = |offsets: &'a mut [u32],
-                    (height, down): (u32, u32),
-                    (width, across): (usize, u32)|
-         -> &'a [u32] {
-            let offsets = &mut offsets[..height as usize * width];
-            // A pitch may wrap only along an axis of one entry, where it is multiplied by zero.
-            let (down, across) = (
-                down.wrapping_mul(self.row_pitch),
-                (across / self.step).wrapping_mul(self.pixel_pitch),
-            );
-            for (row, offsets) in offsets.chunks_exact_mut(width.max(1)).enumerate() {
-                for (column, offset) in offsets.iter_mut().enumerate() {
-                    *offset = (row as u32)
-                        .wrapping_mul(down)
-                        .wrapping_add((column as u32).wrapping_mul(across));
-                }
-            }
-            offsets
-        };
         let Self { rows, columns, layout, .. } = self;
-        let taps = if layout.is_depthwise() { layout.dot.depth() as u32 } else { 1 };
-        let row_runs = self.runs() / rows.size as usize;
+        let row_runs = if layout.run_taps() == 1 { columns.size } else { 1 };
         (
-            grid(
-                pixels,
-                (self.block_rows, rows.stride),
-                (self.block_columns as usize, columns.stride),
-            ),
-            grid(runs, (rows.size, rows.dilation), (row_runs, columns.dilation.wrapping_mul(taps))),
+            self.grid(pixels, [self.block_rows, self.block_columns], [rows.stride, columns.stride]),
+            self.grid(runs, [rows.size, row_runs], [rows.dilation, columns.dilation]),
         )
+    }
+
+    #[inline(always)]
+    fn grid<'a>(&self, offsets: &'a mut [u32], [height, width]: [u32; 2], steps: [u32; 2]) -> &'a [u32] {
+        // A pitch may wrap only along an axis of one entry, where it is multiplied by zero.
+        let (down, across) =
+            (steps[0].wrapping_mul(self.row_pitch), steps[1].wrapping_mul(self.pixel_pitch));
+        for row in 0..height {
+            let line = &mut offsets[(row * width) as usize..][..width as usize];
+            for (offset, column) in line.iter_mut().zip(0..width) {
+                *offset = row.wrapping_mul(down).wrapping_add(column.wrapping_mul(across));
+            }
+        }
+        &offsets[..(height * width) as usize]
     }
 
     pub(super) fn block_count(&self) -> usize {
@@ -238,6 +239,7 @@ impl Schedule {
         self.batches as usize * per_image as usize
     }
 
+    #[inline]
     pub(super) fn block(&self, index: usize) -> Block {
         let cut = |index: usize, size: u32, length: u32| {
             let (size, count) = (size as usize, length.div_ceil(size) as usize);
@@ -251,8 +253,19 @@ impl Schedule {
 }
 
 /// The length of input under this many neighbouring outputs.
+#[inline]
 pub(super) fn reach(axis: &Axis, outputs: usize) -> usize {
     outputs.saturating_sub(1) * axis.stride as usize + axis.span()
+}
+
+fn is_padded(axis: &Axis) -> bool {
+    axis.padding > 0 || reach(axis, axis.output as usize) > axis.input as usize
+}
+
+/// How many squares of this side cover the output.
+pub(super) fn squares(geometry: &Geometry, side: usize) -> u64 {
+    let along = |axis: &Axis| u64::from(axis.output).div_ceil(side as u64);
+    u64::from(geometry.batches) * along(&geometry.rows) * along(&geometry.columns)
 }
 
 fn gcd(a: u64, b: u64) -> u64 {

@@ -2,14 +2,11 @@
 
 mod mixed;
 
-use super::bytes::ByteKind;
-use super::driver::drive;
-use super::floats::FloatKind;
-use super::layout::Registers;
+use super::source::Floats;
 use super::*;
 use crate::activation::Activation;
 use crate::pool::ThreadPool;
-use crate::simd::{Array, Simd};
+use crate::simd::Array;
 use crate::window::Padding;
 use crate::{Cpu, InstructionSet};
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -31,6 +28,7 @@ const EMULATED: Array<16> = Array;
 fn random_axis(random: &mut Rng, longest: u32, is_plain: Option<u32>) -> Axis {
     let (size, stride, dilation) = match is_plain {
         Some(size) => (size, 1, 1),
+        None if random.bool() => (random.choice([3, 5]).unwrap(), random.u32(1..=2), random.choice([1, 1, 2]).unwrap()),
         None => (random.u32(1..=5), random.u32(1..=3), random.choice([1, 1, 2, 3]).unwrap()),
     };
     let explicit = Padding::Explicit(random.u32(..4), random.u32(..4));
@@ -84,16 +82,25 @@ impl Problem<'_> {
         (0..count).map(|_| value(&mut self.random)).collect()
     }
 
+    /// Any of the things that can happen to float results, with its residual and slopes.
+    fn afterwards(&mut self) -> (Afterwards, Vec<f32>, Vec<f32>) {
+        let (outputs, random) = (self.geometry.filter.outputs, &mut self.random);
+        let [first, second] = [(); 2].map(|()| {
+            random.choice([Activation::NONE, Activation::RELU, Activation::RELU_N1_TO_1]).unwrap()
+        });
+        let some = random.u32(..=outputs);
+        let residual_channels = random.choice([0, 0, outputs, some]).unwrap();
+        let (has_hard_swish, slopes) = (u32::from(random.u8(..4) == 0), outputs * u32::from(random.u8(..4) == 0));
+        let second = if residual_channels == 0 { Activation::NONE } else { second };
+        let residual = self.values(self.geometry.pixels() * residual_channels as usize, |random| random.f32() - 0.5);
+        let slopes = self.values(slopes as usize, Rng::f32);
+        (Afterwards { first, residual_channels, second, has_hard_swish }, residual, slopes)
+    }
+
     /// The schedule, with stale space for the packed filter and for scratch.
     fn plan(&self, numbers: Numbers) -> (Schedule, Vec<u32>, Vec<u32>) {
-        let set =
-            if self.is_emulated { InstructionSet::Avx512Vnni } else { self.cpu.instruction_set() };
-        let layout = Layout::for_registers(
-            self.geometry.filter,
-            self.geometry.columns.dilation,
-            numbers,
-            Registers::from(set),
-        );
+        let registers = if self.is_emulated { Array::<16>::REGISTERS } else { self.cpu.instruction_set().registers() };
+        let layout = Layout::new(&self.geometry, numbers, registers);
         let schedule = Schedule::new(&self.geometry, layout, self.cpu.threads()).unwrap();
         let stale = |bytes: u64| vec![f32::NAN.to_bits() | 0x1234; bytes.div_ceil(4) as usize];
         (schedule, stale(layout.bytes()), stale(schedule.scratch_bytes()))
@@ -111,24 +118,22 @@ fn floats_match_the_reference() {
         );
         let bias_count = if problem.random.bool() { geometry.filter.outputs as usize } else { 0 };
         let bias = problem.values(bias_count, real);
-        let activation = problem
-            .random
-            .choice([Activation::NONE, Activation::RELU, Activation::RELU_N1_TO_1])
-            .unwrap();
+        let (afterwards, residual, slopes) = problem.afterwards();
+        let finish = FloatFinish { afterwards, residual: &residual, slopes: &slopes };
         let [mut expected, mut actual] =
             [0.0, f32::NAN].map(|stale| vec![stale; geometry.output_count()]);
-        reference::convolve_f32(&geometry, activation, (&input, &weights), &bias, &mut expected);
+        reference::convolve_f32(&geometry, Activation::NONE, (&input, &weights), &bias, &mut expected);
+        finish.apply_plainly(geometry.filter.outputs as usize, &mut expected);
 
         let (schedule, mut packed, mut scratch) = problem.plan(Numbers::F32);
-        pack_f32(&schedule.layout, &weights, &bias, cast_slice_mut(&mut packed));
+        pack_f32(problem.cpu, &schedule.layout, &weights, &bias, cast_slice_mut(&mut packed));
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         if problem.is_emulated {
-            let kind = FloatKind { simd: EMULATED, schedule: &schedule, activation, input: &input };
-            drive(problem.cpu, &schedule, &kind, packed, &mut actual, scratch);
+            drive((problem.cpu, EMULATED), &schedule, (Floats(&input), packed, &finish), &mut actual, scratch);
         } else {
             convolve_f32(
                 problem.cpu,
-                (&schedule, activation),
+                (&schedule, &finish),
                 (&input, packed),
                 &mut actual,
                 scratch,
@@ -216,34 +221,20 @@ fn bytes_match_the_reference() {
             );
         }
 
-        let (schedule, mut packed, mut scratch) = problem.plan(Numbers::Bytes { centered_filter });
-        let quantized = (&quantized, unsigned);
-        pack_bytes(
-            &schedule.layout,
-            quantized,
-            &weights,
-            (&bias, &scales),
-            cast_slice_mut(&mut packed),
-        );
+        let table: [u8; 256] = core::array::from_fn(|_| problem.random.u8(..));
+        let table = problem.random.bool().then_some(&table);
+        table.inspect(|table| expected.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]));
+
+        let filter_zero = (quantized.filter_zero - limits.min - 128) as i8;
+        let (schedule, mut packed, mut scratch) = problem.plan(Numbers::Bytes(filter_zero));
+        let (cpu, channels) = (problem.cpu, (&bias[..], &scales[..]));
+        pack_bytes(cpu, &schedule.layout, (&quantized, unsigned), &weights, channels, cast_slice_mut(&mut packed));
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
+        let layer = ByteLayer { input: &input, is_unsigned: unsigned, quantized, table };
         if problem.is_emulated {
-            drive(
-                problem.cpu,
-                &schedule,
-                &ByteKind::new(EMULATED, &schedule, quantized, &input),
-                packed,
-                &mut actual,
-                scratch,
-            );
+            layer.convolve_with((cpu, EMULATED), &schedule, packed, &mut actual, scratch);
         } else {
-            convolve_bytes(
-                problem.cpu,
-                &schedule,
-                quantized,
-                (&input, packed),
-                &mut actual,
-                scratch,
-            );
+            layer.convolve(cpu, &schedule, packed, &mut actual, scratch);
         }
         let wrong = actual.iter().zip(&expected).position(|(a, b)| a != b);
         assert_eq!(
@@ -268,17 +259,4 @@ fn the_reference_gives_a_worked_example() {
         ((&[1.0, 2.0, 3.0, 4.0][..], &[1.0, 10.0, 100.0, 1000.0][..]), [0.0; 4]);
     reference::convolve_f32(&geometry, Activation::NONE, operands, &[0.5], &mut output);
     assert_eq!(output, [4321.5, 402.5, 43.5, 4.5]);
-}
-
-#[test]
-fn layouts_know_the_width_of_each_token() {
-    for cpu in InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
-        fn lanes<S: Simd>(_: S) -> u32 {
-            S::LANES as u32
-        }
-        assert_eq!(
-            Registers::from(cpu.instruction_set()).lanes,
-            crate::dispatch!(cpu, |simd| lanes(simd))
-        );
-    }
 }

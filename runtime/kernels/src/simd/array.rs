@@ -1,6 +1,6 @@
 //! The token whose vectors are arrays.
 
-use super::{Simd, read};
+use super::{Registers, Simd, factors, read};
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use core::array::from_fn;
 
@@ -45,7 +45,10 @@ macro_rules! lanewise {
 }
 
 impl<const N: usize> Simd for Array<N> {
-    const LANES: usize = N;
+    const REGISTERS: Registers = match N {
+        16 => Registers { lanes: N, count: 32, has_quads: true, rescales_floats: false },
+        _ => Registers { lanes: N, count: 16, has_quads: false, rescales_floats: false },
+    };
     type Int = [i32; N];
     type Float = [f32; N];
 
@@ -70,8 +73,8 @@ impl<const N: usize> Simd for Array<N> {
         add_i16: Int as i16 = i16::wrapping_add;
         sub_i16: Int as i16 = i16::wrapping_sub;
         add_i64: Int as [i32; 2] = |a, b| cast(cast::<_, i64>(a).wrapping_add(cast(b)));
-        sub_i64: Int as [i32; 2] = |a, b| cast(cast::<_, i64>(a).wrapping_sub(cast(b)));
-        high_halves_crossed: Int as [i32; 4] = |even, odd| [even[1], even[3], odd[1], odd[3]];
+        add_i8: Int as i8 = i8::wrapping_add;
+        min_u8: Int as u8 = u8::min;
         mul_even: Int as [i32; 2] = |a, b| cast(i64::from(a[0]) * i64::from(b[0]));
         high_halves: Int as [i32; 2] = |even, odd| [even[1], odd[1]];
         add_f32: Float as f32 = |a, b| a + b;
@@ -98,21 +101,41 @@ impl<const N: usize> Simd for Array<N> {
     }
 
     #[inline(always)]
-    fn duplicate_even(self, a: Self::Int) -> Self::Int {
-        from_fn(|lane| a[lane & !1])
+    fn select_by_sign(self, a: Self::Int, negative: Self::Int, other: Self::Int) -> Self::Int {
+        from_fn(|lane| if a[lane] < 0 { negative[lane] } else { other[lane] })
     }
 
     #[inline(always)]
-    fn narrow_crossed(self, vectors: [Self::Int; 4], offset: Self::Int) -> Self::Int {
-        build_as(|index| {
-            let lane = vectors.as_flattened()[index & !3 | [0, 2, 1, 3][index & 3]];
-            lane.saturating_add(offset[0] >> 16).clamp(i8::MIN.into(), i8::MAX.into()) as i8
-        })
+    fn sum(self, a: Self::Int) -> i32 {
+        a.into_iter().fold(0, i32::wrapping_add)
     }
 
     #[inline(always)]
-    fn zip_u8(self, low: &[u8], high: &[u8]) -> Self::Int {
-        self.or(self.load_u8(low), self.shift_left(self.load_u8(high), [16; N]))
+    fn interleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2] {
+        [0, N / 2].map(|first| from_fn(|lane| [a, b][lane % 2][first + lane / 2]))
+    }
+
+    #[inline(always)]
+    fn stack_pairs(self, low: &[i8], high: &[i8]) -> Self::Int {
+        let (low, high) = (self.load_i8(low), self.load_i8(high));
+        from_fn(|lane| low[lane] & 0xffff | high[lane] << 16)
+    }
+
+    #[inline(always)]
+    fn stack_triples(self, [a, b, c]: [&[u8]; 3]) -> Self::Int {
+        let (a, b, c) = (self.load_u8(a), self.load_u8(b), self.load_u8(c));
+        from_fn(|lane| a[lane] | b[lane] << 8 | c[lane] << 16)
+    }
+
+    #[inline(always)]
+    fn rescale(self, sums: Self::Int, [a, b, c]: [Self::Int; 3], _: bool) -> Self::Int {
+        from_fn(|lane| factors::apply_integers(sums[lane], [a[lane], b[lane], c[lane]]))
+    }
+
+    #[inline(always)]
+    fn narrow_rescaled(self, vectors: [Self::Int; 4], offset: Option<i16>) -> Self::Int {
+        let offset = offset.map_or(0, i32::from);
+        build_as(|index| vectors.as_flattened()[index].saturating_add(offset).clamp(0, 255) as u8)
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@
 //! each operation becomes a call: mark closures `#[inline(always)]` too, and prefer `for` to `array::map` and the like.
 
 mod array;
+mod factors;
 mod multiplier;
 #[cfg(test)]
 mod tests;
@@ -12,9 +13,10 @@ mod tests;
 mod x86;
 
 pub use array::{Array, Portable};
+pub use factors::rescale_factors;
 pub use multiplier::VectorMultiplier;
 #[cfg(target_arch = "x86_64")]
-pub use x86::{Avx2, Avx512Vnni};
+pub use x86::{Avx2, Avx512Vnni, AvxVnni};
 
 use bytemuck::Pod;
 
@@ -61,6 +63,32 @@ macro_rules! dispatch {
     };
 }
 
+/// [`dispatch!`] for kernels that multiply bytes, which alone gain from the sets that only add a dot product.
+/// It chooses the token and does not [`enter`](Simd::enter) it.
+macro_rules! with_dot_token {
+    ($cpu:expr, |$simd:ident| $body:expr) => {
+        match $cpu {
+            #[cfg(target_arch = "x86_64")]
+            cpu if let Some($simd) = $crate::simd::AvxVnni::of(cpu) => $body,
+            cpu => $crate::dispatch!(cpu, |$simd| $body),
+        }
+    };
+}
+pub(crate) use with_dot_token;
+
+/// What must be known of an instruction set to pack weights for it on any host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Registers {
+    /// The number of 32-bit lanes in a vector.
+    pub lanes: usize,
+    /// The number of vectors that fit in registers.
+    pub count: usize,
+    /// Whether [`Simd::dot_quads`] is one instruction.
+    pub has_quads: bool,
+    /// Whether [`Simd::rescale`] works in floats, which needs a choice of rounding for each instruction.
+    pub rescales_floats: bool,
+}
+
 /// One of the tokens that this build has.
 #[derive(Clone, Copy)]
 pub enum Token {
@@ -80,7 +108,7 @@ impl Token {
     pub fn of(cpu: crate::Cpu<'_>) -> Self {
         match cpu.instruction_set() {
             #[cfg(target_arch = "x86_64")]
-            crate::InstructionSet::Avx2 => Self::Avx2(Avx2(())),
+            crate::InstructionSet::Avx2 | crate::InstructionSet::AvxVnni => Self::Avx2(Avx2(())),
             #[cfg(target_arch = "x86_64")]
             crate::InstructionSet::Avx512Vnni => Self::Avx512Vnni(Avx512Vnni(())),
             _ => Self::Portable(Array),
@@ -94,7 +122,9 @@ impl Token {
 /// stores take the front of a slice. A slice may be shorter than a vector, which is slower: missing lanes load as zero.
 pub trait Simd: Copy + Send + Sync + 'static {
     /// The number of 32-bit lanes in a vector.
-    const LANES: usize;
+    const LANES: usize = Self::REGISTERS.lanes;
+    /// What its vectors are like.
+    const REGISTERS: Registers;
     /// A vector of integers, of `4 * LANES` bytes.
     type Int: Pod;
     /// A vector of `f32`.
@@ -138,17 +168,25 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn add_i16(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// `a + b` in 64-bit lanes.
     fn add_i64(self, a: Self::Int, b: Self::Int) -> Self::Int;
-    /// `a - b` in 64-bit lanes.
-    fn sub_i64(self, a: Self::Int, b: Self::Int) -> Self::Int;
-    /// Each even lane, also in the odd lane above it.
-    fn duplicate_even(self, a: Self::Int) -> Self::Int;
-    /// [`high_halves`](Self::high_halves) with the middle two of every four lanes swapped, which costs less.
-    fn high_halves_crossed(self, even: Self::Int, odd: Self::Int) -> Self::Int;
-    /// [`narrow_to_i8`](Self::narrow_to_i8) for lanes in crossed order, with the 16-bit lanes of `offset`, which are
-    /// all the same and fit a byte, added on the way.
-    fn narrow_crossed(self, vectors: [Self::Int; 4], offset: Self::Int) -> Self::Int;
-    /// `LANES` bytes of `low` in the low 16 bits of the lanes, and as many of `high` in the high ones.
-    fn zip_u8(self, low: &[u8], high: &[u8]) -> Self::Int;
+    /// `a + b` in bytes.
+    fn add_i8(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// The smaller of each pair of unsigned bytes.
+    fn min_u8(self, a: Self::Int, b: Self::Int) -> Self::Int;
+    /// `negative` in the lanes where `a` has its top bit set, and `other` in the rest.
+    fn select_by_sign(self, a: Self::Int, negative: Self::Int, other: Self::Int) -> Self::Int;
+    /// The sum of all lanes.
+    fn sum(self, a: Self::Int) -> i32;
+    /// The lanes of `a` and `b` by turns.
+    fn interleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2];
+    /// `LANES` signed bytes of `low` in the low 16 bits of the lanes, and as many of `high` in the high ones.
+    fn stack_pairs(self, low: &[i8], high: &[i8]) -> Self::Int;
+    /// `LANES` bytes of each row in the three low bytes of the lanes. The top bytes are unspecified.
+    fn stack_triples(self, rows: [&[u8]; 3]) -> Self::Int;
+    /// Scales each lane by its [`rescale_factors`], for [`narrow_rescaled`](Self::narrow_rescaled) alone to read.
+    /// Unless `keeps_negatives`, a result below zero may be any that is not above zero.
+    fn rescale(self, sums: Self::Int, factors: [Self::Int; 3], keeps_negatives: bool) -> Self::Int;
+    /// The rescaled lanes of four vectors in order, plus `offset`, each saturated to an unsigned byte.
+    fn narrow_rescaled(self, vectors: [Self::Int; 4], offset: Option<i16>) -> Self::Int;
     /// The signed 64-bit products of the even lanes.
     fn mul_even(self, a: Self::Int, b: Self::Int) -> Self::Int;
     /// Each odd lane, also in the even lane below it.
@@ -207,28 +245,54 @@ pub trait Simd: Copy + Send + Sync + 'static {
         bytemuck::cast(a)
     }
 
+    /// The front of `values` as a `V` of at most a vector's size, filled up with zeros.
+    #[inline(always)]
+    fn read<V: Pod, T: Pod>(self, values: &[T]) -> V {
+        read(values)
+    }
+
+    /// Stores as much as fits of one, two or four `quarters` of a vector, from the `first`. Both are constants, and
+    /// `first` is a multiple of `quarters`.
+    #[inline(always)]
+    fn store_part(self, vector: Self::Int, first: usize, quarters: usize, to: &mut [u8]) {
+        let part = first * Self::LANES..(first + quarters) * Self::LANES;
+        if let Some(whole) = to.get_mut(..part.len()) {
+            return whole.copy_from_slice(&bytemuck::bytes_of(&vector)[part]);
+        }
+        // Only this copy has its address taken, so `vector` can stay in a register.
+        let spilled = core::hint::black_box(vector);
+        copy_short(&bytemuck::bytes_of(&spilled)[part], to);
+    }
+
+    /// [`stack_triples`](Self::stack_triples) for `2 * LANES` bytes of each row.
+    #[inline(always)]
+    fn stack_triples_twice(self, rows @ [a, b, c]: [&[u8]; 3]) -> [Self::Int; 2] {
+        let later = [&a[Self::LANES..], &b[Self::LANES..], &c[Self::LANES..]];
+        [self.stack_triples(rows), self.stack_triples(later)]
+    }
+
     /// One vector's worth of `values`, as they lie in memory.
     #[inline(always)]
     fn load<T: Pod>(self, values: &[T]) -> Self::Int {
-        read(values)
+        self.read(values)
     }
 
     /// Stores a vector as it lies in memory.
     #[inline(always)]
     fn store<T: Pod>(self, vector: Self::Int, values: &mut [T]) {
-        write(vector, values);
+        self.store_part(vector, 0, 4, bytemuck::cast_slice_mut(values));
     }
 
     /// `LANES` floats.
     #[inline(always)]
     fn load_f32(self, values: &[f32]) -> Self::Float {
-        read(values)
+        self.read(values)
     }
 
     /// Stores `LANES` floats.
     #[inline(always)]
     fn store_f32(self, vector: Self::Float, values: &mut [f32]) {
-        write(vector, values);
+        self.store(self.to_bits(vector), values);
     }
 }
 
@@ -242,18 +306,6 @@ fn read<V: Pod, T: Pod>(values: &[T]) -> V {
     let mut vector = V::zeroed();
     copy_short(bytes, bytemuck::bytes_of_mut(&mut vector));
     vector
-}
-
-/// Writes as much of `vector` as fits to the front of `values`.
-#[inline(always)]
-fn write<V: Pod, T: Pod>(vector: V, values: &mut [T]) {
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(values);
-    if let Some(whole) = bytes.get_mut(..size_of::<V>()) {
-        return whole.copy_from_slice(bytemuck::bytes_of(&vector));
-    }
-    // Only this copy has its address taken, so `vector` can stay in a register.
-    let spilled = vector;
-    copy_short(bytemuck::bytes_of(&spilled), bytes);
 }
 
 /// Copies as many bytes as both slices have, at most 64. A call of `memcpy` would spill every vector register.

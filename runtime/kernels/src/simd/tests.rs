@@ -3,7 +3,7 @@
 use super::*;
 use crate::rescale::Multiplier;
 use crate::{Cpu, InstructionSet};
-use bytemuck::{bytes_of, cast, cast_slice};
+use bytemuck::{bytes_of, cast_slice};
 use std::{println, vec::Vec};
 
 /// The name and result of every operation on the operands that `seed` gives.
@@ -33,9 +33,10 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         shift_left(a, counts) shift_right(a, counts) min_i8(a, b) max_i8(a, b) add_i16(a, b) sub_i16(a, b)
         add_i64(a, b) mul_even(a, b) duplicate_odd(a) high_halves(a, b) dot_pairs(a, b, c) dot_quads(a, b, c)
         load(bytes) load_i8(cast_slice(bytes)) load_u8(bytes) load_i16(cast_slice(bytes)) load_i8_as_i16(cast_slice(bytes))
-        narrow_to_i8([a, b, c, counts]) narrow_to_i16([a, b]) sub_i64(a, b) duplicate_even(a)
-        high_halves_crossed(a, b) narrow_crossed([a, b, c, counts], simd.splat(cast([-77i16; 2])))
-        zip_u8(bytes, cast_slice(&memory[5..]))
+        narrow_to_i8([a, b, c, counts]) narrow_to_i16([a, b]) add_i8(a, b) min_u8(a, b)
+        select_by_sign(a, b, c) sum(a) interleave(a, b) stack_pairs(cast_slice(bytes), cast_slice(&memory[5..]))
+        and(simd.stack_triples_twice([0, 3, 7].map(|at| cast_slice(&memory[at..])))[seed as usize % 2], simd.splat(0xff_ffff))
+        and(simd.stack_triples([cast_slice(&memory[5..]), bytes, cast_slice(&memory[9..])]), simd.splat(0xff_ffff))
         add_f32(x, y) sub_f32(x, y) mul_f32(x, y) div_f32(x, divisor) mul_add_f32(x, y, z) to_f32(a) round_to_i32(x)
         min_f32(x, y) min_f32(x, nan) min_f32(nan, x) max_f32(x, y) max_f32(x, nan) max_f32(nan, x)
     }
@@ -48,7 +49,7 @@ fn cpus() -> impl Iterator<Item = Cpu<'static>> {
 #[test]
 fn tokens_agree_with_arrays_of_their_width() {
     for (cpu, seed) in cpus().flat_map(|cpu| (0..300).map(move |seed| (cpu, seed))) {
-        let actual = crate::dispatch!(cpu, |simd| results(simd, seed));
+        let actual = with_dot_token!(cpu, |simd| results(simd, seed));
         let expected = match actual[0].1.len() / 4 {
             4 => results(Array::<4>, seed),
             8 => results(Array::<8>, seed),
@@ -62,14 +63,55 @@ fn tokens_agree_with_arrays_of_their_width() {
 
 #[test]
 fn short_slices_are_loaded_and_stored_in_part() {
-    let (simd, source) = (Array::<16>, core::array::from_fn::<u8, 70, _>(|index| index as u8 + 1));
-    for length in 0..source.len() {
-        let expected: Vec<u8> =
-            (0..70).map(|index| if index < length.min(64) { source[index] } else { 0 }).collect();
-        assert_eq!(bytes_of(&simd.load(&source[..length])), &expected[..64]);
-        let mut stored = [0u8; 70];
-        simd.store(simd.load(&source), &mut stored[..length]);
-        assert_eq!(stored, *expected);
+    #[inline(always)]
+    fn check<S: Simd>(simd: S) {
+        let (size, source) = (4 * S::LANES, core::array::from_fn::<u8, 70, _>(|index| index as u8 + 1));
+        for length in 0..source.len() {
+            let expected: Vec<u8> =
+                (0..70).map(|index| if index < length.min(size) { source[index] } else { 0 }).collect();
+            assert_eq!(bytes_of(&simd.load(&source[..length])), &expected[..size]);
+            let mut stored = [0u8; 70];
+            simd.store(simd.load(&source), &mut stored[..length]);
+            assert_eq!(stored, *expected);
+        }
+    }
+    check(Array::<16>);
+    cpus().for_each(|cpu| with_dot_token!(cpu, |simd| check(simd)));
+}
+
+/// Sums on both sides of every step of the result, where a wrong rounding would show.
+#[test]
+fn rescaling_to_bytes_is_exact_at_every_threshold() {
+    #[inline(always)]
+    fn check<S: Simd>(simd: S, scale: Multiplier, bound: i32) -> bool {
+        let Some(factors) = rescale_factors(scale, bound as u64, S::REGISTERS.rescales_floats) else { return false };
+        let factors = factors.map(|factor| simd.splat(factor));
+        let real = f64::from(scale.multiplier) * 2f64.powi(scale.shift - 31);
+        let nudge = 2f64.powi(scale.shift - 1);
+        let edge = |step: i32| (f64::from(step) + 0.5 - nudge.copysign(step.into())) / real;
+        let near = (-260..260).flat_map(|step| [-1.0, 0.0, 1.0, 2.0].map(|by| (edge(step).floor() + by) as i32));
+        let sums: Vec<i32> = near.chain([i32::MIN, i32::MAX]).map(|sum| sum.clamp(-bound, bound)).collect();
+        for (offset, sums) in [None, Some(255), Some(1)].into_iter().flat_map(|offset| sums.chunks(4 * S::LANES).map(move |sums| (offset, sums))) {
+            let vector = |index: usize| {
+                let sums = simd.load(sums.get(index * S::LANES..).unwrap_or_default());
+                simd.rescale(sums, factors, offset.is_some())
+            };
+            let actual = simd.narrow_rescaled([0, 1, 2, 3].map(vector), offset);
+            let offset = offset.map_or(0, i32::from);
+            let expected = sums.iter().map(|&sum| scale.apply(sum).saturating_add(offset).clamp(0, 255) as u8);
+            assert_eq!(bytes_of(&actual)[..sums.len()], Vec::from_iter(expected), "{scale:?} of {sums:?}");
+        }
+        true
+    }
+    let mut random = fastrand::Rng::with_seed(1);
+    for cpu in cpus() {
+        let served = (0..1500).filter(|_| {
+            let zeros = random.choice([0, 0, 0, 20, 27, 30]).unwrap();
+            let multiplier = random.i32(1 << 30..) >> zeros << zeros;
+            let (scale, bound) = (Multiplier { multiplier, shift: random.i32(-24..=1) }, i32::MAX >> random.u32(..12));
+            with_dot_token!(cpu, |simd| check(simd, scale, bound))
+        });
+        assert!(served.count() > 800, "{cpu:?}");
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{Affine, ElementType, Result, TensorInfo, ensure, invalid, unsupporte
 /// Whose rule turns quantised sums into results. LiteRT's reference kernels differ in the last bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rescaling {
-    /// Two roundings. The scales of `uint8` operands are multiplied as floats, and others as doubles.
+    /// Two roundings, with the operands' scales multiplied as doubles.
     Convolution,
     /// One rounding, of a product of doubles.
     FullyConnected,
@@ -26,10 +26,10 @@ impl Rescaling {
         if self == Self::FullyConnected { Rounding::ONCE } else { Rounding::TWICE }
     }
 
-    /// The factor for an input of this type, from the scales of the input, the filter and the output.
-    pub fn scale(self, element: ElementType, [input, filter, output]: [f32; 3]) -> Scale {
-        let product = match (self, element) {
-            (Self::MatMul, _) | (Self::Convolution, ElementType::U8) => f64::from(input * filter),
+    /// The factor from the scales of the input, the filter and the output.
+    pub fn scale(self, [input, filter, output]: [f32; 3]) -> Scale {
+        let product = match self {
+            Self::MatMul => f64::from(input * filter),
             _ => f64::from(input) * f64::from(filter),
         };
         Scale::new(product / f64::from(output), self.rounding())
@@ -66,7 +66,7 @@ impl Arithmetic {
             ));
         }
         let mut finish = Finish {
-            activation: layer.activation,
+            afterwards: layer.activation.into(),
             unsigned: (element == U8).into(),
             ..Finish::zeroed()
         };
@@ -88,7 +88,7 @@ impl Arithmetic {
             rounding: layer.rescaling.rounding(),
         };
         let scale =
-            |&filter: &f32| layer.rescaling.scale(element, [input.scale, filter, output.scale]);
+            |&filter: &f32| layer.rescaling.scale([input.scale, filter, output.scale]);
         Ok(Self { element, finish, scales: filter_scales.iter().map(scale).collect() })
     }
 
@@ -102,8 +102,8 @@ impl Arithmetic {
         let filter_zero = self.finish.quantized.filter_zero;
         match self.element {
             ElementType::F32 => Numbers::F32,
-            ElementType::U8 => Numbers::Bytes { centered_filter: filter_zero == 128 },
-            _ => Numbers::Bytes { centered_filter: filter_zero == 0 },
+            ElementType::U8 => Numbers::Bytes((filter_zero - 128) as i8),
+            _ => Numbers::Bytes(filter_zero as i8),
         }
     }
 }

@@ -6,15 +6,17 @@ use alloc::{sync::Arc, vec::Vec};
 use bytemuck::Zeroable;
 use flexlite_kernels::InstructionSet;
 use flexlite_kernels::conv::{
-    Filter, Layout, Numbers, Schedule, Wide, WideQuantized, WideRounding,
+    Filter, Geometry, Layout, Numbers, Schedule, WideQuantized, WideRounding,
 };
 use flexlite_kernels::dynamic_range::{RowScale, Symmetry};
 
-use super::packed::{constant_filter, dilation_and_count};
+use super::fusion;
+use super::packed::{constant_filter, filter_count};
+use super::tail::{Ending, Tail};
 use super::{Convolution, Problem, Rescaling, Sweep, checked_bias, filter_quantization};
 use crate::ElementType::{self, F32, I8, I16, I32, I64, U8};
 use crate::shape::Shape;
-use crate::steps::mixed::{self as steps, Packing, Params};
+use crate::steps::mixed::{self as steps, Params};
 use crate::{
     Form, Kernel, Op, Operand, Planner, Result, Rewriter, Storage, TensorInfo, ensure, invalid,
     kernel, unsupported,
@@ -42,15 +44,15 @@ pub struct Mixed {
 
 /// Packs a filter, and remembers what it was.
 struct Pack {
-    packing: Packing,
+    layout: Layout,
     kernel: Kernel,
     shape: Shape,
     info: TensorInfo,
     bytes: u64,
 }
 
-/// A [`Mixed`] layer whose second input comes from a [`Pack`].
-struct Packed(Mixed, Arc<Pack>);
+/// A [`Mixed`] layer whose second input comes from a [`Pack`]. Those of the [`Tail`] follow the bias.
+struct Packed(Mixed, Arc<Pack>, Tail);
 
 impl Op for Mixed {
     fn plan(&self, node: &mut Planner) -> Result<()> {
@@ -58,25 +60,34 @@ impl Op for Mixed {
         let info = filter.info.ok_or_else(|| invalid!("the filter has no description"))?;
         let problem = self.layer.sweep.problem(&node.input(0)?.shape, &filter.shape)?;
         let target = node.target().instruction_set;
-        let Some(pack) = self.pack(problem.geometry.filter, &filter.shape, info, target)? else {
-            return self.emit(node, &problem, (info, filter.storage), None);
-        };
-        let packed = node.scratch(pack.bytes);
-        node.emit(pack.kernel, &pack.packing, &[filter.storage], &[packed])?;
-        self.emit(node, &problem, (info, packed), Some(pack.packing.layout))
+        let (mut weights, mut layout) = (filter.storage, None);
+        if let Some(pack) = self.pack(&problem.geometry, &filter.shape, info, target)? {
+            (weights, layout) = (node.scratch(pack.bytes), Some(pack.layout));
+            node.emit(pack.kernel, &pack.layout, &[filter.storage], &[weights])?;
+        }
+        let output = node.output(0, node.output_info(0)?.element, &problem.output_shape)?;
+        self.emit(node, &problem, (info, weights, layout), &Ending::plain(self.layer.activation, output.storage))
+    }
+
+    fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        match self.products {
+            Products::DynamicRange(_) => fusion::fuse(self.layer, node, |layer| Self { layer, ..*self }.into()),
+            _ => Ok(()),
+        }
     }
 
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
         let constant_pack = || {
-            let (filter, shape) = constant_filter(self.layer.sweep, node)?;
-            self.pack(filter, shape, node.input_info(1).ok()?, node.target().instruction_set)
-                .ok()?
+            let (usual, shape) = constant_filter(self.layer.sweep, node)?;
+            self.pack(&usual, shape, node.input_info(1).ok()?, node.target().instruction_set).ok()?
         };
         // Whatever is wrong with the layer is reported if it is ever planned.
         let Some(pack) = constant_pack().map(Arc::new) else { return Ok(()) };
         let [input, filter, bias] = [0, 1, 2].map(|position| node.optional_input(position));
         let packed = node.compute(Form::Planned(pack.clone()), [filter], U8);
-        node.lower_with(Packed(*self, pack), [input, Some(packed), bias])
+        let (outputs, count) = (pack.layout.filter.outputs as usize, filter_count(self.layer.sweep, &pack.shape));
+        let (tail, [residual, slopes]) = Tail::absorb(&self.layer, outputs, count, node)?;
+        node.lower_with(Packed(*self, pack, tail), [input, Some(packed), bias, residual, slopes])
     }
 }
 
@@ -84,21 +95,23 @@ impl Op for Pack {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let filter = node.input(0)?;
         let packed = node.output(0, U8, &[self.bytes.try_into().unwrap_or(usize::MAX)])?;
-        node.emit(self.kernel, &self.packing, &[filter.storage], &[packed.storage])
+        node.emit(self.kernel, &self.layout, &[filter.storage], &[packed.storage])
     }
 }
 
 impl Op for Packed {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (Self(mixed, pack), input, packed) = (self, node.input(0)?, node.input(1)?);
+        let (Self(mixed, pack, tail), input, packed) = (self, node.input(0)?, node.input(1)?);
         let (problem, layout) =
-            (mixed.layer.sweep.problem(&input.shape, &pack.shape)?, pack.packing.layout);
+            (mixed.layer.sweep.problem(&input.shape, &pack.shape)?, pack.layout);
         let channels = layout.filter.inputs();
         ensure!(
             problem.geometry.filter == layout.filter,
             "the model states {channels} input channels, but has {input}"
         );
-        mixed.emit(node, &problem, (&pack.info, packed.storage), Some(layout))
+        tail.plan(node, 3, &problem.output_shape, |node, ending| {
+            mixed.emit(node, &problem, (&pack.info, packed.storage, Some(layout)), ending)
+        })
     }
 }
 
@@ -106,26 +119,23 @@ impl Mixed {
     /// How to pack the filter, unless it goes to a reference kernel.
     fn pack(
         &self,
-        filter: Filter,
+        usual: &Geometry,
         shape: &[usize],
         info: &TensorInfo,
         target: InstructionSet,
     ) -> Result<Option<Pack>> {
-        if target == InstructionSet::Reference || !matches!(info.element, I8 | U8) {
+        let (_, zero_point) = self.filter_quantization(info, usual.filter)?;
+        if target == InstructionSet::Reference || info.element != I8 || zero_point != 0 {
             return Ok(None);
         }
         let (numbers, kernel) = match self.products {
-            Products::DynamicRange(_) => {
-                (Numbers::Bytes { centered_filter: true }, kernel!(steps::pack_dynamic_range))
-            }
-            _ => (Wide::NUMBERS, kernel!(steps::pack_wide)),
+            Products::DynamicRange(_) => (Numbers::Bytes(0), kernel!(steps::pack_dynamic_range)),
+            Products::Wide(_) => (Numbers::Shorts, kernel!(steps::pack_wide)),
+            Products::Raw => return Ok(None),
         };
-        let (dilation, count) = dilation_and_count(self.layer.sweep, shape);
-        let layout = Layout::new(filter, dilation, numbers, target);
-        let (_, zero_point) = self.filter_quantization(info, filter)?;
-        let packing = Packing { layout, zero_point, unsigned: (info.element == U8).into() };
-        let bytes = layout.bytes().saturating_mul(count as u64);
-        Ok(Some(Pack { packing, kernel, shape: shape.into(), info: info.like(), bytes }))
+        let layout = Layout::new(usual, numbers, target.registers());
+        let bytes = layout.bytes().saturating_mul(filter_count(self.layer.sweep, shape) as u64);
+        Ok(Some(Pack { layout, kernel, shape: shape.into(), info: info.like(), bytes }))
     }
 
     fn filter_quantization<'a>(
@@ -151,8 +161,8 @@ impl Mixed {
         &self,
         node: &mut Planner,
         problem: &Problem,
-        (info, filter): (&TensorInfo, Storage),
-        layout: Option<Layout>,
+        (info, filter, layout): (&TensorInfo, Storage, Option<Layout>),
+        ending: &Ending,
     ) -> Result<()> {
         let (geometry, input) = (problem.geometry, node.input(0)?);
         let (kernel, output_type) = self.kernel([input.element, info.element], layout.is_some())?;
@@ -160,23 +170,24 @@ impl Mixed {
             (geometry.filter.outputs as usize, if output_type == F32 { F32 } else { I64 });
         let bias = checked_bias(node.optional_input(2)?, bias_type, outputs)?;
         let (filter_scales, filter_zero) = self.filter_quantization(info, geometry.filter)?;
-        let output = node.output(0, output_type, &problem.output_shape)?;
-        if output.count() == 0 {
+        let output = node.output_info(0)?;
+        ensure!(output.element == output_type, "output 0 must be {output_type}, not {}", output.element);
+        if problem.output_shape.contains(&0) {
             return Ok(());
         }
 
-        let input = self.layer.sweep.arranged(node, &input)?;
-        let mut params = Params { geometry, activation: self.layer.activation, ..Params::zeroed() };
+        let input = self.layer.sweep.arranged(node, &input, &geometry.filter)?;
+        let mut params = Params { geometry, afterwards: ending.afterwards, ..Params::zeroed() };
+        let mut scales = node.budget().vec(outputs)?;
+        scales.extend(filter_scales.iter().cycle().take(outputs));
         let ([input, images], scales) = if let Products::DynamicRange(symmetry) = self.products {
-            let mut scales = node.budget().vec(outputs)?;
-            scales.extend(filter_scales.iter().cycle().take(outputs));
             let matrices = problem.stacks.iter().filter(|stack| stack.input_stride != 0);
             let images = matrices
                 .fold(geometry.batches as usize, |images, stack| images * stack.size as usize);
             (quantize_rows(node, &input, images, symmetry)?, node.data::<f32>(&scales))
         } else {
             let (input, scales) =
-                self.widen(node, [&input, &output], filter_scales, &mut params.quantized)?;
+                self.widen(node, &input, &scales, &mut params.quantized)?;
             params.quantized.filter_zero = filter_zero;
             ([input, Storage::NONE], scales)
         };
@@ -191,8 +202,8 @@ impl Mixed {
         node.emit(
             kernel,
             &params,
-            &[input, filter, stacks, bias, scales, images],
-            &[output.storage, scratch],
+            &[input, filter, stacks, bias, scales, images, ending.inputs[0], ending.inputs[1]],
+            &[ending.output, scratch],
         )
     }
 
@@ -209,13 +220,12 @@ impl Mixed {
             (Products::DynamicRange(_), [F32, I8]) => {
                 (kernel!(steps::reference_dynamic_range), F32)
             }
-            (Products::Wide(_), [I16 | U8, I8 | U8]) if is_packed => {
-                (kernel!(steps::wide::<i16>), I16)
+            (Products::Wide(_), [I16 | U8, I8]) if is_packed => {
+                (kernel!(steps::wide), I16)
             }
             (Products::Wide(_), [I16 | U8, I8]) => (kernel!(steps::reference_wide::<i8, i16>), I16),
             (Products::Wide(_), [I16 | U8, U8]) => (kernel!(steps::reference_wide::<u8, i16>), I16),
             (Products::Wide(_), [I16, I16]) => (kernel!(steps::reference_wide::<i16, i16>), I16),
-            (Products::Raw, [I8, I8]) if is_packed => (kernel!(steps::wide::<i32>), I32),
             (Products::Raw, [I8, I8]) => (kernel!(steps::reference_wide::<i8, i32>), I32),
             _ => return Err(unsupported!("{input} input with {filter} weights is not supported")),
         })
@@ -225,17 +235,18 @@ impl Mixed {
     fn widen(
         &self,
         node: &mut Planner,
-        [input, output]: [&Operand; 2],
+        input: &Operand,
         filter_scales: &[f32],
         quantized: &mut WideQuantized,
     ) -> Result<(Storage, Storage)> {
         let Products::Wide(rounding) = self.products else {
             (quantized.rounding, quantized.bounds) = (WideRounding::ONCE, I32.limits()?);
-            return Ok((centered(node, input, 0)?, node.data(&[WideRounding::ONCE.scale(1.0)])));
+            let ones = alloc::vec![WideRounding::ONCE.scale(1.0); filter_scales.len()];
+            return Ok((centered(node, input, 0)?, node.data(&ones)));
         };
-        let (from, to) = (input.affine()?, output.affine()?);
+        let (from, to) = (input.affine()?, node.output_info(0)?.affine()?);
         (quantized.rounding, quantized.output_zero) = (rounding, to.zero_point);
-        quantized.bounds = output.bounds(self.layer.activation)?;
+        quantized.bounds = self.layer.activation.quantized(to.scale, to.zero_point, I16.limits()?);
         let product = |filter: f32| match self.layer.rescaling {
             Rescaling::MatMul => f64::from(from.scale * filter),
             _ => f64::from(from.scale) * f64::from(filter),

@@ -2,10 +2,12 @@
 
 mod arithmetic;
 mod blockwise;
+mod fusion;
 mod mixed;
 mod packed;
 mod regroup;
 mod sweep;
+mod tail;
 
 pub use self::arithmetic::{Arithmetic, Rescaling, filter_quantization};
 pub use self::blockwise::{BlockwiseProduct, InputRounding};
@@ -53,21 +55,16 @@ impl Op for Convolution {
             input.info.zip(filter.info).ok_or_else(|| invalid!("an input has no description"))?;
         let arithmetic = Arithmetic::new(self, [infos.0, infos.1, node.output_info(0)?], outputs)?;
         let weights = [filter.storage, checked_bias(bias, arithmetic.bias_element(), outputs)?];
-        let input = self.sweep.arranged(node, &input)?;
+        let input = self.sweep.arranged(node, &input, &problem.geometry.filter)?;
         let output = node.output(0, input.element, &problem.output_shape)?.storage;
 
         let instruction_set = node.target().instruction_set;
         if instruction_set != InstructionSet::Reference {
-            let pack = packed::Pack::new(
-                self,
-                problem.geometry.filter,
-                &filter.shape,
-                arithmetic,
-                instruction_set,
-            );
+            let pack = packed::Pack::new(self, &problem.geometry, &filter.shape, arithmetic, instruction_set);
             let packed = node.scratch(pack.bytes());
             pack.emit(node, weights, packed)?;
-            return pack.emit_convolution(node, &problem, [input.storage, packed], output);
+            let ending = tail::Ending::plain(self.activation, output);
+            return pack.emit_convolution(node, &problem, [input.storage, packed], &ending);
         }
         let kernel = match input.element {
             ElementType::I8 => kernel!(steps::reference_bytes::<i8>),
@@ -82,6 +79,10 @@ impl Op for Convolution {
             &[input.storage, weights[0], stacks, weights[1], scales],
             &[output],
         )
+    }
+
+    fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        fusion::fuse(*self, node, Convolution::into)
     }
 
     fn tune(&self, node: &mut Rewriter) -> Result<()> {

@@ -3,9 +3,9 @@
 use alloc::sync::Arc;
 
 use flexlite_kernels::InstructionSet;
-use flexlite_kernels::conv::{Filter, Layout, Schedule};
+use flexlite_kernels::conv::{Geometry, Layout, Schedule};
 
-use super::sweep::grouped;
+use super::tail::{Ending, Tail};
 use super::{Arithmetic, Convolution, Problem, Sweep, checked_bias};
 use crate::shape::Shape;
 use crate::steps::conv as steps;
@@ -22,10 +22,11 @@ pub(super) struct Pack {
     arithmetic: Arithmetic,
 }
 
-/// Inputs: the input, and what [`Pack`] gave.
+/// Inputs: the input, what [`Pack`] gave, and those of the [`Tail`].
 struct Packed {
     sweep: Sweep,
     pack: Arc<Pack>,
+    tail: Tail,
 }
 
 /// Gives a constant filter a node of its own to be packed by, which constant folding then evaluates.
@@ -34,50 +35,47 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     let Some(pack) = constant_pack(layer, node).map(Arc::new) else { return Ok(()) };
     let weights = [node.optional_input(1), node.optional_input(2)];
     let packed = node.compute(Form::Planned(pack.clone()), weights, ElementType::U8);
-    let input = node.input(0)?;
-    node.lower_with(Packed { sweep: layer.sweep, pack }, [input, packed])
+    let (tail, [residual, slopes]) = Tail::absorb(layer, pack.layout.filter.outputs as usize, pack.count, node)?;
+    let inputs = [node.optional_input(0), Some(packed), residual, slopes];
+    node.lower_with(Packed { sweep: layer.sweep, pack, tail }, inputs)
 }
 
-/// The filter of a node and its shape, if that is a constant.
-pub(super) fn constant_filter<'a>(
-    sweep: Sweep,
-    node: &'a Rewriter,
-) -> Option<(Filter, &'a [usize])> {
+/// If a node's filter is a constant: its geometry on the input that the file states, and its shape.
+pub(super) fn constant_filter<'a>(sweep: Sweep, node: &'a Rewriter) -> Option<(Geometry, &'a [usize])> {
     let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
-    let mut filter = sweep.filter(shape).ok()?;
-    if let Sweep::Image { .. } = sweep {
+    let geometry = match sweep {
         // Only the input tells the groups. If the file does not state its shape, packing waits for the plan.
-        let &[_, _, _, channels] = &node.input_info(0).ok()?.stated_shape[..] else { return None };
-        filter = grouped(filter, channels)?;
-    }
-    Some((filter, shape))
+        Sweep::Image { .. } => sweep.problem(&node.input_info(0).ok()?.stated_shape, shape).ok()?.geometry,
+        _ => Geometry::matrix(1, sweep.filter(shape).ok()?),
+    };
+    Some((geometry, shape))
 }
 
-/// The horizontal distance between the taps of filters of this shape, and how many are stacked.
-pub(super) fn dilation_and_count(sweep: Sweep, shape: &[usize]) -> (u32, usize) {
+/// How many filters a tensor of this shape has.
+pub(super) fn filter_count(sweep: Sweep, shape: &[usize]) -> usize {
     match sweep {
-        Sweep::Image { slides, .. } => (slides[1].dilation as u32, 1),
-        _ => (1, shape[..shape.len() - 2].iter().product()),
+        Sweep::Image { .. } => 1,
+        _ => shape[..shape.len() - 2].iter().product(),
     }
 }
 
 fn constant_pack(layer: &Convolution, node: &Rewriter) -> Option<Pack> {
     let infos = [node.input_info(0).ok()?, node.input_info(1).ok()?, node.output_info(0).ok()?];
-    let (filter, shape) = constant_filter(layer.sweep, node)?;
-    let arithmetic = Arithmetic::new(layer, infos, filter.outputs as usize).ok()?;
-    Some(Pack::new(layer, filter, shape, arithmetic, node.target().instruction_set))
+    let (usual, shape) = constant_filter(layer.sweep, node)?;
+    let arithmetic = Arithmetic::new(layer, infos, usual.filter.outputs as usize).ok()?;
+    Some(Pack::new(layer, &usual, shape, arithmetic, node.target().instruction_set))
 }
 
 impl Pack {
     pub fn new(
         layer: &Convolution,
-        filter: Filter,
+        usual: &Geometry,
         shape: &[usize],
         arithmetic: Arithmetic,
         target: InstructionSet,
     ) -> Self {
-        let (dilation, count) = dilation_and_count(layer.sweep, shape);
-        let layout = Layout::new(filter, dilation, arithmetic.numbers(), target);
+        let layout = Layout::new(usual, arithmetic.numbers(), target.registers());
+        let count = filter_count(layer.sweep, shape);
         Self { layout, filter_shape: shape.into(), count, arithmetic }
     }
 
@@ -105,7 +103,7 @@ impl Pack {
         node: &mut Planner,
         problem: &Problem,
         [input, packed]: [Storage; 2],
-        output: Storage,
+        ending: &Ending,
     ) -> Result<()> {
         if problem.output_shape.contains(&0) {
             return Ok(());
@@ -121,14 +119,15 @@ impl Pack {
             .scratch(schedule.scratch_bytes() * if shares_products { threads as u64 } else { 1 });
         let params = steps::Tuned {
             schedule,
-            finish: self.arithmetic.finish,
+            finish: steps::Finish { afterwards: ending.afterwards, ..self.arithmetic.finish },
             shares_products: shares_products.into(),
         };
         let is_float = self.arithmetic.element == ElementType::F32;
         let kernel =
             if is_float { kernel!(steps::convolve_f32) } else { kernel!(steps::convolve_bytes) };
         let stacks = node.data(&problem.stacks);
-        node.emit(kernel, &params, &[input, packed, stacks], &[output, scratch])
+        let [first, second] = ending.inputs;
+        node.emit(kernel, &params, &[input, packed, stacks, first, second], &[ending.output, scratch])
     }
 }
 
@@ -155,8 +154,9 @@ impl Op for Packed {
             "the model states {} input channels, but has {input}",
             filter.inputs()
         );
-        let input = self.sweep.arranged(node, &input)?;
-        let output = node.output(0, input.element, &problem.output_shape)?;
-        self.pack.emit_convolution(node, &problem, [input.storage, packed.storage], output.storage)
+        let input = self.sweep.arranged(node, &input, &filter)?;
+        self.tail.plan(node, 2, &problem.output_shape, |node, ending| {
+            self.pack.emit_convolution(node, &problem, [input.storage, packed.storage], ending)
+        })
     }
 }

@@ -5,10 +5,10 @@ use alloc::vec::Vec;
 use flexlite_kernels::conv::{Filter, Geometry};
 use flexlite_kernels::window::Padding;
 
-use crate::ops::pool::Window;
+use crate::ops::{pool::Window, view::View};
 use crate::shape::{self, Shape};
-use crate::steps::conv::{self as steps, Stack};
-use crate::{Error, Operand, Planner, Result, invalid, kernel};
+use crate::steps::conv::Stack;
+use crate::{Operand, Planner, Result, invalid};
 
 /// How a filter meets an input.
 #[derive(Clone, Copy, Debug)]
@@ -168,40 +168,52 @@ impl Sweep {
         Ok(problem)
     }
 
-    /// The input with its depth innermost: itself, or a transposed copy.
+    /// The fewest axes that its output can have.
+    pub fn least_output_rank(&self) -> usize {
+        match self {
+            Self::Image { .. } => 4,
+            Self::Rows { keeps_axes: true } => 1,
+            _ => 2,
+        }
+    }
+
+    /// The input as `filter` takes it: itself, or a copy that has its depth innermost or its channels repeated.
     pub fn arranged<'g>(
         &self,
         node: &mut Planner<'_, 'g>,
         input: &Operand<'g>,
+        filter: &Filter,
     ) -> Result<Operand<'g>> {
-        let (Self::Matrices { transposes_input: true, .. }, &[.., rows, columns]) =
-            (self, &input.shape[..])
-        else {
-            return Ok(input.clone());
+        let view = match (self, &input.shape[..]) {
+            (Self::Matrices { transposes_input: true, .. }, shape) => {
+                let mut order: Shape = (0..shape.len()).collect();
+                order.swap(shape.len() - 2, shape.len() - 1);
+                View::of(input).permute(&order)
+            }
+            (Self::Image { .. }, &[.., channels]) if channels != filter.inputs() => {
+                let (count, repeats) = (input.count(), filter.inputs() / channels);
+                View::reshaped(input, &[count, 1])?.broadcast(&[count, repeats])?
+            }
+            _ => return Ok(input.clone()),
         };
-        let kernel = match input.element.size() {
-            1 => kernel!(steps::transpose::<u8>),
-            2 => kernel!(steps::transpose::<u16>),
-            4 => kernel!(steps::transpose::<u32>),
-            _ => return Err(Error::unsupported_type(input.element)),
-        };
-        let mut copy = node.temporary(input.element, &input.shape)?;
-        copy.shape.swap(input.rank() - 2, input.rank() - 1);
-        node.emit(kernel, &[rows as u32, columns as u32], &[input.storage], &[copy.storage])?;
+        let copy = node.temporary(input.element, view.shape())?;
+        view.copy_to(node, &View::of(&copy))?;
         Ok(Operand { info: input.info, ..copy })
     }
 }
 
-/// The filter with the groups that it has on an input of this many channels.
-pub(super) fn grouped(filter: Filter, channels: usize) -> Option<Filter> {
+/// The filter with the groups that it has on an input of this many channels. Where each channel makes several outputs
+/// by itself, it is [repeated](Sweep::arranged), and each output is a group.
+fn grouped(filter: Filter, channels: usize) -> Option<Filter> {
     let groups = if channels == filter.depth as usize {
         1
     } else {
         (channels as u32).checked_div(filter.depth)?
     };
-    let filter = Filter { groups, ..filter };
-    (groups > 0 && filter.inputs() == channels && filter.outputs.is_multiple_of(groups))
-        .then_some(filter)
+    let fits = groups > 0 && groups as usize * filter.depth as usize == channels;
+    let is_depthwise = filter.depth == 1 && groups > 1 && filter.outputs > 0;
+    (fits && filter.outputs.is_multiple_of(groups))
+        .then_some(Filter { groups: if is_depthwise { filter.outputs } else { groups }, ..filter })
 }
 
 /// The products of two stacks of matrices with these leading axes.

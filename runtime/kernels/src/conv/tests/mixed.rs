@@ -1,8 +1,6 @@
 //! Dynamic-range and 16-bit convolutions against their references.
 
 use super::*;
-use crate::conv::dynamic_range::DynamicRangeKind;
-use crate::conv::wide::WideKind;
 use crate::dynamic_range::RowScale;
 
 #[test]
@@ -17,31 +15,24 @@ fn dynamic_range_matches_the_reference_to_the_bit() {
         let scales = problem.values(outputs, |random| random.f32() * 1e-4);
         let bias_count = if problem.random.bool() { outputs } else { 0 };
         let bias = problem.values(bias_count, |random| random.f32() - 0.5);
-        let activation = problem.random.choice([Activation::NONE, Activation::RELU6]).unwrap();
+        let (afterwards, residual, slopes) = problem.afterwards();
         let layer = DynamicRange {
             input: cast_slice(&input),
             images: &images,
             scales: &scales,
             bias: &bias,
-            activation,
+            finish: FloatFinish { afterwards, residual: &residual, slopes: &slopes },
         };
         let [mut expected, mut actual] =
             [0.0, f32::NAN].map(|stale| vec![stale; geometry.output_count()]);
         layer.convolve_plainly(&geometry, cast_slice(&weights), &mut expected);
 
         let (schedule, mut packed, mut scratch) =
-            problem.plan(Numbers::Bytes { centered_filter: true });
-        DynamicRange::pack(&schedule.layout, cast_slice(&weights), cast_slice_mut(&mut packed));
+            problem.plan(Numbers::Bytes(0));
+        DynamicRange::pack(problem.cpu, &schedule.layout, cast_slice(&weights), cast_slice_mut(&mut packed));
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         if problem.is_emulated {
-            let image_pixels = geometry.pixels() / images.len();
-            let kind = DynamicRangeKind {
-                simd: EMULATED,
-                schedule: &schedule,
-                layer: &layer,
-                image_pixels,
-            };
-            drive(problem.cpu, &schedule, &kind, packed, &mut actual, scratch);
+            layer.convolve_with((problem.cpu, EMULATED), &schedule, packed, &mut actual, scratch);
         } else {
             layer.convolve(problem.cpu, &schedule, packed, &mut actual, scratch);
         }
@@ -64,7 +55,7 @@ fn wide_values_match_the_reference() {
         let (is_lopsided, is_small, has_extremes) =
             (random.u8(..4) == 0, random.bool(), random.u8(..4) == 0);
         let quantized = WideQuantized {
-            filter_zero: if is_lopsided { 127 } else { random.i8(..).into() },
+            filter_zero: 0,
             output_zero: random.choice([0, 0, -7]).unwrap(),
             bounds: random.choice([Bounds::signed(16), Bounds { min: 0, max: 9000 }]).unwrap(),
             rounding: random
@@ -76,8 +67,7 @@ fn wide_values_match_the_reference() {
             (_, true) => -3,
             _ => -8 - (products + 1).ilog2() as i32 / 2,
         };
-        let scale_count = if random.bool() { outputs } else { 1 };
-        let scales = problem.values(scale_count, |random| {
+        let scales = problem.values(outputs, |random| {
             let exponent =
                 if has_extremes { random.i32(-36..4) } else { usual + random.i32(-2..2) };
             quantized
@@ -99,23 +89,11 @@ fn wide_values_match_the_reference() {
             [0, 0x555].map(|stale: i16| vec![stale; geometry.output_count()]);
         layer.convolve_plainly(&geometry, &weights, &mut expected);
 
-        let (schedule, mut packed, mut scratch) = problem.plan(Wide::NUMBERS);
-        Wide::pack(
-            &schedule.layout,
-            (quantized.filter_zero, false),
-            cast_slice(&weights),
-            cast_slice_mut(&mut packed),
-        );
+        let (schedule, mut packed, mut scratch) = problem.plan(Numbers::Shorts);
+        Wide::pack(problem.cpu, &schedule.layout, &weights, cast_slice_mut(&mut packed));
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         if problem.is_emulated {
-            drive(
-                problem.cpu,
-                &schedule,
-                &WideKind::new(EMULATED, &schedule, &layer),
-                packed,
-                &mut actual,
-                scratch,
-            );
+            layer.convolve_with((problem.cpu, EMULATED), &schedule, packed, &mut actual, scratch);
         } else {
             layer.convolve(problem.cpu, &schedule, packed, &mut actual, scratch);
         }

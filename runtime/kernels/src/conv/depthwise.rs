@@ -1,0 +1,337 @@
+//! Depthwise layers, where each lane has an input channel of its own.
+//!
+//! A tile is one or two vectors of channels for a few pixels of a row. It finds its inputs in a table of addresses, where
+//! padding is the address of a blank pixel. Integers of a few taps are stacked into each word, so that one dot
+//! instruction serves them all. For the common sizes of filter those taps are a column, which is then loaded once for
+//! all the pixels that read it.
+
+use super::finish::{Finish, Place, Sums, unrolled};
+use super::layout::{Dot, Numbers};
+use super::schedule::Schedule;
+use super::source::Source;
+use super::{Filter, Geometry};
+use crate::cpu::{Disjoint, share};
+use crate::simd::{Registers, Simd};
+use bytemuck::cast_slice_mut;
+
+/// The pixels of a tile.
+const PIXELS: usize = 8;
+
+/// Whether a filter can have this method. Sums of 16-bit values must fit a lane.
+pub(super) fn suits(filter: &Filter) -> bool {
+    let Filter { outputs, groups, depth, .. } = *filter;
+    depth == 1 && groups > 1 && outputs == groups && filter.products() < 512
+}
+
+/// How many taps of a row each loaded column serves: all of them, or one.
+pub(super) fn sliding_taps(geometry: &Geometry, numbers: Numbers, registers: Registers) -> u32 {
+    let (columns, is_narrow) = (geometry.columns, (geometry.filter.outputs as usize) < registers.lanes);
+    match [columns.size, columns.stride, columns.dilation] {
+        _ if registers.lanes == 4 => 1,
+        [3, 1, _] if registers.lanes == 16 => 3,
+        _ if is_narrow => 1,
+        [3, 1, _] | [3, 2, 1] => 3,
+        [5, 1, _] | [5, 2, 1] if numbers != Numbers::Shorts => 5,
+        _ => 1,
+    }
+}
+
+/// Whether tiles of two vectors fit the registers.
+pub(super) const fn has_wide_tiles(registers: Registers) -> bool {
+    registers.count >= 4 * PIXELS && registers.has_quads
+}
+
+/// The columns that a tile loads.
+pub(super) fn tile_columns(taps: u32, stride: u32) -> usize {
+    if taps == 1 { PIXELS } else { (PIXELS - 1) * stride as usize + taps as usize }
+}
+
+/// Computes one thread's part of the output.
+///
+/// # Safety
+/// `output` has the schedule's size, and each part of it runs only once.
+#[inline(always)]
+pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
+    simd: S,
+    schedule: &Schedule,
+    (source, packed, finish): (I, &[u8], &F),
+    output: &Disjoint<F::Output>,
+    (part, parts, scratch): (usize, usize, &mut [u8]),
+) {
+    let Schedule { rows, columns, layout, .. } = schedule;
+    let (channels, taps) = (layout.filter.outputs as usize, layout.run_steps as usize);
+    let (height, width) = (rows.output as usize, columns.output as usize);
+    let (stride, dilation) = (columns.stride as usize, columns.dilation as usize);
+    let vector_bytes = layout.vector_bytes() as usize;
+    assert!(layout.runs > 0 && layout.passes > 0 && channels > 1 && layout.dot == I::DOT);
+    assert!(packed.len() / vector_bytes >= channels.div_ceil(S::LANES));
+    // Tiles of two vectors take the channels up to here.
+    let wide_end = channels.min(layout.wider_panels as usize * 2 * S::LANES);
+    assert!(wide_end == 0 || wide_end >= 2 * S::LANES && has_wide_tiles(S::REGISTERS));
+    // A sliding tile takes the pixels whose taps fall on the same columns.
+    let (spacing, step) = if taps > 1 { (dilation, dilation) } else { (1, stride) };
+    let loaded = tile_columns(layout.run_steps, columns.stride);
+    let (advance, span) = (PIXELS * spacing * stride, (loaded - 1) * step + if taps > 1 { 1 } else { columns.span() });
+
+    let [blank, inner, edge, _] = schedule.cut(scratch);
+    let blank = &mut cast_slice_mut::<u8, I::Value>(blank)[..channels];
+    let entries = layout.runs as usize * loaded * I::DOT.stacked_rows();
+    let [inner, edge] = [inner, edge].map(|table| &mut cast_slice_mut::<u8, usize>(table)[..entries]);
+    let image_length = rows.input as usize * columns.input as usize * channels;
+    // All tiles that need no padding share the table of the first, which lay here.
+    let mut inner_at = None;
+
+    // Whole rows are shared out, unless there are too few.
+    let lines = schedule.batches as usize * height;
+    let (lines, pixels) = match lines >= 3 * parts || width < 2 * PIXELS * parts {
+        true => (share(lines, part, parts), 0..width),
+        false => (0..lines, share(width, part, parts)),
+    };
+    let (mut image, mut y) = (lines.start / height, lines.start % height);
+    for line in lines.clone() {
+        if y == 0 || line == lines.start {
+            blank.fill(source.zero(image));
+        }
+        let input = &source.values()[image * image_length..][..image_length];
+        let top = (y * rows.stride as usize).wrapping_sub(rows.padding as usize);
+        let has_all_rows = top < (rows.input as usize + 1).saturating_sub(rows.span());
+        let inner_end = if has_all_rows { (columns.input as usize + 1).saturating_sub(span) } else { 0 };
+        for mut x in pixels.clone().take(spacing) {
+            let mut left = if spacing == 1 { pixels.len() } else { (pixels.end - x).div_ceil(spacing) };
+            while left > 0 {
+                let column = (x * stride).wrapping_sub(columns.padding as usize);
+                let addresses = Addresses { schedule, input, blank, loaded, step };
+                let (mut tiles, mut offset) = (1, 0);
+                let table = if column < inner_end {
+                    while tiles * PIXELS < left && column + tiles * advance < inner_end {
+                        tiles += 1;
+                    }
+                    let at = image * image_length + (top * columns.input as usize + column) * channels;
+                    offset = at.wrapping_sub(*inner_at.get_or_insert_with(|| {
+                        addresses.list([top, column], inner);
+                        at
+                    }));
+                    &*inner
+                } else {
+                    addresses.list([top, column], edge);
+                    &*edge
+                };
+                let count = left.min(tiles * PIXELS);
+                let has_passes = layout.passes > 1;
+                let run = Run { source, packed, vector_bytes, has_passes, table, offset, advance, channels };
+                let pixels = [line * width + x, spacing, count];
+                // SAFETY: the assertions and the table above, and no other part has these pixels.
+                unsafe {
+                    if const { has_wide_tiles(S::REGISTERS) } && wide_end > 0 {
+                        run.slide::<S, F, 2>(simd, finish, output, [taps, stride], pixels, [0, wide_end]);
+                    }
+                    if wide_end < channels {
+                        run.slide::<S, F, 1>(simd, finish, output, [taps, stride], pixels, [wide_end, channels]);
+                    }
+                }
+                (x, left) = (x.wrapping_add(count.wrapping_mul(spacing)), left - count);
+            }
+        }
+        y += 1;
+        if y == height {
+            (image, y) = (image + 1, 0);
+        }
+    }
+}
+
+/// What the table of a tile is made from.
+struct Addresses<'a, T> {
+    schedule: &'a Schedule,
+    /// One image, and one pixel of zeros.
+    input: &'a [T],
+    blank: &'a [T],
+    /// The columns that a tile loads, and the distance between them.
+    loaded: usize,
+    step: usize,
+}
+
+impl<T> Addresses<'_, T> {
+    /// Lists for each stacked tap the address of each column, for a tile whose first window has this corner.
+    #[inline(always)]
+    fn list(&self, [top, left]: [usize; 2], table: &mut [usize]) {
+        let Schedule { rows, columns, layout, .. } = self.schedule;
+        let (width, size) = (columns.input as usize, size_of_val(self.blank));
+        let (input, blank) = (self.input.as_ptr().expose_provenance(), self.blank.as_ptr().expose_provenance());
+        let row_taps = if layout.run_steps > 1 { 1 } else { columns.size };
+        let (mut down, mut across) = (0, 0);
+        for addresses in table.chunks_exact_mut(self.loaded) {
+            let row = top.wrapping_add(down as usize * rows.dilation as usize);
+            let end = if row < rows.input as usize { width } else { 0 };
+            let mut column = left.wrapping_add(across as usize * columns.dilation as usize);
+            let mut address = input.wrapping_add(row.wrapping_mul(width).wrapping_add(column).wrapping_mul(size));
+            for entry in addresses {
+                // A column in the padding has wrapped around, or is past the end.
+                *entry = core::hint::select_unpredictable(column < end, address, blank);
+                (column, address) = (column.wrapping_add(self.step), address.wrapping_add(self.step.wrapping_mul(size)));
+            }
+            // The taps that fill up the last word have weights of zero, and repeat the last one.
+            if across + 1 < row_taps {
+                across += 1;
+            } else if down + 1 < rows.size {
+                (down, across) = (down + 1, 0);
+            }
+        }
+    }
+}
+
+/// Tiles that lie side by side and share a table.
+#[derive(Clone, Copy)]
+struct Run<'a, I> {
+    source: I,
+    packed: &'a [u8],
+    vector_bytes: usize,
+    has_passes: bool,
+    table: &'a [usize],
+    /// The values from the table's addresses to the inputs of the first tile, and the columns to those of the next.
+    offset: usize,
+    advance: usize,
+    channels: usize,
+}
+
+impl<I> Run<'_, I> {
+    /// Computes some channels of some pixels with the tiles for a filter of these taps and stride.
+    ///
+    /// # Safety
+    /// The table has their shape, and with the offset of each tile points to whole pixels. `packed` has the panels to
+    /// match. The channels start at a panel and end with one, and the pixels are the caller's to write.
+    #[inline(always)]
+    unsafe fn slide<S, F, const VECTORS: usize>(
+        &self,
+        simd: S,
+        finish: &F,
+        output: &Disjoint<F::Output>,
+        [taps, stride]: [usize; 2],
+        pixels: [usize; 3],
+        channels: [usize; 2],
+    ) where
+        S: Simd,
+        I: Source<S>,
+        F: Finish<S, I::Vector>,
+    {
+        macro_rules! tiles {
+            ($($shape:tt)*) => {
+                // SAFETY: the caller's promises.
+                unsafe { self.tiles::<S, F, VECTORS, $($shape)*>(simd, finish, output, pixels, channels) }
+            };
+        }
+        match (taps, stride, self.channels < S::LANES) {
+            (1, _, false) => tiles!(1, 1, PIXELS, false),
+            (1, _, true) if const { VECTORS == 1 } => tiles!(1, 1, PIXELS, true),
+            (3, 1, false) if const { S::LANES > 4 } => tiles!(3, 1, 10, false),
+            (3, 1, true) if const { S::LANES == 16 && VECTORS == 1 } => tiles!(3, 1, 10, true),
+            (3, 2, false) if const { S::LANES > 4 } => tiles!(3, 2, 17, false),
+            (5, 1, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => tiles!(5, 1, 12, false),
+            (5, 2, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => tiles!(5, 2, 19, false),
+            _ => unreachable!("no layout slides so"),
+        }
+    }
+
+    /// A tile loads `COLUMNS` columns for each `TAPS` taps, and its pixels are `STRIDE` of those apart.
+    ///
+    /// # Safety
+    /// As for [`slide`](Self::slide). `IS_NARROW` says whether the channels are fewer than the lanes.
+    #[inline(never)]
+    unsafe fn tiles<S, F, const VECTORS: usize, const TAPS: usize, const STRIDE: usize, const COLUMNS: usize, const IS_NARROW: bool>(
+        &self,
+        simd: S,
+        finish: &F,
+        output: &Disjoint<F::Output>,
+        [pixel, spacing, count]: [usize; 3],
+        [start, end]: [usize; 2],
+    ) where
+        S: Simd,
+        I: Source<S>,
+        F: Finish<S, I::Vector>,
+    {
+        simd.enter(
+            #[inline(always)]
+            move || {
+                // Copies stay in registers across the stores.
+                let (run @ Self { channels, mut offset, .. }, output) = (*self, *output);
+                let lanes = if IS_NARROW { channels.clamp(1, S::LANES - 1) } else { VECTORS * S::LANES };
+                let first_panel = run.packed.as_ptr().wrapping_add(start / S::LANES * run.vector_bytes);
+                for first in (0..count).step_by(PIXELS) {
+                    let pixels = [pixel + first * spacing, spacing, PIXELS.min(count - first)];
+                    let (mut panel, mut next) = (first_panel, start);
+                    loop {
+                        let channel = next.min(end - lanes);
+                        // SAFETY: the caller's promises.
+                        unsafe {
+                            let low = run.tile::<S, VECTORS, TAPS, STRIDE, COLUMNS>(simd, panel, offset.wrapping_add(channel), lanes);
+                            let header = core::slice::from_raw_parts(panel, 4 * I::DOT.header_words() * VECTORS * S::LANES);
+                            let place = Place::new(&output, pixels, [channel, lanes, channels]);
+                            finish.finish(simd, Sums { low, high: None }, header, place);
+                        }
+                        (panel, next) = (panel.wrapping_add(VECTORS * run.vector_bytes), next + lanes);
+                        if IS_NARROW || next >= end {
+                            break;
+                        }
+                    }
+                    offset = offset.wrapping_add(run.advance.wrapping_mul(channels));
+                }
+            },
+        );
+    }
+
+    /// The sums of `lanes` channels, which lie `offset` values from the table's addresses.
+    ///
+    /// # Safety
+    /// As for [`tiles`](Self::tiles).
+    #[inline(always)]
+    #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
+    unsafe fn tile<S: Simd, const VECTORS: usize, const TAPS: usize, const STRIDE: usize, const COLUMNS: usize>(
+        &self,
+        simd: S,
+        panel: *const u8,
+        offset: usize,
+        lanes: usize,
+    ) -> [[I::Vector; VECTORS]; PIXELS]
+    where
+        I: Source<S>,
+    {
+        let (weight_bytes, stacked) = (I::DOT.weight_bytes() * S::LANES, I::DOT.stacked_rows());
+        let table = self.table.as_ptr_range();
+        // SAFETY: a panel has a header and whole passes of weights, and the table whole groups of addresses.
+        unsafe {
+            let mut sums = [panel.cast::<[I::Vector; VECTORS]>().read_unaligned(); PIXELS];
+            let (mut addresses, mut next_weights) = (table.start, panel.add(4 * I::DOT.header_words() * VECTORS * S::LANES));
+            loop {
+                let mut weights = [sums[0]; TAPS];
+                for weights in weights.as_flattened_mut() {
+                    *weights = I::weights(simd, core::slice::from_raw_parts(next_weights, weight_bytes));
+                    next_weights = next_weights.add(weight_bytes);
+                }
+                let row = |row: usize, column: usize| {
+                    let address = addresses.add(row % stacked * COLUMNS + column).read();
+                    let pixel = core::ptr::with_exposed_provenance::<I::Value>(address);
+                    core::slice::from_raw_parts(pixel.wrapping_add(offset), lanes)
+                };
+                unrolled!(column < COLUMNS => {
+                    let inputs = self.source.stacked_vectors::<VECTORS>(simd, [row(0, column), row(1, column), row(2, column)]);
+                    for tap in 0..TAPS {
+                        let pixel = column.wrapping_sub(tap) / STRIDE;
+                        if pixel < PIXELS && (column + tap).is_multiple_of(STRIDE) {
+                            for vector in 0..VECTORS {
+                                sums[pixel][vector] = I::dot(simd, sums[pixel][vector], inputs[vector], weights[tap][vector]);
+                            }
+                        }
+                    }
+                });
+                addresses = addresses.add(stacked * COLUMNS);
+                if addresses == table.end {
+                    // A further pass begins with a row that says whether it is needed.
+                    let may_go_on = I::DOT != Dot::FLOATS && self.has_passes;
+                    if !may_go_on || next_weights == panel.add(VECTORS * self.vector_bytes) || next_weights.read() == 0 {
+                        return sums;
+                    }
+                    (addresses, next_weights) = (table.start, next_weights.add(VECTORS * weight_bytes));
+                }
+            }
+        }
+    }
+}
