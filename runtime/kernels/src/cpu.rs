@@ -34,7 +34,7 @@ macro_rules! has_x86 {
 impl InstructionSet {
     /// Every target, slowest first.
     pub const ALL: [Self; 5] =
- [Self::Reference, Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512Vnni];
+        [Self::Reference, Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512Vnni];
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
@@ -60,8 +60,7 @@ impl InstructionSet {
             Self::Avx2 => has_x86!("avx2", "fma"),
             Self::AvxVnni => has_x86!("avx2", "fma", "avxvnni"),
             Self::Avx512Vnni => {
-                has_x86!("avx2", "fma", "avx512f", "avx512bw", "avx512vl", "avx512dq")
-                    && has_x86!("avx512vbmi", "avx512vnni")
+                has_x86!("avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vbmi", "avx512vnni")
             }
         }
     }

@@ -55,7 +55,13 @@ pub(super) fn rewrite(
                 Builder::new(graph, inputs, outputs, node.origin.clone(), compiler.budget);
             hook(
                 &**op,
-                &mut Rewriter { builder, node: &node, position, links: &mut links, target: compiler.target },
+                &mut Rewriter {
+                    builder,
+                    node: &node,
+                    position,
+                    links: &mut links,
+                    target: compiler.target,
+                },
             )
             .map_err(|error| error.within(&node.origin))?;
         }

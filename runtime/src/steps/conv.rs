@@ -2,7 +2,9 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::Cpu;
-use flexlite_kernels::conv::{self, Afterwards, ByteLayer, FloatFinish, Geometry, Layout, Quantized, Schedule, reference};
+use flexlite_kernels::conv::{
+    self, Afterwards, ByteLayer, FloatFinish, Geometry, Layout, Quantized, Schedule, reference,
+};
 use num_traits::AsPrimitive;
 
 use crate::{Call, Fault};
@@ -125,7 +127,7 @@ where
 pub(super) fn pack<T: Pod + Sync>(
     call: &mut Call,
     layout: &Layout,
-    pack_one: &(dyn Fn(Cpu, &[T], &mut [u8]) + Sync),
+    pack_one: impl Fn(Cpu, &[T], &mut [u8]) + Sync,
 ) {
     let (cpu, filters, packed) = (call.cpu, call.input::<T>(0), call.output(0));
     let (count, bytes) = (layout.filter.count(), layout.bytes() as usize);
@@ -142,14 +144,14 @@ pub(super) fn pack<T: Pod + Sync>(
 /// Packs float filters.
 pub fn pack_f32(call: &mut Call) -> Result<(), Fault> {
     let (Packing { layout, .. }, bias) = (call.params(), call.input(1));
-    pack(call, layout, &|cpu, filter, packed| conv::pack_f32(cpu, layout, filter, bias, packed));
+    pack(call, layout, |cpu, filter, packed| conv::pack_f32(cpu, layout, filter, bias, packed));
     Ok(())
 }
 
 /// Packs `i8` or `u8` filters.
 pub fn pack_bytes(call: &mut Call) -> Result<(), Fault> {
     let (Packing { layout, finish }, channels) = (call.params(), (call.input(1), call.input(2)));
-    pack(call, layout, &|cpu, filter, packed| {
+    pack(call, layout, |cpu, filter, packed| {
         conv::pack_bytes(cpu, layout, finish.bytes(), filter, channels, packed)
     });
     Ok(())
@@ -186,7 +188,11 @@ fn convolve<T: Pod + Send + Sync>(
 }
 
 /// The finish whose residual is the input at this position, and whose slopes are the next.
-pub(super) fn float_finish<'a>(call: &Call<'a>, afterwards: Afterwards, position: usize) -> FloatFinish<'a> {
+pub(super) fn float_finish<'a>(
+    call: &Call<'a>,
+    afterwards: Afterwards,
+    position: usize,
+) -> FloatFinish<'a> {
     FloatFinish { afterwards, residual: call.input(position), slopes: call.input(position + 1) }
 }
 
@@ -212,7 +218,8 @@ pub fn convolve_bytes(call: &mut Call) -> Result<(), Fault> {
     let params @ Tuned { schedule, finish, .. } = call.params();
     let ((&quantized, is_unsigned), table) = (finish.bytes(), call.input(3).first_chunk());
     convolve(call, params, |cpu, (input, packed), output, scratch| {
-        ByteLayer { input, is_unsigned, quantized, table }.convolve(cpu, schedule, packed, output, scratch);
+        ByteLayer { input, is_unsigned, quantized, table }
+            .convolve(cpu, schedule, packed, output, scratch);
     });
     Ok(())
 }

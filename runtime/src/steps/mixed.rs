@@ -4,7 +4,9 @@
 //! range the scales of the images, a residual and slopes. Tuned steps have scratch as a second output.
 
 use bytemuck::{Pod, Zeroable};
-use flexlite_kernels::conv::{Afterwards, DynamicRange, Geometry, Layout, Schedule, Wide, WideQuantized};
+use flexlite_kernels::conv::{
+    Afterwards, DynamicRange, Geometry, Layout, Schedule, Wide, WideQuantized,
+};
 use flexlite_kernels::dynamic_range::{self, Symmetry};
 use flexlite_kernels::number::Convert;
 
@@ -55,14 +57,14 @@ pub fn unshuffle(call: &mut Call) -> Result<(), Fault> {
 /// Packs filters for [`dynamic_range()`].
 pub fn pack_dynamic_range(call: &mut Call) -> Result<(), Fault> {
     let layout = call.params::<Layout>();
-    pack(call, layout, &|cpu, filter, packed| DynamicRange::pack(cpu, layout, filter, packed));
+    pack(call, layout, |cpu, filter, packed| DynamicRange::pack(cpu, layout, filter, packed));
     Ok(())
 }
 
 /// Packs filters for [`wide`].
 pub fn pack_wide(call: &mut Call) -> Result<(), Fault> {
     let layout = call.params::<Layout>();
-    pack(call, layout, &|cpu, filter, packed| Wide::pack(cpu, layout, filter, packed));
+    pack(call, layout, |cpu, filter, packed| Wide::pack(cpu, layout, filter, packed));
     Ok(())
 }
 

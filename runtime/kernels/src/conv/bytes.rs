@@ -25,8 +25,21 @@ pub struct ByteLayer<'a> {
 
 impl ByteLayer<'_> {
     /// Convolves with a filter from [`pack_bytes`](super::pack_bytes), packed for the instruction set of `cpu`.
-    pub fn convolve(&self, cpu: Cpu, schedule: &Schedule, packed: &[u8], output: &mut [u8], scratch: &mut [u8]) {
-        with_dot_token!(cpu, |simd| self.convolve_with((cpu, simd), schedule, packed, output, scratch));
+    pub fn convolve(
+        &self,
+        cpu: Cpu,
+        schedule: &Schedule,
+        packed: &[u8],
+        output: &mut [u8],
+        scratch: &mut [u8],
+    ) {
+        with_dot_token!(cpu, |simd| self.convolve_with(
+            (cpu, simd),
+            schedule,
+            packed,
+            output,
+            scratch
+        ));
     }
 
     pub(super) fn convolve_with<S: Simd>(
@@ -80,7 +93,12 @@ impl<S: Simd> Finish<S, S::Int> for Requantize<'_> {
         let groups = PIXELS.div_ceil(rows);
         if factors[2 * size..][..4] == PLAIN_SCALES.to_ne_bytes() {
             let (spilled, mut narrowed) = (sums, bytes);
-            self.narrow_plainly(simd, cast_slice(spilled.as_flattened()), factors, &mut narrowed[..groups]);
+            self.narrow_plainly(
+                simd,
+                cast_slice(spilled.as_flattened()),
+                factors,
+                &mut narrowed[..groups],
+            );
             bytes = narrowed;
         } else if self.offset == 0 {
             narrow(simd, sums, factors, None, &mut bytes);
@@ -88,7 +106,8 @@ impl<S: Simd> Finish<S, S::Int> for Requantize<'_> {
             narrow(simd, sums, factors, Some(self.offset), &mut bytes);
         }
         for bytes in &mut bytes[..groups] {
-            *bytes = simd.add_i8(simd.min_u8(*bytes, simd.splat(self.span)), simd.splat(self.least));
+            *bytes =
+                simd.add_i8(simd.min_u8(*bytes, simd.splat(self.span)), simd.splat(self.least));
         }
         if let Some(table) = self.table {
             for bytes in &mut bytes[..groups] {
@@ -151,7 +170,8 @@ impl Requantize<'_> {
             #[inline(always)]
             || {
                 for (pixel, sums) in sums.chunks_exact(width).enumerate() {
-                    let row = &mut bytemuck::bytes_of_mut(&mut bytes[pixel / rows])[pixel % rows * width..][..width];
+                    let row = &mut bytemuck::bytes_of_mut(&mut bytes[pixel / rows])
+                        [pixel % rows * width..][..width];
                     for lane in (0..width).step_by(S::LANES) {
                         let part = |values| &(values as &[i32])[lane..][..S::LANES];
                         let scales = part(factors).iter().zip(part(&factors[width..]));
@@ -160,7 +180,8 @@ impl Requantize<'_> {
                             ($rounding:expr) => {
                                 for ((byte, &sum), (&first, &second)) in lanes {
                                     let scaled = Scale([first, second]).apply(sum, $rounding);
-                                    *byte = (scaled.clamp(-512, 512) + i32::from(self.offset)).clamp(0, 255) as u8;
+                                    *byte = (scaled.clamp(-512, 512) + i32::from(self.offset))
+                                        .clamp(0, 255) as u8;
                                 }
                             };
                         }

@@ -58,7 +58,8 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                 }
                 product.corrections = corrections;
             }
-            let channels = [panel.channels.start, panel.channels.len(), layout.filter.outputs as usize];
+            let channels =
+                [panel.channels.start, panel.channels.len(), layout.filter.outputs as usize];
             // SAFETY: blocks cover different pixels of the output and panels different channels, and only one part
             // has both this block and this panel.
             let place = unsafe { Place::new(output, [first, 1, count], channels) };
@@ -88,7 +89,8 @@ fn stage<'a, S: Simd, I: Source<S>>(
     let Schedule { rows, columns, layout, .. } = schedule;
     let (channels, pitch) = (layout.filter.inputs(), schedule.pixel_pitch as usize);
     let (size, step) = (4 * S::LANES, S::LANES * I::DOT.depth());
-    let (start, width) = (block.columns.start * columns.stride as usize, reach(columns, block.columns.len()));
+    let (start, width) =
+        (block.columns.start * columns.stride as usize, reach(columns, block.columns.len()));
     let before = (columns.padding as usize).saturating_sub(start).min(width);
     let skipped = start.saturating_sub(columns.padding as usize).min(columns.input as usize);
     let inside = (columns.input as usize - skipped).min(width - before);
@@ -97,15 +99,19 @@ fn stage<'a, S: Simd, I: Source<S>>(
     // No tap reads the rows that a stride jumps over.
     let jump = if rows.size == 1 { rows.stride as usize } else { 1 };
     for staged in (0..reach(rows, block.rows.len())).step_by(jump) {
-        let (to, row) = (&mut space[staged * schedule.row_pitch as usize..], first.wrapping_add(staged));
+        let (to, row) =
+            (&mut space[staged * schedule.row_pitch as usize..], first.wrapping_add(staged));
         let mut done = 0;
         if row < rows.input as usize && inside > 0 {
             fill(simd, to, before * pitch, padding);
-            let pixel = (block.image * rows.input as usize + row) * columns.input as usize + skipped;
+            let pixel =
+                (block.image * rows.input as usize + row) * columns.input as usize + skipped;
             let (values, count) = (&source.values()[pixel * channels..], inside * channels);
             let to = &mut to[before * pitch..][..count.div_ceil(step) * size];
             let whole = (values.len() / step).min(count.div_ceil(step));
-            for (to, values) in to[..whole * size].chunks_exact_mut(size).zip(values.chunks_exact(step)) {
+            for (to, values) in
+                to[..whole * size].chunks_exact_mut(size).zip(values.chunks_exact(step))
+            {
                 simd.store(source.staged(simd, values), to);
             }
             if whole * step < count {
@@ -127,7 +133,12 @@ fn fill<S: Simd>(simd: S, space: &mut [u8], bytes: usize, vector: S::Int) {
 
 /// Writes for each pixel the sum of its window, times what the packed weights lack.
 #[inline(always)]
-fn correct<S: Simd, I: Source<S>>(simd: S, layout: &Layout, product: &Product, corrections: &mut [i32]) {
+fn correct<S: Simd, I: Source<S>>(
+    simd: S,
+    layout: &Layout,
+    product: &Product,
+    corrections: &mut [i32],
+) {
     static ONES: [[u8; 64]; 2] = [[1; 64], [0; 64]];
     let (size, step) = (4 * S::LANES, S::LANES * I::DOT.depth());
     let length = layout.run_taps() * layout.filter.depth as usize;

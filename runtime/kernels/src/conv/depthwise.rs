@@ -25,7 +25,8 @@ pub(super) fn suits(filter: &Filter) -> bool {
 
 /// How many taps of a row each loaded column serves: all of them, or one.
 pub(super) fn sliding_taps(geometry: &Geometry, numbers: Numbers, registers: Registers) -> u32 {
-    let (columns, is_narrow) = (geometry.columns, (geometry.filter.outputs as usize) < registers.lanes);
+    let (columns, is_narrow) =
+        (geometry.columns, (geometry.filter.outputs as usize) < registers.lanes);
     match [columns.size, columns.stride, columns.dilation] {
         _ if registers.lanes == 4 => 1,
         [3, 1, _] if registers.lanes == 16 => 3,
@@ -71,12 +72,16 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     // A sliding tile takes the pixels whose taps fall on the same columns.
     let (spacing, step) = if taps > 1 { (dilation, dilation) } else { (1, stride) };
     let loaded = tile_columns(layout.run_steps, columns.stride);
-    let (advance, span) = (PIXELS * spacing * stride, (loaded - 1) * step + if taps > 1 { 1 } else { columns.span() });
+    let (advance, span) = (
+        PIXELS * spacing * stride,
+        (loaded - 1) * step + if taps > 1 { 1 } else { columns.span() },
+    );
 
     let [blank, inner, edge, _] = schedule.cut(scratch);
     let blank = &mut cast_slice_mut::<u8, I::Value>(blank)[..channels];
     let entries = layout.runs as usize * loaded * I::DOT.stacked_rows();
-    let [inner, edge] = [inner, edge].map(|table| &mut cast_slice_mut::<u8, usize>(table)[..entries]);
+    let [inner, edge] =
+        [inner, edge].map(|table| &mut cast_slice_mut::<u8, usize>(table)[..entries]);
     let image_length = rows.input as usize * columns.input as usize * channels;
     // All tiles that need no padding share the table of the first, which lay here.
     let mut inner_at = None;
@@ -95,9 +100,11 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
         let input = &source.values()[image * image_length..][..image_length];
         let top = (y * rows.stride as usize).wrapping_sub(rows.padding as usize);
         let has_all_rows = top < (rows.input as usize + 1).saturating_sub(rows.span());
-        let inner_end = if has_all_rows { (columns.input as usize + 1).saturating_sub(span) } else { 0 };
+        let inner_end =
+            if has_all_rows { (columns.input as usize + 1).saturating_sub(span) } else { 0 };
         for mut x in pixels.clone().take(spacing) {
-            let mut left = if spacing == 1 { pixels.len() } else { (pixels.end - x).div_ceil(spacing) };
+            let mut left =
+                if spacing == 1 { pixels.len() } else { (pixels.end - x).div_ceil(spacing) };
             while left > 0 {
                 let column = (x * stride).wrapping_sub(columns.padding as usize);
                 let addresses = Addresses { schedule, input, blank, loaded, step };
@@ -106,7 +113,8 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                     while tiles * PIXELS < left && column + tiles * advance < inner_end {
                         tiles += 1;
                     }
-                    let at = image * image_length + (top * columns.input as usize + column) * channels;
+                    let at =
+                        image * image_length + (top * columns.input as usize + column) * channels;
                     offset = at.wrapping_sub(*inner_at.get_or_insert_with(|| {
                         addresses.list([top, column], inner);
                         at
@@ -118,15 +126,38 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                 };
                 let count = left.min(tiles * PIXELS);
                 let has_passes = layout.passes > 1;
-                let run = Run { source, packed, vector_bytes, has_passes, table, offset, advance, channels };
+                let run = Run {
+                    source,
+                    packed,
+                    vector_bytes,
+                    has_passes,
+                    table,
+                    offset,
+                    advance,
+                    channels,
+                };
                 let pixels = [line * width + x, spacing, count];
                 // SAFETY: the assertions and the table above, and no other part has these pixels.
                 unsafe {
                     if const { has_wide_tiles(S::REGISTERS) } && wide_end > 0 {
-                        run.slide::<S, F, 2>(simd, finish, output, [taps, stride], pixels, [0, wide_end]);
+                        run.slide::<S, F, 2>(
+                            simd,
+                            finish,
+                            output,
+                            [taps, stride],
+                            pixels,
+                            [0, wide_end],
+                        );
                     }
                     if wide_end < channels {
-                        run.slide::<S, F, 1>(simd, finish, output, [taps, stride], pixels, [wide_end, channels]);
+                        run.slide::<S, F, 1>(
+                            simd,
+                            finish,
+                            output,
+                            [taps, stride],
+                            pixels,
+                            [wide_end, channels],
+                        );
                     }
                 }
                 (x, left) = (x.wrapping_add(count.wrapping_mul(spacing)), left - count);
@@ -156,18 +187,23 @@ impl<T> Addresses<'_, T> {
     fn list(&self, [top, left]: [usize; 2], table: &mut [usize]) {
         let Schedule { rows, columns, layout, .. } = self.schedule;
         let (width, size) = (columns.input as usize, size_of_val(self.blank));
-        let (input, blank) = (self.input.as_ptr().expose_provenance(), self.blank.as_ptr().expose_provenance());
+        let (input, blank) =
+            (self.input.as_ptr().expose_provenance(), self.blank.as_ptr().expose_provenance());
         let row_taps = if layout.run_steps > 1 { 1 } else { columns.size };
         let (mut down, mut across) = (0, 0);
         for addresses in table.chunks_exact_mut(self.loaded) {
             let row = top.wrapping_add(down as usize * rows.dilation as usize);
             let end = if row < rows.input as usize { width } else { 0 };
             let mut column = left.wrapping_add(across as usize * columns.dilation as usize);
-            let mut address = input.wrapping_add(row.wrapping_mul(width).wrapping_add(column).wrapping_mul(size));
+            let mut address =
+                input.wrapping_add(row.wrapping_mul(width).wrapping_add(column).wrapping_mul(size));
             for entry in addresses {
                 // A column in the padding has wrapped around, or is past the end.
                 *entry = core::hint::select_unpredictable(column < end, address, blank);
-                (column, address) = (column.wrapping_add(self.step), address.wrapping_add(self.step.wrapping_mul(size)));
+                (column, address) = (
+                    column.wrapping_add(self.step),
+                    address.wrapping_add(self.step.wrapping_mul(size)),
+                );
             }
             // The taps that fill up the last word have weights of zero, and repeat the last one.
             if across + 1 < row_taps {
@@ -225,8 +261,12 @@ impl<I> Run<'_, I> {
             (3, 1, false) if const { S::LANES > 4 } => tiles!(3, 1, 10, false),
             (3, 1, true) if const { S::LANES == 16 && VECTORS == 1 } => tiles!(3, 1, 10, true),
             (3, 2, false) if const { S::LANES > 4 } => tiles!(3, 2, 17, false),
-            (5, 1, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => tiles!(5, 1, 12, false),
-            (5, 2, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => tiles!(5, 2, 19, false),
+            (5, 1, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => {
+                tiles!(5, 1, 12, false)
+            }
+            (5, 2, false) if const { S::LANES > 4 && I::SAFE_STEPS.is_none() } => {
+                tiles!(5, 2, 19, false)
+            }
             _ => unreachable!("no layout slides so"),
         }
     }
@@ -236,7 +276,15 @@ impl<I> Run<'_, I> {
     /// # Safety
     /// As for [`slide`](Self::slide). `IS_NARROW` says whether the channels are fewer than the lanes.
     #[inline(never)]
-    unsafe fn tiles<S, F, const VECTORS: usize, const TAPS: usize, const STRIDE: usize, const COLUMNS: usize, const IS_NARROW: bool>(
+    unsafe fn tiles<
+        S,
+        F,
+        const VECTORS: usize,
+        const TAPS: usize,
+        const STRIDE: usize,
+        const COLUMNS: usize,
+        const IS_NARROW: bool,
+    >(
         &self,
         simd: S,
         finish: &F,
@@ -253,8 +301,10 @@ impl<I> Run<'_, I> {
             move || {
                 // Copies stay in registers across the stores.
                 let (run @ Self { channels, mut offset, .. }, output) = (*self, *output);
-                let lanes = if IS_NARROW { channels.clamp(1, S::LANES - 1) } else { VECTORS * S::LANES };
-                let first_panel = run.packed.as_ptr().wrapping_add(start / S::LANES * run.vector_bytes);
+                let lanes =
+                    if IS_NARROW { channels.clamp(1, S::LANES - 1) } else { VECTORS * S::LANES };
+                let first_panel =
+                    run.packed.as_ptr().wrapping_add(start / S::LANES * run.vector_bytes);
                 for first in (0..count).step_by(PIXELS) {
                     let pixels = [pixel + first * spacing, spacing, PIXELS.min(count - first)];
                     let (mut panel, mut next) = (first_panel, start);
@@ -262,12 +312,21 @@ impl<I> Run<'_, I> {
                         let channel = next.min(end - lanes);
                         // SAFETY: the caller's promises.
                         unsafe {
-                            let low = run.tile::<S, VECTORS, TAPS, STRIDE, COLUMNS>(simd, panel, offset.wrapping_add(channel), lanes);
-                            let header = core::slice::from_raw_parts(panel, 4 * I::DOT.header_words() * VECTORS * S::LANES);
+                            let low = run.tile::<S, VECTORS, TAPS, STRIDE, COLUMNS>(
+                                simd,
+                                panel,
+                                offset.wrapping_add(channel),
+                                lanes,
+                            );
+                            let header = core::slice::from_raw_parts(
+                                panel,
+                                4 * I::DOT.header_words() * VECTORS * S::LANES,
+                            );
                             let place = Place::new(&output, pixels, [channel, lanes, channels]);
                             finish.finish(simd, Sums { low, high: None }, header, place);
                         }
-                        (panel, next) = (panel.wrapping_add(VECTORS * run.vector_bytes), next + lanes);
+                        (panel, next) =
+                            (panel.wrapping_add(VECTORS * run.vector_bytes), next + lanes);
                         if IS_NARROW || next >= end {
                             break;
                         }
@@ -284,7 +343,13 @@ impl<I> Run<'_, I> {
     /// As for [`tiles`](Self::tiles).
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
-    unsafe fn tile<S: Simd, const VECTORS: usize, const TAPS: usize, const STRIDE: usize, const COLUMNS: usize>(
+    unsafe fn tile<
+        S: Simd,
+        const VECTORS: usize,
+        const TAPS: usize,
+        const STRIDE: usize,
+        const COLUMNS: usize,
+    >(
         &self,
         simd: S,
         panel: *const u8,
@@ -299,11 +364,13 @@ impl<I> Run<'_, I> {
         // SAFETY: a panel has a header and whole passes of weights, and the table whole groups of addresses.
         unsafe {
             let mut sums = [panel.cast::<[I::Vector; VECTORS]>().read_unaligned(); PIXELS];
-            let (mut addresses, mut next_weights) = (table.start, panel.add(4 * I::DOT.header_words() * VECTORS * S::LANES));
+            let (mut addresses, mut next_weights) =
+                (table.start, panel.add(4 * I::DOT.header_words() * VECTORS * S::LANES));
             loop {
                 let mut weights = [sums[0]; TAPS];
                 for weights in weights.as_flattened_mut() {
-                    *weights = I::weights(simd, core::slice::from_raw_parts(next_weights, weight_bytes));
+                    *weights =
+                        I::weights(simd, core::slice::from_raw_parts(next_weights, weight_bytes));
                     next_weights = next_weights.add(weight_bytes);
                 }
                 let row = |row: usize, column: usize| {
@@ -326,10 +393,14 @@ impl<I> Run<'_, I> {
                 if addresses == table.end {
                     // A further pass begins with a row that says whether it is needed.
                     let may_go_on = I::DOT != Dot::FLOATS && self.has_passes;
-                    if !may_go_on || next_weights == panel.add(VECTORS * self.vector_bytes) || next_weights.read() == 0 {
+                    if !may_go_on
+                        || next_weights == panel.add(VECTORS * self.vector_bytes)
+                        || next_weights.read() == 0
+                    {
                         return sums;
                     }
-                    (addresses, next_weights) = (table.start, next_weights.add(VECTORS * weight_bytes));
+                    (addresses, next_weights) =
+                        (table.start, next_weights.add(VECTORS * weight_bytes));
                 }
             }
         }

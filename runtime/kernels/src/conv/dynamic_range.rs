@@ -50,12 +50,32 @@ impl DynamicRange<'_> {
         let input_zero = 1 - Bytes::staging_offset(layout.dot, false);
         let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
         let quantized = Quantized { input_zero, filter_zero: 0, output_zero: 0, bounds, rounding };
-        pack_bytes(cpu, layout, (&quantized, false), bytemuck::cast_slice(weights), (&[], &[]), packed);
+        pack_bytes(
+            cpu,
+            layout,
+            (&quantized, false),
+            bytemuck::cast_slice(weights),
+            (&[], &[]),
+            packed,
+        );
     }
 
     /// Convolves with weights that were [packed](Self::pack) for the instruction set of `cpu`.
-    pub fn convolve(&self, cpu: Cpu, schedule: &Schedule, packed: &[u8], output: &mut [f32], scratch: &mut [u8]) {
-        with_dot_token!(cpu, |simd| self.convolve_with((cpu, simd), schedule, packed, output, scratch));
+    pub fn convolve(
+        &self,
+        cpu: Cpu,
+        schedule: &Schedule,
+        packed: &[u8],
+        output: &mut [f32],
+        scratch: &mut [u8],
+    ) {
+        with_dot_token!(cpu, |simd| self.convolve_with(
+            (cpu, simd),
+            schedule,
+            packed,
+            output,
+            scratch
+        ));
     }
 
     pub(super) fn convolve_with<S: Simd>(
@@ -67,7 +87,12 @@ impl DynamicRange<'_> {
         scratch: &mut [u8],
     ) {
         let values = bytemuck::cast_slice(self.input);
-        let source = Bytes { values, flip: Bytes::flip(schedule.layout.dot, false), zero: 0, images: self.images };
+        let source = Bytes {
+            values,
+            flip: Bytes::flip(schedule.layout.dot, false),
+            zero: 0,
+            images: self.images,
+        };
         let image_pixels = (output.len() / (self.images.len() * self.scales.len()).max(1)).max(1);
         let finish = Dequantize { layer: *self, image_pixels: image_pixels as u32 };
         drive(processor, schedule, (source, packed, &finish), output, scratch);
@@ -96,7 +121,8 @@ impl<S: Simd> Finish<S, S::Int> for Dequantize<'_> {
         for pixel in 0..PIXELS {
             let index = (place.pixel + pixel * place.spacing) as u32 / self.image_pixels.max(1);
             images[pixel] = layer.images.get(index as usize).copied().unwrap_or_default();
-            images[pixel].zero_point += Bytes::staging_offset(Dot::of_bytes(S::REGISTERS), false) - 1;
+            images[pixel].zero_point +=
+                Bytes::staging_offset(Dot::of_bytes(S::REGISTERS), false) - 1;
         }
         let mut reals = [[zero; VECTORS]; PIXELS];
         for vector in 0..VECTORS {

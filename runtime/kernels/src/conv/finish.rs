@@ -92,7 +92,9 @@ impl<'a, T> Place<'a, T> {
         // SAFETY: this is one of the rows that `self` holds.
         (index < self.count).then(
             #[inline(always)]
-            || unsafe { core::slice::from_raw_parts_mut(self.start.add(index * self.pitch), self.width) },
+            || unsafe {
+                core::slice::from_raw_parts_mut(self.start.add(index * self.pitch), self.width)
+            },
         )
     }
 }

@@ -16,7 +16,13 @@ pub fn convolve_f32(
     output: &mut [f32],
     scratch: &mut [u8],
 ) {
-    dispatch!(cpu, |simd| drive((cpu, simd), schedule, (Floats(input), packed, finish), output, scratch));
+    dispatch!(cpu, |simd| drive(
+        (cpu, simd),
+        schedule,
+        (Floats(input), packed, finish),
+        output,
+        scratch
+    ));
 }
 
 /// The numbers of a [`FloatFinish`].
@@ -61,12 +67,14 @@ impl FloatFinish<'_> {
     pub fn apply_plainly(&self, channels: usize, values: &mut [f32]) {
         let Afterwards { first, residual_channels, second, has_hard_swish } = self.afterwards;
         for (pixel, values) in values.chunks_exact_mut(channels.max(1)).enumerate() {
-            let residual = &self.residual[pixel * residual_channels as usize..][..residual_channels as usize];
+            let residual =
+                &self.residual[pixel * residual_channels as usize..][..residual_channels as usize];
             for (channel, value) in values.iter_mut().enumerate() {
                 let x = first.apply(*value);
                 let x = second.apply(residual.get(channel).map_or(x, |term| x + term));
                 let x = self.slopes.get(channel).filter(|_| x < 0.0).map_or(x, |slope| x * slope);
-                *value = if has_hard_swish == 0 { x } else { x * ((x + 3.0).clamp(0.0, 6.0) * SIXTH) };
+                *value =
+                    if has_hard_swish == 0 { x } else { x * ((x + 3.0).clamp(0.0, 6.0) * SIXTH) };
             }
         }
     }
@@ -116,7 +124,8 @@ impl<S: Simd> Finish<S, S::Float> for FloatFinish<'_> {
                             let at = first + pixel * place.spacing * channels + vector * S::LANES;
                             // Only a pixel that the place lacks can lie past the end.
                             let Some(terms) = self.residual.get(at..at + $lanes) else { break };
-                            sums[pixel][vector] = simd.add_f32(sums[pixel][vector], simd.load_f32(terms));
+                            sums[pixel][vector] =
+                                simd.add_f32(sums[pixel][vector], simd.load_f32(terms));
                         }
                     };
                 }
@@ -152,7 +161,6 @@ impl<S: Simd> Finish<S, S::Float> for FloatFinish<'_> {
 
 /// Only the last vector of a row may be short.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indices show the tile")]
 pub(super) fn store<S: Simd, const PIXELS: usize, const VECTORS: usize>(
     simd: S,
     sums: [[S::Float; VECTORS]; PIXELS],

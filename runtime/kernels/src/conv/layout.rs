@@ -166,7 +166,8 @@ impl Layout {
 
     /// The bytes of a panel for each of its vectors.
     pub(super) fn vector_bytes(&self) -> u64 {
-        let steps = (u64::from(self.runs) * u64::from(self.run_steps) + 1) * u64::from(self.passes) - 1;
+        let steps =
+            (u64::from(self.runs) * u64::from(self.run_steps) + 1) * u64::from(self.passes) - 1;
         let lane = 4 * self.dot.header_words() as u64 + steps * self.dot.weight_bytes() as u64;
         lane * u64::from(self.lanes)
     }

@@ -34,15 +34,15 @@ pub use schedule::Schedule;
 pub use wide::{Wide, WideQuantized, WideRounding};
 
 use crate::Cpu;
+use crate::activation::Bounds;
 use crate::cpu::Disjoint;
+use crate::rescale::Multiplier;
 use crate::simd::Simd;
+use crate::window::Axis;
+use bytemuck::{Pod, Zeroable};
 use finish::Finish;
 use layout::{Dot, Method};
 use source::Source;
-use crate::activation::Bounds;
-use crate::rescale::Multiplier;
-use crate::window::Axis;
-use bytemuck::{Pod, Zeroable};
 
 /// The sizes of a filter, and where its weights lie. Taps are in row-major order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -255,25 +255,32 @@ fn drive<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
         return;
     }
     let output = &Disjoint::new(output);
-    cpu.fork(schedule.parts as usize, scratch, schedule.part_bytes() as usize, &|part, parts, scratch| {
-        let share = (part, parts, scratch);
-        // SAFETY: the output's size is checked above, and `fork` runs each part once.
-        simd.enter(
-            #[inline(always)]
-            move || unsafe {
-                match layout.method {
-                    Method::DEPTHWISE => depthwise::convolve(simd, schedule, layer, output, share),
-                    Method::WINOGRAD_2 if const { matches!(I::DOT, Dot::FLOATS) } => {
-                        winograd::convolve::<S, I, F, 2>(simd, schedule, layer, output, share);
+    cpu.fork(
+        schedule.parts as usize,
+        scratch,
+        schedule.part_bytes() as usize,
+        &|part, parts, scratch| {
+            let share = (part, parts, scratch);
+            // SAFETY: the output's size is checked above, and `fork` runs each part once.
+            simd.enter(
+                #[inline(always)]
+                move || unsafe {
+                    match layout.method {
+                        Method::DEPTHWISE => {
+                            depthwise::convolve(simd, schedule, layer, output, share)
+                        }
+                        Method::WINOGRAD_2 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                            winograd::convolve::<S, I, F, 2>(simd, schedule, layer, output, share);
+                        }
+                        Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                            winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
+                        }
+                        _ => dense::convolve(simd, schedule, layer, output, share),
                     }
-                    Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
-                        winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
-                    }
-                    _ => dense::convolve(simd, schedule, layer, output, share),
-                }
-            },
-        );
-    });
+                },
+            );
+        },
+    );
 }
 
 /// The entry for `channel` in a list that has one for each channel, one for all, or none, which means zero.

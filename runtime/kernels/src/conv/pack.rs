@@ -8,14 +8,13 @@ use crate::simd::{Simd, rescale_factors};
 use crate::{Cpu, dispatch};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
-/// Calls `pack` with each panel, its header and its rows of weights, on the threads of `cpu`.
-fn each_panel(
-    cpu: Cpu,
-    layout: &Layout,
-    packed: &mut [u8],
-    pack: &(dyn Fn(&Panel, &mut [u8], &mut [u8]) + Sync),
-) {
-    let (count, parts) = (layout.panel_count(), cpu.parts(layout.panel_count(), layout.vector_bytes() as usize));
+/// Fills the header and the rows of weights of a panel.
+type PackPanel<'a> = dyn Fn(&Panel, &mut [u8], &mut [u8]) + Sync + 'a;
+
+/// Packs each panel, on the threads of `cpu`.
+fn each_panel(cpu: Cpu, layout: &Layout, packed: &mut [u8], pack: &PackPanel) {
+    let (count, parts) =
+        (layout.panel_count(), cpu.parts(layout.panel_count(), layout.vector_bytes() as usize));
     let packed = crate::cpu::Disjoint::new(packed);
     cpu.fork(parts, &mut [], 0, &|part, parts, _| {
         for panel in crate::cpu::share(count, part, parts).map(|index| layout.panel(index)) {
@@ -47,8 +46,15 @@ pub fn pack_f32(cpu: Cpu, layout: &Layout, weights: &[f32], bias: &[f32], packed
                     copy_padded(simd, from, row);
                 }
             } else {
-                let from = cast_slice(&weights[filter.start(panel.channels.start, 0).min(weights.len())..]);
-                let lines = Lines { from, count: panel.channels.len(), pitch: 4 * filter.output_stride as usize, flip: 0 };
+                let from = cast_slice(
+                    &weights[filter.start(panel.channels.start, 0).min(weights.len())..],
+                );
+                let lines = Lines {
+                    from,
+                    count: panel.channels.len(),
+                    pitch: 4 * filter.output_stride as usize,
+                    flip: 0,
+                };
                 lines.transpose(simd, 4 * taps * depth, cast_slice_mut(rows), width);
             }
             if let Some(side) = layout.method.winograd_side() {
@@ -81,7 +87,8 @@ pub fn pack_bytes(
     let products = layout.filter.products();
     let reach = products as u64 * 255 * (128 + u64::from(filter_zero.unsigned_abs()));
     each_panel(cpu, layout, packed, &|panel, header, rows| {
-        let (starts, factors) = cast_slice_mut::<u8, i32>(header).split_at_mut(panel.vectors * layout.lanes as usize);
+        let (starts, factors) =
+            cast_slice_mut::<u8, i32>(header).split_at_mut(panel.vectors * layout.lanes as usize);
         starts.fill(0);
         if layout.method == Method::DEPTHWISE {
             stack_weights(layout, panel, (weights, flip, filter_zero), rows, starts);
@@ -121,7 +128,8 @@ fn interleave_weights(
     sums: &mut [i32],
 ) {
     let (filter, width, word) = (&layout.filter, sums.len(), layout.dot.depth());
-    let (length, pitch) = (layout.run_taps() * filter.depth as usize, filter.output_stride as usize);
+    let (length, pitch) =
+        (layout.run_taps() * filter.depth as usize, filter.output_stride as usize);
     dispatch!(cpu, |simd| {
         let runs = rows.chunks_exact_mut((layout.run_steps as usize * width * word).max(1));
         for (run, rows) in runs.enumerate() {
@@ -146,7 +154,11 @@ fn add_up<S: Simd>(simd: S, dot: Dot, rows: &[u8], sums: &mut [i32]) {
             let weights = &row[vector * S::LANES * dot.depth()..];
             total = match dot {
                 Dot::QUADS => simd.dot_quads(total, simd.splat(cast([1u8; 4])), simd.load(weights)),
-                _ => simd.dot_pairs(total, simd.splat(cast([1i16; 2])), simd.load_i8_as_i16(cast_slice(weights))),
+                _ => simd.dot_pairs(
+                    total,
+                    simd.splat(cast([1i16; 2])),
+                    simd.load_i8_as_i16(cast_slice(weights)),
+                ),
             };
         }
         simd.store(total, sums);
@@ -200,21 +212,27 @@ impl Lines<'_> {
     #[inline(always)]
     fn transpose<S: Simd>(self, simd: S, length: usize, rows: &mut [u32], width: usize) {
         let (flips, half) = ([self.flip; 64], S::LANES / 2);
-        for (first, rows) in (0..length).step_by(4 * S::LANES).zip(rows.chunks_mut(S::LANES * width)) {
+        for (first, rows) in
+            (0..length).step_by(4 * S::LANES).zip(rows.chunks_mut(S::LANES * width))
+        {
             let size = (length - first).min(4 * S::LANES);
             let flips = simd.load(&flips[..size]);
             for lane in (0..width).step_by(S::LANES) {
                 let mut square = [simd.splat(0); 16];
                 for (vector, line) in square[..S::LANES].iter_mut().zip(lane..self.count) {
-                    *vector = simd.xor(simd.load(&self.from[line * self.pitch + first..][..size]), flips);
+                    *vector =
+                        simd.xor(simd.load(&self.from[line * self.pitch + first..][..size]), flips);
                 }
                 for _ in 0..S::LANES.ilog2() {
                     let before = square;
                     for index in 0..half {
-                        [square[2 * index], square[2 * index + 1]] = simd.interleave(before[index], before[half + index]);
+                        [square[2 * index], square[2 * index + 1]] =
+                            simd.interleave(before[index], before[half + index]);
                     }
                 }
-                for (&vector, row) in square[..size.div_ceil(4)].iter().zip(rows.chunks_exact_mut(width)) {
+                for (&vector, row) in
+                    square[..size.div_ceil(4)].iter().zip(rows.chunks_exact_mut(width))
+                {
                     simd.store(vector, &mut row[lane..]);
                 }
             }
@@ -235,7 +253,9 @@ impl Lines<'_> {
                 continue;
             }
             for place in 0..N.min(length - step * N) {
-                for (word, byte) in row.iter_mut().zip(from[place * stride..].iter().step_by(self.pitch)) {
+                for (word, byte) in
+                    row.iter_mut().zip(from[place * stride..].iter().step_by(self.pitch))
+                {
                     word[place] = byte ^ self.flip;
                 }
             }

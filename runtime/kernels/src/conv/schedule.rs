@@ -1,8 +1,8 @@
 //! Cuts a convolution into blocks that fit the caches, and shares them among threads.
 
-use super::{Geometry, depthwise};
 use super::layout::{Dot, Layout, Method};
 use super::tile::WHOLE_TILES;
+use super::{Geometry, depthwise};
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -130,7 +130,10 @@ impl Schedule {
         let loaded = depthwise::tile_columns(run_steps, self.columns.stride) as u64;
         // A tile may reach past the last output, which must not overflow on any target.
         let step = u64::from(self.columns.stride.max(self.columns.dilation));
-        i32::try_from(2 * loaded * step + reach(&self.columns, self.columns.output as usize) as u64).ok()?;
+        i32::try_from(
+            2 * loaded * step + reach(&self.columns, self.columns.output as usize) as u64,
+        )
+        .ok()?;
         let table = 8 * u64::from(runs) * dot.stacked_rows() as u64 * loaded;
         Some([self.pixel_pitch.into(), table, table, 0])
     }
@@ -196,7 +199,8 @@ impl Schedule {
         if height < pieces || (self.rows.size == 1 && width > pixels) || width > 16 * pixels {
             let columns = balanced(width, pixels.max(4 * overlap(&self.columns)));
             let is_one_each = columns * pieces >= width;
-            let whole_tiles = columns.next_multiple_of(if is_one_each { 2 } else { WHOLE_TILES as u64 });
+            let whole_tiles =
+                columns.next_multiple_of(if is_one_each { 2 } else { WHOLE_TILES as u64 });
             (self.block_rows, self.block_columns) = (1, whole_tiles.min(width) as u32);
         } else {
             let rows = (pixels / width).max(3 * overlap(&self.rows)).max(1);
@@ -220,7 +224,12 @@ impl Schedule {
     }
 
     #[inline(always)]
-    fn grid<'a>(&self, offsets: &'a mut [u32], [height, width]: [u32; 2], steps: [u32; 2]) -> &'a [u32] {
+    fn grid<'a>(
+        &self,
+        offsets: &'a mut [u32],
+        [height, width]: [u32; 2],
+        steps: [u32; 2],
+    ) -> &'a [u32] {
         // A pitch may wrap only along an axis of one entry, where it is multiplied by zero.
         let (down, across) =
             (steps[0].wrapping_mul(self.row_pitch), steps[1].wrapping_mul(self.pixel_pitch));

@@ -33,7 +33,11 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
 
     /// The same for one or two vectors of values.
     #[inline(always)]
-    fn stacked_vectors<const VECTORS: usize>(&self, simd: S, [a, b, c]: [&[Self::Value]; 3]) -> [Self::Vector; VECTORS] {
+    fn stacked_vectors<const VECTORS: usize>(
+        &self,
+        simd: S,
+        [a, b, c]: [&[Self::Value]; 3],
+    ) -> [Self::Vector; VECTORS] {
         let mut words = [self.stacked(simd, [a, b, c]); VECTORS];
         if let [_, second] = &mut words[..] {
             *second = self.stacked(simd, [&a[S::LANES..], &b[S::LANES..], &c[S::LANES..]]);
@@ -59,7 +63,12 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
     }
 
     #[inline(always)]
-    fn dot(simd: S, sums: Self::Vector, inputs: Self::Vector, weights: Self::Vector) -> Self::Vector {
+    fn dot(
+        simd: S,
+        sums: Self::Vector,
+        inputs: Self::Vector,
+        weights: Self::Vector,
+    ) -> Self::Vector {
         match Self::DOT {
             Dot::FLOATS => cast(simd.mul_add_f32(cast(inputs), cast(weights), cast(sums))),
             Dot::PAIRS => cast(simd.dot_pairs(cast(sums), cast(inputs), cast(weights))),
@@ -169,7 +178,11 @@ impl<S: Simd> Source<S> for Bytes<'_> {
     }
 
     #[inline(always)]
-    fn stacked_vectors<const VECTORS: usize>(&self, simd: S, rows: [&[u8]; 3]) -> [S::Int; VECTORS] {
+    fn stacked_vectors<const VECTORS: usize>(
+        &self,
+        simd: S,
+        rows: [&[u8]; 3],
+    ) -> [S::Int; VECTORS] {
         let mut words = [self.stacked(simd, rows); VECTORS];
         if let [first, second] = &mut words[..] {
             // Only targets with quads have the registers for two.

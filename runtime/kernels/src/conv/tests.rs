@@ -28,7 +28,9 @@ const EMULATED: Array<16> = Array;
 fn random_axis(random: &mut Rng, longest: u32, is_plain: Option<u32>) -> Axis {
     let (size, stride, dilation) = match is_plain {
         Some(size) => (size, 1, 1),
-        None if random.bool() => (random.choice([3, 5]).unwrap(), random.u32(1..=2), random.choice([1, 1, 2]).unwrap()),
+        None if random.bool() => {
+            (random.choice([3, 5]).unwrap(), random.u32(1..=2), random.choice([1, 1, 2]).unwrap())
+        }
         None => (random.u32(1..=5), random.u32(1..=3), random.choice([1, 1, 2, 3]).unwrap()),
     };
     let explicit = Padding::Explicit(random.u32(..4), random.u32(..4));
@@ -90,16 +92,23 @@ impl Problem<'_> {
         });
         let some = random.u32(..=outputs);
         let residual_channels = random.choice([0, 0, outputs, some]).unwrap();
-        let (has_hard_swish, slopes) = (u32::from(random.u8(..4) == 0), outputs * u32::from(random.u8(..4) == 0));
+        let (has_hard_swish, slopes) =
+            (u32::from(random.u8(..4) == 0), outputs * u32::from(random.u8(..4) == 0));
         let second = if residual_channels == 0 { Activation::NONE } else { second };
-        let residual = self.values(self.geometry.pixels() * residual_channels as usize, |random| random.f32() - 0.5);
+        let residual = self.values(self.geometry.pixels() * residual_channels as usize, |random| {
+            random.f32() - 0.5
+        });
         let slopes = self.values(slopes as usize, Rng::f32);
         (Afterwards { first, residual_channels, second, has_hard_swish }, residual, slopes)
     }
 
     /// The schedule, with stale space for the packed filter and for scratch.
     fn plan(&self, numbers: Numbers) -> (Schedule, Vec<u32>, Vec<u32>) {
-        let registers = if self.is_emulated { Array::<16>::REGISTERS } else { self.cpu.instruction_set().registers() };
+        let registers = if self.is_emulated {
+            Array::<16>::REGISTERS
+        } else {
+            self.cpu.instruction_set().registers()
+        };
         let layout = Layout::new(&self.geometry, numbers, registers);
         let schedule = Schedule::new(&self.geometry, layout, self.cpu.threads()).unwrap();
         let stale = |bytes: u64| vec![f32::NAN.to_bits() | 0x1234; bytes.div_ceil(4) as usize];
@@ -122,22 +131,28 @@ fn floats_match_the_reference() {
         let finish = FloatFinish { afterwards, residual: &residual, slopes: &slopes };
         let [mut expected, mut actual] =
             [0.0, f32::NAN].map(|stale| vec![stale; geometry.output_count()]);
-        reference::convolve_f32(&geometry, Activation::NONE, (&input, &weights), &bias, &mut expected);
+        reference::convolve_f32(
+            &geometry,
+            Activation::NONE,
+            (&input, &weights),
+            &bias,
+            &mut expected,
+        );
         finish.apply_plainly(geometry.filter.outputs as usize, &mut expected);
 
         let (schedule, mut packed, mut scratch) = problem.plan(Numbers::F32);
         pack_f32(problem.cpu, &schedule.layout, &weights, &bias, cast_slice_mut(&mut packed));
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         if problem.is_emulated {
-            drive((problem.cpu, EMULATED), &schedule, (Floats(&input), packed, &finish), &mut actual, scratch);
-        } else {
-            convolve_f32(
-                problem.cpu,
-                (&schedule, &finish),
-                (&input, packed),
+            drive(
+                (problem.cpu, EMULATED),
+                &schedule,
+                (Floats(&input), packed, &finish),
                 &mut actual,
                 scratch,
             );
+        } else {
+            convolve_f32(problem.cpu, (&schedule, &finish), (&input, packed), &mut actual, scratch);
         }
         // Rounding errors add up like a random walk, on sums that grow like one.
         let tolerance = 4.0 * f32::EPSILON * (geometry.filter.products() + 1) as f32;
@@ -223,12 +238,21 @@ fn bytes_match_the_reference() {
 
         let table: [u8; 256] = core::array::from_fn(|_| problem.random.u8(..));
         let table = problem.random.bool().then_some(&table);
-        table.inspect(|table| expected.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]));
+        table.inspect(|table| {
+            expected.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)])
+        });
 
         let filter_zero = (quantized.filter_zero - limits.min - 128) as i8;
         let (schedule, mut packed, mut scratch) = problem.plan(Numbers::Bytes(filter_zero));
         let (cpu, channels) = (problem.cpu, (&bias[..], &scales[..]));
-        pack_bytes(cpu, &schedule.layout, (&quantized, unsigned), &weights, channels, cast_slice_mut(&mut packed));
+        pack_bytes(
+            cpu,
+            &schedule.layout,
+            (&quantized, unsigned),
+            &weights,
+            channels,
+            cast_slice_mut(&mut packed),
+        );
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         let layer = ByteLayer { input: &input, is_unsigned: unsigned, quantized, table };
         if problem.is_emulated {

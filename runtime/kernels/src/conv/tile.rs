@@ -73,16 +73,26 @@ impl Product<'_> {
         let bytes = steps.and_then(|steps| steps.checked_mul(width * I::DOT.weight_bytes()));
         assert!(bytes.is_some_and(|bytes| bytes <= self.weights.len()));
         assert!(self.header.len() >= 4 * I::DOT.header_words() * width);
-        assert!(size_of::<I::Vector>() == 4 * S::LANES && place.count() == self.pixels.values.len());
+        assert!(
+            size_of::<I::Vector>() == 4 * S::LANES && place.count() == self.pixels.values.len()
+        );
         assert!(self.corrections.is_empty() || self.corrections.len() >= place.count());
         // SAFETY: the assertions above, and the width that each arm is chosen by.
         unsafe {
             match self.vectors {
                 1 => self.tiles::<S, I, F, 8, 1>(simd, finish, place),
-                2 if const { widest_panel(S::REGISTERS) == 2 } => self.tiles::<S, I, F, 6, 2>(simd, finish, place),
-                2 if const { widest_panel(S::REGISTERS) == 4 } => self.tiles::<S, I, F, 8, 2>(simd, finish, place),
-                3 if const { widest_panel(S::REGISTERS) == 4 } => self.tiles::<S, I, F, 8, 3>(simd, finish, place),
-                4 if const { widest_panel(S::REGISTERS) == 4 } => self.tiles::<S, I, F, 6, 4>(simd, finish, place),
+                2 if const { widest_panel(S::REGISTERS) == 2 } => {
+                    self.tiles::<S, I, F, 6, 2>(simd, finish, place)
+                }
+                2 if const { widest_panel(S::REGISTERS) == 4 } => {
+                    self.tiles::<S, I, F, 8, 2>(simd, finish, place)
+                }
+                3 if const { widest_panel(S::REGISTERS) == 4 } => {
+                    self.tiles::<S, I, F, 8, 3>(simd, finish, place)
+                }
+                4 if const { widest_panel(S::REGISTERS) == 4 } => {
+                    self.tiles::<S, I, F, 6, 4>(simd, finish, place)
+                }
                 _ => unreachable!("no layout has such a panel"),
             }
         }
@@ -108,7 +118,10 @@ impl Product<'_> {
                 // SAFETY: each tile has as many pixels left as it takes.
                 unsafe {
                     // Two tiles of four are quicker than one of six and two of one.
-                    while const { S::LANES > 4 } && count - first >= PIXELS && (PIXELS == 8 || count - first != 8) {
+                    while const { S::LANES > 4 }
+                        && count - first >= PIXELS
+                        && (PIXELS == 8 || count - first != 8)
+                    {
                         product.tile::<S, I, F, PIXELS, VECTORS>(simd, finish, first, &mut place);
                         first += PIXELS;
                     }
@@ -144,9 +157,13 @@ impl Product<'_> {
         let (weight_bytes, last) = (I::DOT.weight_bytes() * S::LANES, place.count() - 1);
         // SAFETY: `multiply` has checked the last word of the last run of the last pixel, the header and the weights.
         unsafe {
-            core::hint::assert_unchecked(first + if PIXELS == 4 { 1 } else { PIXELS } <= place.count());
-            let index = |pixel: usize| if PIXELS == 4 { last.min(first + pixel) } else { first + pixel };
-            let header = self.header.get_unchecked(..4 * I::DOT.header_words() * VECTORS * S::LANES);
+            core::hint::assert_unchecked(
+                first + if PIXELS == 4 { 1 } else { PIXELS } <= place.count(),
+            );
+            let index =
+                |pixel: usize| if PIXELS == 4 { last.min(first + pixel) } else { first + pixel };
+            let header =
+                self.header.get_unchecked(..4 * I::DOT.header_words() * VECTORS * S::LANES);
             let mut low = [header.as_ptr().cast::<[I::Vector; VECTORS]>().read_unaligned(); PIXELS];
             if const { I::DOT.header_words() > 1 } && !self.corrections.is_empty() {
                 for pixel in 0..PIXELS {
@@ -168,14 +185,18 @@ impl Product<'_> {
                 while at != end {
                     let mut weights = low[0];
                     for vector in 0..VECTORS {
-                        weights[vector] = I::weights(simd, core::slice::from_raw_parts(next_weights, weight_bytes));
+                        weights[vector] = I::weights(
+                            simd,
+                            core::slice::from_raw_parts(next_weights, weight_bytes),
+                        );
                         next_weights = next_weights.add(weight_bytes);
                     }
                     for pixel in 0..PIXELS {
                         let word = windows[pixel].add(at).cast::<[u8; 4]>();
                         let inputs = I::broadcast(simd, word.read());
                         for vector in 0..VECTORS {
-                            low[pixel][vector] = I::dot(simd, low[pixel][vector], inputs, weights[vector]);
+                            low[pixel][vector] =
+                                I::dot(simd, low[pixel][vector], inputs, weights[vector]);
                         }
                     }
                     (at, unsafe_steps) = (opaque(at + 4), unsafe_steps + 1);

@@ -95,12 +95,27 @@ impl Wide<'_> {
     /// Packs a filter with no zero point.
     pub fn pack(cpu: Cpu, layout: &Layout, weights: &[i8], packed: &mut [u8]) {
         let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
-        let quantized = Quantized { input_zero: 0, filter_zero: 0, output_zero: 0, bounds, rounding };
-        pack_bytes(cpu, layout, (&quantized, false), bytemuck::cast_slice(weights), (&[], &[]), packed);
+        let quantized =
+            Quantized { input_zero: 0, filter_zero: 0, output_zero: 0, bounds, rounding };
+        pack_bytes(
+            cpu,
+            layout,
+            (&quantized, false),
+            bytemuck::cast_slice(weights),
+            (&[], &[]),
+            packed,
+        );
     }
 
     /// Convolves with weights that were [packed](Self::pack) for the instruction set of `cpu`.
-    pub fn convolve(&self, cpu: Cpu, schedule: &Schedule, packed: &[u8], output: &mut [i16], scratch: &mut [u8]) {
+    pub fn convolve(
+        &self,
+        cpu: Cpu,
+        schedule: &Schedule,
+        packed: &[u8],
+        output: &mut [i16],
+        scratch: &mut [u8],
+    ) {
         dispatch!(cpu, |simd| self.convolve_with((cpu, simd), schedule, packed, output, scratch));
     }
 
@@ -128,14 +143,25 @@ impl<S: Simd> Finish<S, S::Int> for Wide<'_> {
         place: Place<'_, i16>,
     ) {
         let halves = [low, high.unwrap_or([[simd.splat(0); VECTORS]; PIXELS])];
-        self.finish_rows(simd, bytemuck::cast_slice(halves.as_flattened().as_flattened()), VECTORS, place);
+        self.finish_rows(
+            simd,
+            bytemuck::cast_slice(halves.as_flattened().as_flattened()),
+            VECTORS,
+            place,
+        );
     }
 }
 
 impl Wide<'_> {
     /// `halves` has the low parts of all sums, and then their high parts.
     #[inline(never)]
-    fn finish_rows<S: Simd>(&self, simd: S, halves: &[i32], vectors: usize, mut place: Place<'_, i16>) {
+    fn finish_rows<S: Simd>(
+        &self,
+        simd: S,
+        halves: &[i32],
+        vectors: usize,
+        mut place: Place<'_, i16>,
+    ) {
         let (low, high) = halves.split_at(halves.len() / 2);
         simd.enter(
             #[inline(always)]
@@ -151,12 +177,20 @@ impl Wide<'_> {
                                 let (low, high) = (&low[at..][..S::LANES], &high[at..][..S::LANES]);
                                 let mut results = [0; 32];
                                 for index in 0..S::LANES {
-                                    let sum = i64::from(low[index]) + (i64::from(high[index]) << 16);
+                                    let sum =
+                                        i64::from(low[index]) + (i64::from(high[index]) << 16);
                                     let sum = sum.wrapping_add(bias[index]);
-                                    results[index] = self.quantized.apply($rounding, scales[index], sum) as i16;
+                                    results[index] =
+                                        self.quantized.apply($rounding, scales[index], sum) as i16;
                                 }
-                                let row = &mut place.row(pixel).expect("it is below the count")[lane..];
-                                simd.store_part(simd.load(&results), 0, 2, bytemuck::cast_slice_mut(row));
+                                let row =
+                                    &mut place.row(pixel).expect("it is below the count")[lane..];
+                                simd.store_part(
+                                    simd.load(&results),
+                                    0,
+                                    2,
+                                    bytemuck::cast_slice_mut(row),
+                                );
                             }
                         };
                     }

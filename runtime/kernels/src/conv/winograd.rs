@@ -21,7 +21,8 @@ const B: f32 = 1.5;
 /// The method for floats. Transformed weights are larger, so enough squares must share them.
 pub(super) fn method_for(usual: &Geometry) -> Method {
     let Geometry { rows, columns, filter, .. } = usual;
-    let is_plain = [rows, columns].iter().all(|axis| [axis.size, axis.stride, axis.dilation] == [3, 1, 1]);
+    let is_plain =
+        [rows, columns].iter().all(|axis| [axis.size, axis.stride, axis.dilation] == [3, 1, 1]);
     // Converters state a size that is not known as 1.
     let is_unknown = rows.input == 1 && columns.input == 1 && filter.count() <= 9 * 64 * 64;
     let saves = |side: usize, least: u64| {
@@ -29,7 +30,9 @@ pub(super) fn method_for(usual: &Geometry) -> Method {
         squares >= least && squares * (side as u64 + 2).pow(2) < 6 * usual.pixels() as u64
     };
     match is_plain && filter.groups == 1 && filter.depth >= 8 && filter.outputs >= 8 {
-        true if is_unknown || saves(4, if filter.count() <= 9 * 64 * 64 { 4 } else { 12 }) => Method::WINOGRAD_4,
+        true if is_unknown || saves(4, if filter.count() <= 9 * 64 * 64 { 4 } else { 12 }) => {
+            Method::WINOGRAD_4
+        }
         true if saves(2, 8) => Method::WINOGRAD_2,
         _ => Method::DENSE,
     }
@@ -153,7 +156,8 @@ struct Square([usize; 3]);
 fn squares_from(schedule: &Schedule, side: usize, first: usize) -> impl Iterator<Item = Square> {
     let (height, width) = (schedule.rows.output as usize, schedule.columns.output as usize);
     let (down, across) = (height.div_ceil(side), width.div_ceil(side));
-    let start = Square([first / across / down, first / across % down * side, first % across * side]);
+    let start =
+        Square([first / across / down, first / across % down * side, first % across * side]);
     core::iter::successors(Some(start), move |&Square([image, y, x])| {
         Some(Square(match (x + side < width, y + side < height) {
             (true, _) => [image, y, x + side],
@@ -219,7 +223,8 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>, co
                 for lane in (0..panel.channels.len()).step_by(S::LANES) {
                     let rows = gather::<S, SIDE>(simd, &products[index * pitch + lane..], lanes);
                     let bias = simd.read(&bias[4 * lane..][..4 * S::LANES]);
-                    let (channel, outputs) = (panel.channels.start + lane, layout.filter.outputs as usize);
+                    let (channel, outputs) =
+                        (panel.channels.start + lane, layout.filter.outputs as usize);
                     let channels = [channel, S::LANES.min(panel.channels.end - channel), outputs];
                     for (row, y) in rows.iter().zip(y..height) {
                         let line = transform_products::<S, SIDE>(simd, *row);
@@ -263,7 +268,13 @@ fn gather<S: Simd, const SIDE: usize>(simd: S, products: &[f32], pitch: usize) -
 /// Writes the transformed inputs of a square, point by point.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "indices show the square")]
-fn stage<S: Simd, const SIDE: usize>(simd: S, schedule: &Schedule, square: Square, input: &[f32], to: &mut [f32]) {
+fn stage<S: Simd, const SIDE: usize>(
+    simd: S,
+    schedule: &Schedule,
+    square: Square,
+    input: &[f32],
+    to: &mut [f32],
+) {
     let (Schedule { rows, columns, layout, .. }, Square([image, top, left])) = (schedule, square);
     let (points, zero) = (SIDE + 2, simd.splat_f32(0.0));
     let (depth, pitch) = (layout.filter.depth as usize, schedule.pixel_pitch as usize / 4);
@@ -291,7 +302,14 @@ fn stage<S: Simd, const SIDE: usize>(simd: S, schedule: &Schedule, square: Squar
             across[y] = transform_inputs::<S, SIDE>(simd, line);
         }
         for x in 0..points {
-            let column = [across[0][x], across[1][x], across[2][x], across[3][x], across[4][x], across[5][x]];
+            let column = [
+                across[0][x],
+                across[1][x],
+                across[2][x],
+                across[3][x],
+                across[4][x],
+                across[5][x],
+            ];
             let column = transform_inputs::<S, SIDE>(simd, column);
             for y in 0..points {
                 let at = (y * points + x) * pitch + channel;

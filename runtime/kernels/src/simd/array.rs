@@ -5,7 +5,8 @@ use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use core::array::from_fn;
 
 /// Vectors of `N` lanes in plain Rust, for `N` of 4, 8 or 16. This is the fallback, the specification of the other
-/// tokens, and the way to test wide kernels on a narrow host.
+/// tokens, and the way to test wide kernels on a narrow host. Debug builds call its operations, since
+/// inlining them into every tile takes minutes to compile.
 #[derive(Clone, Copy)]
 pub struct Array<const N: usize>;
 
@@ -37,7 +38,8 @@ fn build_as<T: Pod, const N: usize>(lane: impl Fn(usize) -> T) -> [i32; N] {
 
 macro_rules! lanewise {
     ($($name:ident: $vector:ident as $lane:ty = $combine:expr;)*) => {$(
-        #[inline(always)]
+        #[cfg_attr(debug_assertions, inline(never))]
+#[cfg_attr(not(debug_assertions), inline(always))]
         fn $name(self, a: Self::$vector, b: Self::$vector) -> Self::$vector {
             cast(zip_as::<$lane, N>(cast(a), cast(b), $combine))
         }
@@ -52,7 +54,7 @@ impl<const N: usize> Simd for Array<N> {
     type Int = [i32; N];
     type Float = [f32; N];
 
-    #[inline(always)]
+    #[inline]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }
@@ -85,122 +87,144 @@ impl<const N: usize> Simd for Array<N> {
         max_f32: Float as f32 = |a, b| if a > b { a } else { b };
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn look_up(self, table: &[u8; 256], bytes: Self::Int) -> Self::Int {
         zip_as(bytes, bytes, |index: u8, _| table[usize::from(index)])
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn splat(self, value: i32) -> Self::Int {
         [value; N]
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn duplicate_odd(self, a: Self::Int) -> Self::Int {
         from_fn(|lane| a[lane | 1])
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn select_by_sign(self, a: Self::Int, negative: Self::Int, other: Self::Int) -> Self::Int {
         from_fn(|lane| if a[lane] < 0 { negative[lane] } else { other[lane] })
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn sum(self, a: Self::Int) -> i32 {
         a.into_iter().fold(0, i32::wrapping_add)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn interleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2] {
         [0, N / 2].map(|first| from_fn(|lane| [a, b][lane % 2][first + lane / 2]))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn stack_pairs(self, low: &[i8], high: &[i8]) -> Self::Int {
         let (low, high) = (self.load_i8(low), self.load_i8(high));
         from_fn(|lane| low[lane] & 0xffff | high[lane] << 16)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn stack_triples(self, [a, b, c]: [&[u8]; 3]) -> Self::Int {
         let (a, b, c) = (self.load_u8(a), self.load_u8(b), self.load_u8(c));
         from_fn(|lane| a[lane] | b[lane] << 8 | c[lane] << 16)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn rescale(self, sums: Self::Int, [a, b, c]: [Self::Int; 3], _: bool) -> Self::Int {
         from_fn(|lane| factors::apply_integers(sums[lane], [a[lane], b[lane], c[lane]]))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn narrow_rescaled(self, vectors: [Self::Int; 4], offset: Option<i16>) -> Self::Int {
         let offset = offset.map_or(0, i32::from);
         build_as(|index| vectors.as_flattened()[index].saturating_add(offset).clamp(0, 255) as u8)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn dot_pairs(self, sum: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int {
         let (a, b) = (cast_slice::<i32, i16>(&a), cast_slice::<i32, i16>(&b));
         let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
         self.add(sum, from_fn(|lane| product(2 * lane).wrapping_add(product(2 * lane + 1))))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn dot_quads(self, sum: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int {
         let (a, b) = (cast_slice::<i32, u8>(&unsigned), cast_slice::<i32, i8>(&signed));
         let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
         self.add(sum, from_fn(|lane| (4 * lane..4 * lane + 4).map(product).sum()))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_i8(self, values: &[i8]) -> Self::Int {
         read::<[i8; N], _>(values).map(i32::from)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_u8(self, values: &[u8]) -> Self::Int {
         read::<[u8; N], _>(values).map(i32::from)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_i16(self, values: &[i16]) -> Self::Int {
         read::<[i16; N], _>(values).map(i32::from)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn load_i8_as_i16(self, values: &[i8]) -> Self::Int {
         let pairs: [[i8; 2]; N] = read(values);
         build_as(|index| i16::from(pairs.as_flattened()[index]))
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn narrow_to_i8(self, vectors: [Self::Int; 4]) -> Self::Int {
         build_as(|index| vectors.as_flattened()[index].clamp(i8::MIN.into(), i8::MAX.into()) as i8)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn narrow_to_i16(self, vectors: [Self::Int; 2]) -> Self::Int {
         build_as(|index| {
             vectors.as_flattened()[index].clamp(i16::MIN.into(), i16::MAX.into()) as i16
         })
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn splat_f32(self, value: f32) -> Self::Float {
         [value; N]
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn mul_add_f32(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float {
         self.add_f32(self.mul_f32(a, b), c)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn to_f32(self, a: Self::Int) -> Self::Float {
         a.map(|lane| lane as f32)
     }
 
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline(never))]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn round_to_i32(self, a: Self::Float) -> Self::Int {
         // Floats from 2^23 up have no fraction, so adding that much rounds.
         const WHOLE: f32 = 8_388_608.0;

@@ -53,5 +53,6 @@ fn integers(multiplier: i32, shift: u32, largest: u64) -> Option<[i32; 3]> {
 #[inline(always)]
 pub(super) fn apply_integers(sum: i32, [multiplier, addend, shift]: [i32; 3]) -> i32 {
     let high = ((i64::from(sum << 2) * i64::from(multiplier)) >> 32) as i32;
-    high.wrapping_add(if high < 0 { (addend - 2).max(1) } else { addend }).wrapping_shr(shift as u32)
+    high.wrapping_add(if high < 0 { (addend - 2).max(1) } else { addend })
+        .wrapping_shr(shift as u32)
 }

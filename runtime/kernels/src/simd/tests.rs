@@ -65,10 +65,12 @@ fn tokens_agree_with_arrays_of_their_width() {
 fn short_slices_are_loaded_and_stored_in_part() {
     #[inline(always)]
     fn check<S: Simd>(simd: S) {
-        let (size, source) = (4 * S::LANES, core::array::from_fn::<u8, 70, _>(|index| index as u8 + 1));
+        let (size, source) =
+            (4 * S::LANES, core::array::from_fn::<u8, 70, _>(|index| index as u8 + 1));
         for length in 0..source.len() {
-            let expected: Vec<u8> =
-                (0..70).map(|index| if index < length.min(size) { source[index] } else { 0 }).collect();
+            let expected: Vec<u8> = (0..70)
+                .map(|index| if index < length.min(size) { source[index] } else { 0 })
+                .collect();
             assert_eq!(bytes_of(&simd.load(&source[..length])), &expected[..size]);
             let mut stored = [0u8; 70];
             simd.store(simd.load(&source), &mut stored[..length]);
@@ -84,22 +86,35 @@ fn short_slices_are_loaded_and_stored_in_part() {
 fn rescaling_to_bytes_is_exact_at_every_threshold() {
     #[inline(always)]
     fn check<S: Simd>(simd: S, scale: Multiplier, bound: i32) -> bool {
-        let Some(factors) = rescale_factors(scale, bound as u64, S::REGISTERS.rescales_floats) else { return false };
+        let Some(factors) = rescale_factors(scale, bound as u64, S::REGISTERS.rescales_floats)
+        else {
+            return false;
+        };
         let factors = factors.map(|factor| simd.splat(factor));
         let real = f64::from(scale.multiplier) * 2f64.powi(scale.shift - 31);
         let nudge = 2f64.powi(scale.shift - 1);
         let edge = |step: i32| (f64::from(step) + 0.5 - nudge.copysign(step.into())) / real;
-        let near = (-260..260).flat_map(|step| [-1.0, 0.0, 1.0, 2.0].map(|by| (edge(step).floor() + by) as i32));
-        let sums: Vec<i32> = near.chain([i32::MIN, i32::MAX]).map(|sum| sum.clamp(-bound, bound)).collect();
-        for (offset, sums) in [None, Some(255), Some(1)].into_iter().flat_map(|offset| sums.chunks(4 * S::LANES).map(move |sums| (offset, sums))) {
+        let near = (-260..260)
+            .flat_map(|step| [-1.0, 0.0, 1.0, 2.0].map(|by| (edge(step).floor() + by) as i32));
+        let sums: Vec<i32> =
+            near.chain([i32::MIN, i32::MAX]).map(|sum| sum.clamp(-bound, bound)).collect();
+        for (offset, sums) in [None, Some(255), Some(1)]
+            .into_iter()
+            .flat_map(|offset| sums.chunks(4 * S::LANES).map(move |sums| (offset, sums)))
+        {
             let vector = |index: usize| {
                 let sums = simd.load(sums.get(index * S::LANES..).unwrap_or_default());
                 simd.rescale(sums, factors, offset.is_some())
             };
             let actual = simd.narrow_rescaled([0, 1, 2, 3].map(vector), offset);
             let offset = offset.map_or(0, i32::from);
-            let expected = sums.iter().map(|&sum| scale.apply(sum).saturating_add(offset).clamp(0, 255) as u8);
-            assert_eq!(bytes_of(&actual)[..sums.len()], Vec::from_iter(expected), "{scale:?} of {sums:?}");
+            let expected =
+                sums.iter().map(|&sum| scale.apply(sum).saturating_add(offset).clamp(0, 255) as u8);
+            assert_eq!(
+                bytes_of(&actual)[..sums.len()],
+                Vec::from_iter(expected),
+                "{scale:?} of {sums:?}"
+            );
         }
         true
     }
@@ -108,7 +123,10 @@ fn rescaling_to_bytes_is_exact_at_every_threshold() {
         let served = (0..1500).filter(|_| {
             let zeros = random.choice([0, 0, 0, 20, 27, 30]).unwrap();
             let multiplier = random.i32(1 << 30..) >> zeros << zeros;
-            let (scale, bound) = (Multiplier { multiplier, shift: random.i32(-24..=1) }, i32::MAX >> random.u32(..12));
+            let (scale, bound) = (
+                Multiplier { multiplier, shift: random.i32(-24..=1) },
+                i32::MAX >> random.u32(..12),
+            );
             with_dot_token!(cpu, |simd| check(simd, scale, bound))
         });
         assert!(served.count() > 800, "{cpu:?}");

@@ -175,8 +175,14 @@ macro_rules! look_up_by_rows {
         macro_rules! pair {
             ($row:literal) => {
                 _mm256_or_si256(
-                    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(read(&$table[16 * $row..])), $bytes),
-                    _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(read(&$table[16 * $row + 128..])), flipped),
+                    _mm256_shuffle_epi8(
+                        _mm256_broadcastsi128_si256(read(&$table[16 * $row..])),
+                        $bytes,
+                    ),
+                    _mm256_shuffle_epi8(
+                        _mm256_broadcastsi128_si256(read(&$table[16 * $row + 128..])),
+                        flipped,
+                    ),
                 )
             };
         }

@@ -87,8 +87,7 @@ impl Arithmetic {
             bounds: layer.activation.quantized(output.scale, output.zero_point, element.limits()?),
             rounding: layer.rescaling.rounding(),
         };
-        let scale =
-            |&filter: &f32| layer.rescaling.scale([input.scale, filter, output.scale]);
+        let scale = |&filter: &f32| layer.rescaling.scale([input.scale, filter, output.scale]);
         Ok(Self { element, finish, scales: filter_scales.iter().map(scale).collect() })
     }
 

@@ -59,7 +59,12 @@ pub(super) fn other_operand(follower: &Node, node: &Rewriter) -> Option<TensorId
 }
 
 /// A constant that broadcasts along the channels of a layer's output, as a value for each of them.
-pub(super) fn by_channel(node: &Rewriter, id: TensorId, sweep: Sweep, outputs: usize) -> Option<Vec<f32>> {
+pub(super) fn by_channel(
+    node: &Rewriter,
+    id: TensorId,
+    sweep: Sweep,
+    outputs: usize,
+) -> Option<Vec<f32>> {
     let constant = node.info(id).constant.as_ref()?;
     let (shape, values) = (constant.shape(), constant.as_slice::<f32>().ok()?);
     let fits = values.len() == 1 || values.len() == outputs && shape.last() == Some(&outputs);
@@ -70,13 +75,16 @@ pub(super) fn by_channel(node: &Rewriter, id: TensorId, sweep: Sweep, outputs: u
 /// The input of a node that puts zeros around four axes, and the margins before and after each.
 pub(super) fn zero_padding(pad: &Node, node: &Rewriter) -> Option<(TensorId, [[u32; 2]; 4])> {
     pad.form.downcast::<Pad>()?;
-    let (&[Some(input), Some(margins)] | &[Some(input), Some(margins), None]) = &pad.inputs[..] else {
+    let (&[Some(input), Some(margins)] | &[Some(input), Some(margins), None]) = &pad.inputs[..]
+    else {
         return None;
     };
     let (from, margins) = (node.info(input), node.info(margins).constant.as_ref()?);
-    let is_plain = from.state.is_none() && pad.outputs.iter().all(|&id| node.info(id).is_like(from));
+    let is_plain =
+        from.state.is_none() && pad.outputs.iter().all(|&id| node.info(id).is_like(from));
     let sizes = margins.ints().ok().filter(|_| is_plain && margins.shape() == [4, 2])?;
-    let sizes: Vec<u32> = sizes.iter().map(|&size| u16::try_from(size).ok().map(u32::from)).collect::<Option<_>>()?;
+    let sizes: Vec<u32> =
+        sizes.iter().map(|&size| u16::try_from(size).ok().map(u32::from)).collect::<Option<_>>()?;
     Some((input, sizes.as_chunks().0.try_into().ok()?))
 }
 
@@ -107,9 +115,11 @@ struct Affine {
 
 impl Affine {
     fn of(sweep: Sweep, follower: &Node, node: &Rewriter) -> Option<Self> {
-        let binary = follower.form.downcast::<Binary>().filter(|binary| !binary.needs_equal_shapes)?;
+        let binary =
+            follower.form.downcast::<Binary>().filter(|binary| !binary.needs_equal_shapes)?;
         let weights = node.input_info(1).ok()?.constant.as_ref()?;
-        let outputs = sweep.filter(weights.shape()).ok().filter(|_| weights.count() > 0)?.outputs as usize;
+        let outputs =
+            sweep.filter(weights.shape()).ok().filter(|_| weights.count() > 0)?.outputs as usize;
         let values = by_channel(node, other_operand(follower, node)?, sweep, outputs)?;
         let mut bias = match node.optional_input(2) {
             Some(bias) => node.info(bias).constant.as_ref()?.as_slice::<f32>().ok()?.to_vec(),

@@ -66,12 +66,19 @@ impl Op for Mixed {
             node.emit(pack.kernel, &pack.layout, &[filter.storage], &[weights])?;
         }
         let output = node.output(0, node.output_info(0)?.element, &problem.output_shape)?;
-        self.emit(node, &problem, (info, weights, layout), &Ending::plain(self.layer.activation, output.storage))
+        self.emit(
+            node,
+            &problem,
+            (info, weights, layout),
+            &Ending::plain(self.layer.activation, output.storage),
+        )
     }
 
     fn fuse(&self, node: &mut Rewriter) -> Result<()> {
         match self.products {
-            Products::DynamicRange(_) => fusion::fuse(self.layer, node, |layer| Self { layer, ..*self }.into()),
+            Products::DynamicRange(_) => {
+                fusion::fuse(self.layer, node, |layer| Self { layer, ..*self }.into())
+            }
             _ => Ok(()),
         }
     }
@@ -79,13 +86,15 @@ impl Op for Mixed {
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
         let constant_pack = || {
             let (usual, shape) = constant_filter(self.layer.sweep, node)?;
-            self.pack(&usual, shape, node.input_info(1).ok()?, node.target().instruction_set).ok()?
+            self.pack(&usual, shape, node.input_info(1).ok()?, node.target().instruction_set)
+                .ok()?
         };
         // Whatever is wrong with the layer is reported if it is ever planned.
         let Some(pack) = constant_pack().map(Arc::new) else { return Ok(()) };
         let [input, filter, bias] = [0, 1, 2].map(|position| node.optional_input(position));
         let packed = node.compute(Form::Planned(pack.clone()), [filter], U8);
-        let (outputs, count) = (pack.layout.filter.outputs as usize, filter_count(self.layer.sweep, &pack.shape));
+        let (outputs, count) =
+            (pack.layout.filter.outputs as usize, filter_count(self.layer.sweep, &pack.shape));
         let (tail, [residual, slopes]) = Tail::absorb(&self.layer, outputs, count, node)?;
         node.lower_with(Packed(*self, pack, tail), [input, Some(packed), bias, residual, slopes])
     }
@@ -171,7 +180,11 @@ impl Mixed {
         let bias = checked_bias(node.optional_input(2)?, bias_type, outputs)?;
         let (filter_scales, filter_zero) = self.filter_quantization(info, geometry.filter)?;
         let output = node.output_info(0)?;
-        ensure!(output.element == output_type, "output 0 must be {output_type}, not {}", output.element);
+        ensure!(
+            output.element == output_type,
+            "output 0 must be {output_type}, not {}",
+            output.element
+        );
         if problem.output_shape.contains(&0) {
             return Ok(());
         }
@@ -186,8 +199,7 @@ impl Mixed {
                 .fold(geometry.batches as usize, |images, stack| images * stack.size as usize);
             (quantize_rows(node, &input, images, symmetry)?, node.data::<f32>(&scales))
         } else {
-            let (input, scales) =
-                self.widen(node, &input, &scales, &mut params.quantized)?;
+            let (input, scales) = self.widen(node, &input, &scales, &mut params.quantized)?;
             params.quantized.filter_zero = filter_zero;
             ([input, Storage::NONE], scales)
         };
@@ -220,9 +232,7 @@ impl Mixed {
             (Products::DynamicRange(_), [F32, I8]) => {
                 (kernel!(steps::reference_dynamic_range), F32)
             }
-            (Products::Wide(_), [I16 | U8, I8]) if is_packed => {
-                (kernel!(steps::wide), I16)
-            }
+            (Products::Wide(_), [I16 | U8, I8]) if is_packed => (kernel!(steps::wide), I16),
             (Products::Wide(_), [I16 | U8, I8]) => (kernel!(steps::reference_wide::<i8, i16>), I16),
             (Products::Wide(_), [I16 | U8, U8]) => (kernel!(steps::reference_wide::<u8, i16>), I16),
             (Products::Wide(_), [I16, I16]) => (kernel!(steps::reference_wide::<i16, i16>), I16),

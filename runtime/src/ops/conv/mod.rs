@@ -60,7 +60,13 @@ impl Op for Convolution {
 
         let instruction_set = node.target().instruction_set;
         if instruction_set != InstructionSet::Reference {
-            let pack = packed::Pack::new(self, &problem.geometry, &filter.shape, arithmetic, instruction_set);
+            let pack = packed::Pack::new(
+                self,
+                &problem.geometry,
+                &filter.shape,
+                arithmetic,
+                instruction_set,
+            );
             let packed = node.scratch(pack.bytes());
             pack.emit(node, weights, packed)?;
             let ending = tail::Ending::plain(self.activation, output);

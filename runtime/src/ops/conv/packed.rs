@@ -35,17 +35,23 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     let Some(pack) = constant_pack(layer, node).map(Arc::new) else { return Ok(()) };
     let weights = [node.optional_input(1), node.optional_input(2)];
     let packed = node.compute(Form::Planned(pack.clone()), weights, ElementType::U8);
-    let (tail, [residual, slopes]) = Tail::absorb(layer, pack.layout.filter.outputs as usize, pack.count, node)?;
+    let (tail, [residual, slopes]) =
+        Tail::absorb(layer, pack.layout.filter.outputs as usize, pack.count, node)?;
     let inputs = [node.optional_input(0), Some(packed), residual, slopes];
     node.lower_with(Packed { sweep: layer.sweep, pack, tail }, inputs)
 }
 
 /// If a node's filter is a constant: its geometry on the input that the file states, and its shape.
-pub(super) fn constant_filter<'a>(sweep: Sweep, node: &'a Rewriter) -> Option<(Geometry, &'a [usize])> {
+pub(super) fn constant_filter<'a>(
+    sweep: Sweep,
+    node: &'a Rewriter,
+) -> Option<(Geometry, &'a [usize])> {
     let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
     let geometry = match sweep {
         // Only the input tells the groups. If the file does not state its shape, packing waits for the plan.
-        Sweep::Image { .. } => sweep.problem(&node.input_info(0).ok()?.stated_shape, shape).ok()?.geometry,
+        Sweep::Image { .. } => {
+            sweep.problem(&node.input_info(0).ok()?.stated_shape, shape).ok()?.geometry
+        }
         _ => Geometry::matrix(1, sweep.filter(shape).ok()?),
     };
     Some((geometry, shape))
@@ -127,7 +133,12 @@ impl Pack {
             if is_float { kernel!(steps::convolve_f32) } else { kernel!(steps::convolve_bytes) };
         let stacks = node.data(&problem.stacks);
         let [first, second] = ending.inputs;
-        node.emit(kernel, &params, &[input, packed, stacks, first, second], &[ending.output, scratch])
+        node.emit(
+            kernel,
+            &params,
+            &[input, packed, stacks, first, second],
+            &[ending.output, scratch],
+        )
     }
 }
 

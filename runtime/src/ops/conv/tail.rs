@@ -42,7 +42,8 @@ impl Tail {
         filters: usize,
         node: &mut Rewriter,
     ) -> Result<(Self, [Option<TensorId>; 2])> {
-        let mut tail = Self { afterwards: layer.activation.into(), missing_channels: None, table: None };
+        let mut tail =
+            Self { afterwards: layer.activation.into(), missing_channels: None, table: None };
         if matches!(node.output_info(0)?.element, I8 | U8) {
             let table = node.follower().and_then(|follower| follower.form.downcast::<Table>());
             let table = table.filter(|table| table.min_rank <= layer.sweep.least_output_rank());
@@ -56,13 +57,17 @@ impl Tail {
         if let Some((_, activation)) = residual {
             node.absorb_follower();
             tail.afterwards.second = activation;
-            if let Some(clamp) = unary(node).filter(|it| it.is::<Clamp>() && activation == Activation::NONE) {
+            if let Some(clamp) =
+                unary(node).filter(|it| it.is::<Clamp>() && activation == Activation::NONE)
+            {
                 node.absorb_follower();
                 tail.afterwards.second = clamp.constants.activation;
             }
         }
         let slopes = match unary(node) {
-            Some(leaky) if leaky.is::<LeakyRelu>() => Some(alloc::vec![leaky.constants.parameter; outputs]),
+            Some(leaky) if leaky.is::<LeakyRelu>() => {
+                Some(alloc::vec![leaky.constants.parameter; outputs])
+            }
             _ => float_follower(node).and_then(|follower| {
                 follower.form.downcast::<Binary>().filter(|binary| binary.is::<Prelu>())?;
                 by_channel(node, follower.inputs[1]?, layer.sweep, outputs)
@@ -80,15 +85,21 @@ impl Tail {
     /// The tensor of the output's stated shape that the follower adds, and the follower's clamp.
     fn residual(&mut self, node: &Rewriter) -> Option<(TensorId, Activation)> {
         let follower = float_follower(node)?;
-        let add = follower.form.downcast::<Binary>().filter(|it| it.is::<Add>() && !it.needs_equal_shapes)?;
+        let add = follower
+            .form
+            .downcast::<Binary>()
+            .filter(|it| it.is::<Add>() && !it.needs_equal_shapes)?;
         let mut term = other_operand(follower, node)?;
         let stated = &node.output_info(0).ok()?.stated_shape;
         (!stated.is_empty() && node.info(term).stated_shape == *stated).then_some(())?;
         let writer = node.writer(term).or_else(|| node.later_writer(term));
-        if let Some((input, [[0, 0], [0, 0], [0, 0], [0, after]])) = writer.and_then(|it| zero_padding(it, node)) {
+        if let Some((input, [[0, 0], [0, 0], [0, 0], [0, after]])) =
+            writer.and_then(|it| zero_padding(it, node))
+        {
             (term, self.missing_channels) = (input, Some(after as usize));
         }
-        (node.is_ready(term) && node.info(term).state.is_none()).then_some((term, add.constants.activation))
+        (node.is_ready(term) && node.info(term).state.is_none())
+            .then_some((term, add.constants.activation))
     }
 
     /// Declares the output, and has `emit` add the layer's steps. The tail's inputs start at `first`.
@@ -105,11 +116,19 @@ impl Tail {
         if let Some(table) = &self.table {
             inputs[0] = node.data(table);
         } else if let Some(residual) = residual {
-            ensure!(self.missing_channels.is_none() || residual.rank() == 4, "{residual} needs 4 axes");
+            ensure!(
+                self.missing_channels.is_none() || residual.rank() == 4,
+                "{residual} needs 4 axes"
+            );
             let mut padded = residual.shape.clone();
-            padded.last_mut().into_iter().for_each(|last| *last += self.missing_channels.unwrap_or(0));
+            padded
+                .last_mut()
+                .into_iter()
+                .for_each(|last| *last += self.missing_channels.unwrap_or(0));
             match residual.shape.last() {
-                Some(&channels @ 1..) if padded[..] == *shape => afterwards.residual_channels = channels as u32,
+                Some(&channels @ 1..) if padded[..] == *shape => {
+                    afterwards.residual_channels = channels as u32
+                }
                 _ => return self.plan_apart(node, (&residual, &padded), inputs[1], shape, emit),
             }
             inputs[0] = residual.storage;
@@ -137,7 +156,8 @@ impl Tail {
         pad(node, residual, &margins, &zero, &whole)?;
         View::of(&whole).copy_to(node, &View::of(&terms))?;
         View::of(&results).copy_to(node, &View::of(&output))?;
-        let params = Afterwards { residual_channels: both[both.len() - 1] as u32, ..self.afterwards };
+        let params =
+            Afterwards { residual_channels: both[both.len() - 1] as u32, ..self.afterwards };
         node.emit(kernel!(steps::finish_f32), &params, &[terms.storage, slopes], &[output.storage])
     }
 }

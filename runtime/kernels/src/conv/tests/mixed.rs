@@ -27,9 +27,13 @@ fn dynamic_range_matches_the_reference_to_the_bit() {
             [0.0, f32::NAN].map(|stale| vec![stale; geometry.output_count()]);
         layer.convolve_plainly(&geometry, cast_slice(&weights), &mut expected);
 
-        let (schedule, mut packed, mut scratch) =
-            problem.plan(Numbers::Bytes(0));
-        DynamicRange::pack(problem.cpu, &schedule.layout, cast_slice(&weights), cast_slice_mut(&mut packed));
+        let (schedule, mut packed, mut scratch) = problem.plan(Numbers::Bytes(0));
+        DynamicRange::pack(
+            problem.cpu,
+            &schedule.layout,
+            cast_slice(&weights),
+            cast_slice_mut(&mut packed),
+        );
         let (packed, scratch) = (cast_slice(&packed), cast_slice_mut(&mut scratch));
         if problem.is_emulated {
             layer.convolve_with((problem.cpu, EMULATED), &schedule, packed, &mut actual, scratch);
