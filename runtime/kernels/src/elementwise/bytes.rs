@@ -1,11 +1,13 @@
 //! Sums and products of 8-bit values in vectors, with the results of the plain
 //! [formulas](super::quantized).
 
+use core::any::{Any, TypeId};
+
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
 use super::quantized::{Difference, Product, Scaling, Sum};
 use crate::rescale::Multiplier;
-use crate::simd::{Simd, VectorMultiplier};
+use crate::simd::{Portable, Simd, VectorMultiplier};
 use crate::{Cpu, dispatch};
 
 /// The scale of the coarser input of a sum, which a shift applies exactly.
@@ -44,10 +46,14 @@ impl Arithmetic {
 
     /// Writes the result for each pair of `a` and `b`.
     pub fn run(&self, cpu: Cpu, a: &[u8], b: &[u8], output: &mut [u8]) {
-        // The test leaves no code for emulated vectors, which would be both large and slow.
-        if cpu.instruction_set().has_vectors() {
-            return dispatch!(cpu, |simd| self.run_with(simd, [a, b], output));
-        }
+        // A test of the token's type leaves no code for emulated vectors, which are large and slow.
+        dispatch!(cpu, |simd| match simd.type_id() == TypeId::of::<Portable>() {
+            true => self.run_plainly(a, b, output),
+            false => self.run_with(simd, [a, b], output),
+        });
+    }
+
+    fn run_plainly(&self, a: &[u8], b: &[u8], output: &mut [u8]) {
         let formula =
             [Scaling::apply::<Sum>, Scaling::apply::<Difference>, Scaling::apply::<Product>]
                 [self.operation as usize];
