@@ -10,15 +10,15 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import flatbuffers  # type: ignore[import-untyped]
-import keras  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import flatbuffers
+import keras
 import numpy as np
-import tensorflow as tf  # type: ignore[import-untyped]
+import tensorflow as tf
 from numpy.typing import NDArray
 from pictures import SHAPES, draw
 from PIL import Image
-from tensorflow.lite.python import schema_py_generated as schema  # type: ignore[import-untyped]
-from tensorflow.lite.tools import flatbuffer_utils  # type: ignore[import-untyped]
+from tensorflow.lite.python import schema_py_generated as schema
+from tensorflow.lite.tools import flatbuffer_utils
 
 FOLDER = Path(__file__).resolve().parent
 SIDE = 48

@@ -56,10 +56,11 @@ class Layer:
         weights.sparsity = self.sparsity
         constant_bias = self.constant and c.chance(0.85)
         if not isinstance(source.quant, Quant) or not isinstance(weights.quant, Quant):
-            bias = self.bias and c.operand([channels], self.bias, constant=constant_bias)
+            bias = c.operand([channels], self.bias, constant=constant_bias) if self.bias else None
             return source, weights, bias, c.result(self.output)
 
-        unit = np.float32(source.quant.scale) * np.asarray(weights.quant.scale, np.float32)
+        unit = np.asarray(source.quant.scale, np.float32)
+        unit = unit * np.asarray(weights.quant.scale, np.float32)
         typical = math.sqrt(max(depth, 1)) * width(c.dtype) * width(self.weights) / 12
         bias = None
         if self.bias:

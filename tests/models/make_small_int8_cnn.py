@@ -1,4 +1,4 @@
-"""Writes a CNN of builtin int8 ops with random weights: python -m tests.models.make_small_int8_cnn"""
+"""Writes an int8 CNN with random weights: python -m tests.models.make_small_int8_cnn"""
 
 from pathlib import Path
 
