@@ -18,6 +18,12 @@ pub enum InstructionSet {
     AvxVnni,
     /// x86-64 with AVX-512 F, BW, VL, DQ, VBMI and VNNI.
     Avx512Vnni,
+    /// aarch64 with NEON.
+    Neon,
+    /// aarch64 with dot products, as from Cortex-A55 and A75 on.
+    Dotprod,
+    /// aarch64 with dot products and 8-bit matrix products, as from Cortex-A510 and A710 on.
+    I8mm,
 }
 
 /// Whether the host has all these x86 features: asked at run time with `std`, fixed at build time without.
@@ -31,10 +37,29 @@ macro_rules! has_x86 {
     }};
 }
 
+/// The same for aarch64 features, on targets whose code may use NEON.
+macro_rules! has_arm {
+    ($($feature:tt),*) => {{
+        #[cfg(all(target_arch = "aarch64", any(test, feature = "std")))]
+        let found = $(std::arch::is_aarch64_feature_detected!($feature))&&*;
+        #[cfg(not(all(target_arch = "aarch64", any(test, feature = "std"))))]
+        let found = cfg!(all(target_arch = "aarch64", $(target_feature = $feature),*));
+        found && cfg!(target_feature = "neon")
+    }};
+}
+
 impl InstructionSet {
     /// Every target, slowest first.
-    pub const ALL: [Self; 5] =
-        [Self::Reference, Self::Portable, Self::Avx2, Self::AvxVnni, Self::Avx512Vnni];
+    pub const ALL: [Self; 8] = [
+        Self::Reference,
+        Self::Portable,
+        Self::Avx2,
+        Self::AvxVnni,
+        Self::Avx512Vnni,
+        Self::Neon,
+        Self::Dotprod,
+        Self::I8mm,
+    ];
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
@@ -44,6 +69,9 @@ impl InstructionSet {
             Self::Avx2 => "avx2",
             Self::AvxVnni => "avxvnni",
             Self::Avx512Vnni => "avx512vnni",
+            Self::Neon => "neon",
+            Self::Dotprod => "dotprod",
+            Self::I8mm => "i8mm",
         }
     }
 
@@ -62,6 +90,9 @@ impl InstructionSet {
             Self::Avx512Vnni => {
                 has_x86!("avx512f", "avx512bw", "avx512vl", "avx512dq", "avx512vbmi", "avx512vnni")
             }
+            Self::Neon => has_arm!("neon"),
+            Self::Dotprod => has_arm!("dotprod"),
+            Self::I8mm => has_arm!("dotprod", "i8mm"),
         }
     }
 
@@ -73,13 +104,23 @@ impl InstructionSet {
 
     /// What its vectors are like.
     pub const fn registers(self) -> Registers {
-        let narrow = Registers { lanes: 8, count: 16, has_quads: false, rescales_floats: false };
+        let narrow = Registers {
+            lanes: 8,
+            count: 16,
+            has_quads: false,
+            has_signed_quads: false,
+            has_octets: false,
+            rescales_floats: false,
+        };
+        let signed = Registers { has_quads: true, has_signed_quads: true, ..narrow };
         match self {
             Self::Reference | Self::Portable => Registers { lanes: 4, ..narrow },
-            Self::Avx2 => narrow,
+            Self::Avx2 | Self::Neon => narrow,
+            Self::Dotprod => signed,
+            Self::I8mm => Registers { has_octets: true, ..signed },
             Self::AvxVnni => Registers { has_quads: true, ..narrow },
             Self::Avx512Vnni => {
-                Registers { lanes: 16, count: 32, has_quads: true, rescales_floats: true }
+                Registers { lanes: 16, count: 32, has_quads: true, rescales_floats: true, ..narrow }
             }
         }
     }
@@ -311,6 +352,14 @@ mod tests {
             assert_eq!(InstructionSet::from_name(set.name()), Some(set));
         }
         assert_eq!(InstructionSet::from_name("mmx"), None);
+    }
+
+    /// `.ci/arm` reads the line that this prints, on several processors.
+    #[test]
+    fn the_best_target_runs_here() {
+        let cpu = Cpu::serial(InstructionSet::best()).unwrap();
+        std::println!("best: {}", cpu.instruction_set().name());
+        assert!(cpu.instruction_set().has_vectors() || !cfg!(target_feature = "neon"));
     }
 
     #[test]

@@ -84,7 +84,7 @@ const SIXTH: f32 = 1.0 / 6.0;
 
 #[inline(always)]
 fn clamp<S: Simd>(simd: S, Activation { min, max }: Activation, value: S::Float) -> S::Float {
-    simd.min_f32(simd.splat_f32(max), simd.max_f32(simd.splat_f32(min), value))
+    simd.clamp_f32(value, simd.splat_f32(min), simd.splat_f32(max))
 }
 
 impl<S: Simd> Finish<S, S::Float> for FloatFinish<'_> {

@@ -28,20 +28,29 @@ impl Dot {
     pub const PAIRS: Self = Self(2);
     /// Four products of an unsigned and a signed byte.
     pub const QUADS: Self = Self(4);
+    /// Four products of signed bytes.
+    pub const SIGNED_QUADS: Self = Self(4 + 8);
+    /// The same, but dense layers take two steps at once.
+    pub const OCTETS: Self = Self(4 + 16);
 
     /// The instruction for bytes.
     pub const fn of_bytes(registers: Registers) -> Self {
-        if registers.has_quads { Self::QUADS } else { Self::PAIRS }
+        match registers {
+            Registers { has_octets: true, .. } => Self::OCTETS,
+            Registers { has_signed_quads: true, .. } => Self::SIGNED_QUADS,
+            Registers { has_quads: true, .. } => Self::QUADS,
+            _ => Self::PAIRS,
+        }
     }
 
     /// The products in a lane, whose inputs always make a word of four bytes.
     pub const fn depth(self) -> usize {
-        self.0 as usize
+        self.0 as usize % 8
     }
 
     /// The rows whose values share a word in a depthwise layer.
     pub const fn stacked_rows(self) -> usize {
-        if matches!(self, Self::QUADS) { 3 } else { self.depth() }
+        if self.depth() == 4 { 3 } else { self.depth() }
     }
 
     /// The bytes of one lane's weights.
@@ -154,7 +163,10 @@ impl Layout {
             None if reads_rows => (height, width),
             None => (height * width, 1),
         };
-        (layout.runs, layout.run_steps) = (runs, (run_taps * depth).div_ceil(dot.0));
+        (layout.runs, layout.run_steps) = (runs, (run_taps * depth).div_ceil(dot.depth() as u32));
+        if dot == Dot::OCTETS {
+            layout.run_steps = layout.run_steps.next_multiple_of(2);
+        }
         layout
     }
 

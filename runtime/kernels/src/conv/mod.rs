@@ -15,6 +15,7 @@ mod dynamic_range;
 mod finish;
 mod floats;
 mod layout;
+mod octets;
 mod pack;
 pub mod reference;
 mod schedule;

@@ -3,7 +3,7 @@
 use super::bytes::PLAIN_SCALES;
 use super::layout::{Dot, Layout, Method, Panel};
 use super::source::Bytes;
-use super::{Quantized, Rounding, Scale, of_channel, winograd};
+use super::{Quantized, Rounding, Scale, octets, of_channel, winograd};
 use crate::simd::{Simd, rescale_factors};
 use crate::{Cpu, dispatch};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
@@ -135,14 +135,19 @@ fn interleave_weights(
         for (run, rows) in runs.enumerate() {
             let from = &weights[filter.start(panel.channels.start, run * layout.run_taps())..];
             let lines = Lines { from, count: panel.channels.len(), pitch, flip };
-            match (filter.depth_stride as usize, layout.dot) {
-                (1, Dot::QUADS) => lines.transpose(simd, length, cast_slice_mut(rows), width),
-                (stride, Dot::QUADS) => lines.gather::<4>(length, stride, rows, width),
+            let (rows, spare) = rows.split_at_mut(length.div_ceil(word) * width * word);
+            spare.fill(0);
+            match (filter.depth_stride as usize, word) {
+                (1, 4) => lines.transpose(simd, length, cast_slice_mut(rows), width),
+                (stride, 4) => lines.gather::<4>(length, stride, rows, width),
                 (stride, _) => lines.gather::<2>(length, stride, rows, width),
             }
         }
         add_up(simd, layout.dot, rows, sums);
     });
+    if layout.dot == Dot::OCTETS {
+        octets::pair_rows(rows, width);
+    }
 }
 
 #[inline(always)]
@@ -152,8 +157,8 @@ fn add_up<S: Simd>(simd: S, dot: Dot, rows: &[u8], sums: &mut [i32]) {
         let mut total = simd.splat(0);
         for row in rows.chunks_exact(row_bytes) {
             let weights = &row[vector * S::LANES * dot.depth()..];
-            total = match dot {
-                Dot::QUADS => simd.dot_quads(total, simd.splat(cast([1u8; 4])), simd.load(weights)),
+            total = match dot.depth() {
+                4 => simd.dot_quads(total, simd.splat(cast([1u8; 4])), simd.load(weights)),
                 _ => simd.dot_pairs(
                     total,
                     simd.splat(cast([1i16; 2])),

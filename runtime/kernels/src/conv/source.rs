@@ -54,11 +54,13 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
         }
     }
 
+    /// [`dot`](Self::dot) with the same word of inputs for every lane.
     #[inline(always)]
-    fn broadcast(simd: S, word: [u8; 4]) -> Self::Vector {
+    fn dot_word(simd: S, sums: Self::Vector, word: [u8; 4], weights: Self::Vector) -> Self::Vector {
         match Self::DOT {
-            Dot::FLOATS => cast(simd.splat_f32(f32::from_ne_bytes(word))),
-            _ => cast(simd.splat(i32::from_ne_bytes(word))),
+            Dot::FLOATS => Self::dot(simd, sums, cast(simd.splat_f32(cast(word))), weights),
+            Dot::SIGNED_QUADS => cast(simd.dot_signed_quad(cast(sums), cast(word), cast(weights))),
+            _ => Self::dot(simd, sums, cast(simd.splat(cast(word))), weights),
         }
     }
 
@@ -72,7 +74,8 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
         match Self::DOT {
             Dot::FLOATS => cast(simd.mul_add_f32(cast(inputs), cast(weights), cast(sums))),
             Dot::PAIRS => cast(simd.dot_pairs(cast(sums), cast(inputs), cast(weights))),
-            _ => cast(simd.dot_quads(cast(sums), cast(inputs), cast(weights))),
+            Dot::QUADS => cast(simd.dot_quads(cast(sums), cast(inputs), cast(weights))),
+            _ => cast(simd.dot_signed_quads(cast(sums), cast(inputs), cast(weights))),
         }
     }
 }
@@ -117,7 +120,7 @@ impl<S: Simd> Source<S> for Shorts<'_> {
     }
 }
 
-/// Bytes of either sign. Quads take them as unsigned and pairs as signed, so the top bit may be flipped.
+/// Bytes of either sign. [`Dot::QUADS`] takes them as unsigned and the rest as signed, so the top bit may be flipped.
 #[derive(Clone, Copy)]
 pub(super) struct Bytes<'a> {
     pub values: &'a [u8],
@@ -137,7 +140,7 @@ impl Bytes<'_> {
     /// What adds that offset to a word, by exclusive or.
     pub fn flip(dot: Dot, is_unsigned: bool) -> i32 {
         let offset = Self::staging_offset(dot, is_unsigned);
-        if dot == Dot::QUADS { cast([offset as u8; 4]) } else { cast([offset as i16; 2]) }
+        if dot.depth() == 4 { cast([offset as u8; 4]) } else { cast([offset as i16; 2]) }
     }
 
     #[inline(always)]
@@ -173,7 +176,9 @@ impl<S: Simd> Source<S> for Bytes<'_> {
     fn stacked(&self, simd: S, rows: [&[u8]; 3]) -> S::Int {
         match S::REGISTERS.has_quads {
             true => self.flipped(simd, simd.stack_triples(rows)),
-            false => self.flipped(simd, simd.stack_pairs(cast_slice(rows[0]), cast_slice(rows[1]))),
+            false => {
+                simd.stack_flipped_pairs(cast_slice(rows[0]), cast_slice(rows[1]), self.flip as i16)
+            }
         }
     }
 

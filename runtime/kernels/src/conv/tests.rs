@@ -55,12 +55,14 @@ fn random_geometry(random: &mut Rng) -> Geometry {
     Geometry { batches: random.u32(1..=3), rows, columns, filter }
 }
 
-/// Calls `check` with problems for every instruction set of the host. `FLEXLITE_SEED` repeats a run.
+/// Calls `check` with problems for every instruction set of the host. `FLEXLITE_SEED` repeats a run, and
+/// `FLEXLITE_ROUNDS` sets its length.
 fn for_random_problems(check: impl Fn(&mut Problem)) {
     let first = std::env::var("FLEXLITE_SEED")
         .map_or_else(|_| fastrand::u64(..1 << 48), |seed| seed.parse().unwrap());
     let pools = [1, 2, 3].map(|threads| ThreadPool::new(threads).unwrap());
-    for seed in first..first + 400 {
+    let rounds = std::env::var("FLEXLITE_ROUNDS").map_or(400, |rounds| rounds.parse().unwrap());
+    for seed in first..first + rounds {
         for set in InstructionSet::ALL.into_iter().filter(|set| set.is_available()) {
             let mut random = Rng::with_seed(seed);
             let (geometry, cpu) = (

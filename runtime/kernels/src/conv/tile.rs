@@ -1,7 +1,8 @@
 //! The innermost loops of dense layers: the sums of a few pixels by one panel, held in registers.
 
 use super::finish::{Finish, Place, Sums};
-use super::layout::widest_panel;
+use super::layout::{Dot, widest_panel};
+use super::octets;
 use super::source::Source;
 use crate::simd::Simd;
 use bytemuck::{Zeroable, cast};
@@ -165,6 +166,15 @@ impl Product<'_> {
             let header =
                 self.header.get_unchecked(..4 * I::DOT.header_words() * VECTORS * S::LANES);
             let mut low = [header.as_ptr().cast::<[I::Vector; VECTORS]>().read_unaligned(); PIXELS];
+            let mut windows = [self.input.as_ptr(); PIXELS];
+            for pixel in 0..PIXELS {
+                let offset = *self.pixels.values.get_unchecked(index(pixel));
+                windows[pixel] = windows[pixel].wrapping_add(offset as usize);
+            }
+            let mut runs = self.runs.values;
+            if const { matches!(I::DOT, Dot::OCTETS) } {
+                (low, runs) = (octets::sum(simd, self, windows, low[0]), &[]);
+            }
             if const { I::DOT.header_words() > 1 } && !self.corrections.is_empty() {
                 for pixel in 0..PIXELS {
                     let correction = simd.splat(*self.corrections.get_unchecked(index(pixel)));
@@ -174,13 +184,8 @@ impl Product<'_> {
                 }
             }
             let mut high = [[I::Vector::zeroed(); VECTORS]; PIXELS];
-            let mut windows = [self.input.as_ptr(); PIXELS];
-            for pixel in 0..PIXELS {
-                let offset = *self.pixels.values.get_unchecked(index(pixel));
-                windows[pixel] = windows[pixel].wrapping_add(offset as usize);
-            }
             let (mut next_weights, mut unsafe_steps) = (self.weights.as_ptr(), 0);
-            for &run in self.runs.values {
+            for &run in runs {
                 let (mut at, end) = (run as usize, run as usize + 4 * self.steps);
                 while at != end {
                     let mut weights = low[0];
@@ -192,11 +197,10 @@ impl Product<'_> {
                         next_weights = next_weights.add(weight_bytes);
                     }
                     for pixel in 0..PIXELS {
-                        let word = windows[pixel].add(at).cast::<[u8; 4]>();
-                        let inputs = I::broadcast(simd, word.read());
+                        let word = windows[pixel].add(at).cast::<[u8; 4]>().read();
                         for vector in 0..VECTORS {
                             low[pixel][vector] =
-                                I::dot(simd, low[pixel][vector], inputs, weights[vector]);
+                                I::dot_word(simd, low[pixel][vector], word, weights[vector]);
                         }
                     }
                     (at, unsafe_steps) = (opaque(at + 4), unsafe_steps + 1);
@@ -214,7 +218,7 @@ impl Product<'_> {
 
 /// Hides how an offset changes. The compiler would otherwise give each window a pointer of its own for each run.
 #[inline(always)]
-fn opaque(#[allow(unused_mut)] mut offset: usize) -> usize {
+pub(super) fn opaque(#[allow(unused_mut)] mut offset: usize) -> usize {
     #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
     // SAFETY: it has no instructions.
     unsafe {

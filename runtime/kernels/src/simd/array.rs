@@ -1,6 +1,7 @@
 //! The token whose vectors are arrays.
 
 use super::{Registers, Simd, factors, read};
+use crate::InstructionSet;
 use bytemuck::{Pod, cast, cast_slice, cast_slice_mut};
 use core::array::from_fn;
 
@@ -10,7 +11,7 @@ use core::array::from_fn;
 #[derive(Clone, Copy)]
 pub struct Array<const N: usize>;
 
-/// The token of [`InstructionSet::Portable`](crate::InstructionSet::Portable).
+/// The token of [`InstructionSet::Portable`].
 pub type Portable = Array<4>;
 
 /// Combines two vectors as lanes of type `T`.
@@ -48,8 +49,8 @@ macro_rules! lanewise {
 
 impl<const N: usize> Simd for Array<N> {
     const REGISTERS: Registers = match N {
-        16 => Registers { lanes: N, count: 32, has_quads: true, rescales_floats: false },
-        _ => Registers { lanes: N, count: 16, has_quads: false, rescales_floats: false },
+        16 => Registers { rescales_floats: false, ..InstructionSet::Avx512Vnni.registers() },
+        _ => Registers { lanes: N, ..InstructionSet::Portable.registers() },
     };
     type Int = [i32; N];
     type Float = [f32; N];

@@ -4,6 +4,8 @@
 //! it with the token of a [`Cpu`](crate::Cpu). Code that is not inlined into [`Simd::enter`] is still correct, but
 //! each operation becomes a call: mark closures `#[inline(always)]` too, and prefer `for` to `array::map` and the like.
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+mod arm;
 mod array;
 mod factors;
 mod multiplier;
@@ -12,6 +14,8 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
+#[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+pub use arm::{Arm, Dotprod, I8mm, Neon};
 pub use array::{Array, Portable};
 pub use factors::rescale_factors;
 pub use multiplier::VectorMultiplier;
@@ -47,6 +51,12 @@ macro_rules! dispatch {
                 #[inline(always)]
                 || $body,
             ),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            $crate::simd::Token::Neon($simd) => $crate::simd::Simd::enter(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
             #[cfg(target_arch = "x86_64")]
             $crate::simd::Token::Avx2($simd) => $crate::simd::Simd::enter(
                 $simd,
@@ -70,6 +80,10 @@ macro_rules! with_dot_token {
         match $cpu {
             #[cfg(target_arch = "x86_64")]
             cpu if let Some($simd) = $crate::simd::AvxVnni::of(cpu) => $body,
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            cpu if let Some($simd) = $crate::simd::Dotprod::of(cpu) => $body,
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            cpu if let Some($simd) = $crate::simd::I8mm::of(cpu) => $body,
             cpu => $crate::dispatch!(cpu, |$simd| $body),
         }
     };
@@ -83,8 +97,12 @@ pub struct Registers {
     pub lanes: usize,
     /// The number of vectors that fit in registers.
     pub count: usize,
-    /// Whether [`Simd::dot_quads`] is one instruction.
+    /// Whether one instruction adds four products of bytes to each lane.
     pub has_quads: bool,
+    /// Whether that is [`Simd::dot_signed_quads`], and not [`Simd::dot_quads`].
+    pub has_signed_quads: bool,
+    /// Whether [`Simd::dot_octets`] is quicker still.
+    pub has_octets: bool,
     /// Whether [`Simd::rescale`] works in floats, which needs a choice of rounding for each instruction.
     pub rescales_floats: bool,
 }
@@ -94,6 +112,9 @@ pub struct Registers {
 pub enum Token {
     /// Any processor.
     Portable(Portable),
+    /// NEON.
+    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+    Neon(Neon),
     /// AVX2 and FMA.
     #[cfg(target_arch = "x86_64")]
     Avx2(Avx2),
@@ -111,6 +132,10 @@ impl Token {
             crate::InstructionSet::Avx2 | crate::InstructionSet::AvxVnni => Self::Avx2(Avx2(())),
             #[cfg(target_arch = "x86_64")]
             crate::InstructionSet::Avx512Vnni => Self::Avx512Vnni(Avx512Vnni(())),
+            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
+            crate::InstructionSet::Neon
+            | crate::InstructionSet::Dotprod
+            | crate::InstructionSet::I8mm => Self::Neon(arm::NEON),
             _ => Self::Portable(Array),
         }
     }
@@ -233,6 +258,48 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// The nearest integers, with ties to even. Lanes that do not fit are unspecified.
     fn round_to_i32(self, a: Self::Float) -> Self::Int;
 
+    /// `a` kept between bounds that are in order. A NaN stays one, and a zero may change its sign.
+    #[inline(always)]
+    fn clamp_f32(self, a: Self::Float, min: Self::Float, max: Self::Float) -> Self::Float {
+        self.min_f32(max, self.max_f32(min, a))
+    }
+
+    /// [`stack_pairs`](Self::stack_pairs), with each value combined by exclusive or with `flip`, which fits an `i8`.
+    #[inline(always)]
+    fn stack_flipped_pairs(self, low: &[i8], high: &[i8], flip: i16) -> Self::Int {
+        self.xor(self.stack_pairs(low, high), self.splat(bytemuck::cast([flip; 2])))
+    }
+
+    /// [`dot_quads`](Self::dot_quads) for bytes that are all signed.
+    #[inline(always)]
+    fn dot_signed_quads(self, sum: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int {
+        let tops = self.splat(bytemuck::cast([0x80u8; 4]));
+        self.sub(self.dot_quads(sum, self.xor(a, tops), b), self.dot_quads(self.splat(0), tops, b))
+    }
+
+    /// The same with one `quad` for every lane.
+    #[inline(always)]
+    fn dot_signed_quad(self, sum: Self::Int, quad: i32, b: Self::Int) -> Self::Int {
+        self.dot_signed_quads(sum, self.splat(quad), b)
+    }
+
+    /// Puts the sums of two pixels in the order that [`dot_octets`](Self::dot_octets) keeps them in, or back.
+    #[inline(always)]
+    fn pair_up(self, sums: [Self::Int; 2]) -> [Self::Int; 2] {
+        sums
+    }
+
+    /// Adds to each lane of two pixels the products of that pixel's eight `inputs` with that lane's eight `weights`.
+    #[inline(always)]
+    fn dot_octets(
+        self,
+        sums: [Self::Int; 2],
+        inputs: [[i8; 8]; 2],
+        weights: [Self::Int; 2],
+    ) -> [Self::Int; 2] {
+        dot_octets_plainly(sums, inputs, weights)
+    }
+
     /// The bits of a float vector.
     #[inline(always)]
     fn to_bits(self, a: Self::Float) -> Self::Int {
@@ -294,6 +361,19 @@ pub trait Simd: Copy + Send + Sync + 'static {
     fn store_f32(self, vector: Self::Float, values: &mut [f32]) {
         self.store(self.to_bits(vector), values);
     }
+}
+
+/// Specifies [`Simd::dot_octets`].
+fn dot_octets_plainly<V: Pod>(mut sums: [V; 2], inputs: [[i8; 8]; 2], weights: [V; 2]) -> [V; 2] {
+    let weights: &[[i8; 8]] = bytemuck::cast_slice(&weights);
+    let pixels = bytemuck::cast_slice_mut::<V, i32>(&mut sums).chunks_mut(weights.len());
+    for (sums, inputs) in pixels.zip(inputs) {
+        for (sum, weights) in sums.iter_mut().zip(weights) {
+            let products = inputs.iter().zip(weights).map(|(&a, &b)| i32::from(a) * i32::from(b));
+            *sum = sum.wrapping_add(products.sum());
+        }
+    }
+    sums
 }
 
 /// The front of `values` as a `V`, filled up with zeros.

@@ -25,6 +25,7 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         .map(|words| simd.load_f32(&words.map(|word| (word % 999) as f32 / 2.0)));
     let (nan, divisor) = (simd.splat_f32(f32::NAN), simd.add_f32(y, simd.splat_f32(0.25)));
     let bytes: &[u8] = &cast_slice(&memory)[..2 * (seed % 33) as usize];
+    let table = core::array::from_fn(|index| (index as u64 * 167 + seed) as u8);
     macro_rules! each {
         ($($name:ident $arguments:tt)*) => { std::vec![$((stringify!($name), bytes_of(&simd.$name $arguments).to_vec())),*] };
     }
@@ -37,6 +38,10 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         select_by_sign(a, b, c) sum(a) interleave(a, b) stack_pairs(cast_slice(bytes), cast_slice(&memory[5..]))
         and(simd.stack_triples_twice([0, 3, 7].map(|at| cast_slice(&memory[at..])))[seed as usize % 2], simd.splat(0xff_ffff))
         and(simd.stack_triples([cast_slice(&memory[5..]), bytes, cast_slice(&memory[9..])]), simd.splat(0xff_ffff))
+        dot_signed_quads(a, b, c) dot_signed_quad(a, memory[0], c) look_up(&table, a)
+        stack_flipped_pairs(cast_slice(bytes), cast_slice(&memory[5..]), -128 * (seed % 2) as i16)
+        pair_up(simd.dot_octets(simd.pair_up([a, counts]), bytemuck::pod_read_unaligned(cast_slice(&memory[..4])), [b, c]))
+        clamp_f32(x, simd.splat_f32(-99.5), simd.splat_f32(6.0)) clamp_f32(nan, y, y)
         add_f32(x, y) sub_f32(x, y) mul_f32(x, y) div_f32(x, divisor) mul_add_f32(x, y, z) to_f32(a) round_to_i32(x)
         min_f32(x, y) min_f32(x, nan) min_f32(nan, x) max_f32(x, y) max_f32(x, nan) max_f32(nan, x)
     }
