@@ -25,7 +25,7 @@ pub trait Weight: Pod + Send + Sync {
     fn load<S: Simd>(simd: S, weights: &[Self]) -> S::Int;
 
     /// `sums + weights * word`.
-    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: S::Int) -> S::Int;
+    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: i32) -> S::Int;
 }
 
 impl Weight for f32 {
@@ -37,8 +37,8 @@ impl Weight for f32 {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: S::Int) -> S::Int {
-        let (weights, value) = (simd.with_bits(weights), simd.with_bits(word));
+    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: i32) -> S::Int {
+        let (weights, value) = (simd.with_bits(weights), simd.splat_f32(bytemuck::cast(word)));
         simd.to_bits(simd.mul_add_f32(weights, value, simd.with_bits(sums)))
     }
 }
@@ -52,8 +52,8 @@ impl Weight for i8 {
     }
 
     #[inline(always)]
-    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: S::Int) -> S::Int {
-        simd.dot_pairs(sums, weights, word)
+    fn accumulate<S: Simd>(simd: S, sums: S::Int, weights: S::Int, word: i32) -> S::Int {
+        simd.dot_pair(sums, word, weights)
     }
 }
 
@@ -180,7 +180,7 @@ impl<W: Weight> Panel<'_, W> {
         for (word, column) in self.weights.chunks_exact(self.width * W::GROUP).enumerate() {
             let column = &column[row * W::GROUP..][..WIDE * span];
             for (vector, totals) in totals.iter_mut().enumerate() {
-                let word = simd.splat(vectors[vector * self.words + word]);
+                let word = vectors[vector * self.words + word];
                 for (part, total) in totals.iter_mut().enumerate() {
                     let weights = W::load(simd, &column[part * span..][..span]);
                     *total = W::accumulate(simd, *total, weights, word);

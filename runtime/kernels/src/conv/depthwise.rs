@@ -388,6 +388,9 @@ impl<I> Run<'_, I> {
                             }
                         }
                     }
+                    if let Some(finished) = sums.get(column.wrapping_sub(TAPS) / STRIDE) {
+                        simd.load_after(bytemuck::cast(finished[0]));
+                    }
                 });
                 addresses = addresses.add(stacked * COLUMNS);
                 if addresses == table.end {

@@ -59,6 +59,7 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
     fn dot_word(simd: S, sums: Self::Vector, word: [u8; 4], weights: Self::Vector) -> Self::Vector {
         match Self::DOT {
             Dot::FLOATS => Self::dot(simd, sums, cast(simd.splat_f32(cast(word))), weights),
+            Dot::PAIRS => cast(simd.dot_pair(cast(sums), cast(word), cast(weights))),
             Dot::SIGNED_QUADS => cast(simd.dot_signed_quad(cast(sums), cast(word), cast(weights))),
             _ => Self::dot(simd, sums, cast(simd.splat(cast(word))), weights),
         }

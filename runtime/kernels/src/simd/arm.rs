@@ -61,6 +61,7 @@ macro_rules! operations {
 
 impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HAS_I8MM> {
     const REGISTERS: Registers = Self::SET.registers();
+    const RESCALES_ANY_SUM: bool = true;
     type Int = Int;
     type Float = Float;
 
@@ -149,15 +150,18 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
             zip_i16(cast(vzip1q_u8(a, b)), cast(vzip1q_u8(c, c)))
         }
         fn rescale(sums: Int, factors: [Int; 3], keeps_negatives: bool) -> Int {
-            let one = [vdupq_n_s32(1); 2];
-            let left: Int = halves!(vsubq_s32(one, factors[2]));
-            let mut high: Int = halves!(vqrdmulhq_s32(sums, factors[0]));
+            // Both instructions round by themselves, so only a lane with no shift, which is a step, needs its addend.
+            let ([multipliers, addends, shifts], one) = (factors, [vdupq_n_s32(1); 2]);
+            let (is_step, places): (Int, Int) = (halves!(vceqzq_s32(shifts)), halves!(vqsubq_u32(shifts, one)));
+            let (left, steps): (Int, Int) = (halves!(vnegq_s32(places)), halves!(vandq_s32(addends, is_step)));
+            let mut high: Int = halves!(vqrdmulhq_s32(sums, multipliers));
             if keeps_negatives {
                 // Ties go up, so a negative value that will be shifted is made one less.
                 let signs: Int = halves!(vandq_s32(high, left));
                 high = [vsraq_n_s32::<31>(high[0], signs[0]), vsraq_n_s32::<31>(high[1], signs[1])];
             }
-            halves!(vrshlq_s32(high, left))
+            let rounded: Int = halves!(vrshlq_s32(high, left));
+            halves!(vaddq_s32(rounded, steps))
         }
         fn narrow_rescaled(vectors: [Int; 4], offset: Option<i16>) -> Int {
             let mut shorts = [narrow(vectors[0]), narrow(vectors[1]), narrow(vectors[2]), narrow(vectors[3])];
@@ -177,7 +181,11 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
 
         fn dot_pairs(sum: Int, a: Int, b: Int) -> Int {
             let (a, b) = (unzip_i16(a), unzip_i16(b));
-            multiply_add(multiply_add(sum, a[0], b[0]), a[1], b[1])
+            smlal(smlal(sum, a[0], b[0]), a[1], b[1])
+        }
+        fn dot_pair(sum: Int, pair: i32, b: Int) -> Int {
+            let b = unzip_i16(b);
+            smlal_half::<1>(smlal_half::<0>(sum, cast(pair), b[0]), cast(pair), b[1])
         }
         fn dot_quads(sum: Int, unsigned: Int, signed: Int) -> Int { halves!(mixed_dot(sum, unsigned, signed)) }
         fn dot_signed_quads(sum: Int, a: Int, b: Int) -> Int {
@@ -218,6 +226,9 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
         fn to_f32(a: Int) -> Float { halves!(vcvtq_f32_s32(a)) }
         fn round_to_i32(a: Float) -> Int { halves!(vcvtnq_s32_f32(a)) }
 
+        fn load_after(vector: Int) -> () {
+            asm!("/* {0:v} {1:v} */", in(vreg) vector[0], in(vreg) vector[1], options(nostack, preserves_flags));
+        }
         fn pair_up(sums: [Int; 2]) -> [Int; 2] {
             if HAS_I8MM { [halves!(vzip1q_s64(sums[0], sums[1])), halves!(vzip2q_s64(sums[0], sums[1]))] } else { sums }
         }
@@ -239,13 +250,14 @@ macro_rules! helpers {
     ($($feature:literal: $function:item)*) => { $(#[inline] #[target_feature(enable = $feature)] $function)* };
 }
 
-/// Adds a product to `$sum` by an instruction that has no stable intrinsic.
+/// Adds a product to `$sum` by an instruction that has no stable intrinsic, or whose intrinsic is a product and a sum
+/// that the compiler would pull apart.
 macro_rules! accumulate {
-    ($instruction:literal, $sum:ident, $a:expr, $b:expr) => {{
+    ($instruction:literal, $sum:expr, $($operands:tt)*) => {{
         let mut sum = $sum;
         // SAFETY: it only changes the register of the sum.
         unsafe {
-            asm!($instruction, inout(vreg) sum, in(vreg) $a, in(vreg) $b, options(pure, nomem, nostack, preserves_flags));
+            asm!($instruction, inout(vreg) sum, $($operands)*, options(pure, nomem, nostack, preserves_flags));
         }
         sum
     }};
@@ -253,13 +265,25 @@ macro_rules! accumulate {
 
 helpers! {
     "dotprod": fn sdot(sum: int32x4_t, a: int8x16_t, b: int8x16_t) -> int32x4_t {
-        accumulate!("sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", sum, a, b)
+        accumulate!("sdot {0:v}.4s, {1:v}.16b, {2:v}.16b", sum, in(vreg) a, in(vreg) b)
     }
     "dotprod": fn sdot_word(sum: int32x4_t, word: f32, b: int8x16_t) -> int32x4_t {
-        accumulate!("sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]", sum, b, word)
+        accumulate!("sdot {0:v}.4s, {1:v}.16b, {2:v}.4b[0]", sum, in(vreg) b, in(vreg) word)
     }
     "i8mm": fn smmla(sum: int32x4_t, rows: int8x16_t, columns: int32x4_t) -> int32x4_t {
-        accumulate!("smmla {0:v}.4s, {1:v}.16b, {2:v}.16b", sum, rows, columns)
+        accumulate!("smmla {0:v}.4s, {1:v}.16b, {2:v}.16b", sum, in(vreg) rows, in(vreg) columns)
+    }
+    "neon": fn smlal(sum: Int, a: int16x8_t, b: int16x8_t) -> Int {
+        [
+            accumulate!("smlal {0:v}.4s, {1:v}.4h, {2:v}.4h", sum[0], in(vreg) a, in(vreg) b),
+            accumulate!("smlal2 {0:v}.4s, {1:v}.8h, {2:v}.8h", sum[1], in(vreg) a, in(vreg) b),
+        ]
+    }
+    "neon": fn smlal_half<const HALF: usize>(sum: Int, word: f32, b: int16x8_t) -> Int {
+        [
+            accumulate!("smlal {0:v}.4s, {1:v}.4h, {2:v}.h[{3}]", sum[0], in(vreg) b, in(vreg_low16) word, const HALF),
+            accumulate!("smlal2 {0:v}.4s, {1:v}.8h, {2:v}.h[{3}]", sum[1], in(vreg) b, in(vreg_low16) word, const HALF),
+        ]
     }
 
     "neon": fn signed_dot(sum: int32x4_t, a: int8x16_t, b: int8x16_t) -> int32x4_t {
@@ -271,9 +295,6 @@ helpers! {
     }
     "neon": fn add_quads(sum: int32x4_t, low: int16x8_t, high: int16x8_t) -> int32x4_t {
         vaddq_s32(sum, vpaddq_s32(vpaddlq_s16(low), vpaddlq_s16(high)))
-    }
-    "neon": fn multiply_add(sum: Int, a: int16x8_t, b: int16x8_t) -> Int {
-        [vmlal_s16(sum[0], vget_low_s16(a), vget_low_s16(b)), vmlal_high_s16(sum[1], a, b)]
     }
 
     "neon": fn widen(shorts: int16x8_t) -> Int { [vmovl_s16(vget_low_s16(shorts)), vmovl_high_s16(shorts)] }

@@ -150,6 +150,8 @@ pub trait Simd: Copy + Send + Sync + 'static {
     const LANES: usize = Self::REGISTERS.lanes;
     /// What its vectors are like.
     const REGISTERS: Registers;
+    /// Whether [`rescale`](Self::rescale) gives the plain lanes of any sum, from only its first and last factor.
+    const RESCALES_ANY_SUM: bool = false;
     /// A vector of integers, of `4 * LANES` bytes.
     type Int: Pod;
     /// A vector of `f32`.
@@ -268,6 +270,16 @@ pub trait Simd: Copy + Send + Sync + 'static {
     #[inline(always)]
     fn stack_flipped_pairs(self, low: &[i8], high: &[i8], flip: i16) -> Self::Int {
         self.xor(self.stack_pairs(low, high), self.splat(bytemuck::cast([flip; 2])))
+    }
+
+    /// Asks the compiler to start no later load before it has `vector`. Loads that run far ahead spill a tile's sums.
+    #[inline(always)]
+    fn load_after(self, _vector: Self::Int) {}
+
+    /// [`dot_pairs`](Self::dot_pairs) with one `pair` for every lane.
+    #[inline(always)]
+    fn dot_pair(self, sum: Self::Int, pair: i32, b: Self::Int) -> Self::Int {
+        self.dot_pairs(sum, self.splat(pair), b)
     }
 
     /// [`dot_quads`](Self::dot_quads) for bytes that are all signed.

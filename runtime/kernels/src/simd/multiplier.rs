@@ -37,6 +37,10 @@ impl<S: Simd> VectorMultiplier<S> {
     pub fn apply(&self, values: S::Int) -> S::Int {
         let simd = self.simd;
         let shifted = simd.shift_left(values, self.left_shift);
+        if S::RESCALES_ANY_SUM {
+            let shift = simd.add(self.right_shift, simd.splat(1));
+            return simd.rescale(shifted, [self.multiplier, simd.splat(0), shift], true);
+        }
         let doubled = simd.add(shifted, shifted);
         let even = simd.add_i64(simd.mul_even(doubled, self.multiplier), self.rounding);
         let odd = simd

@@ -38,7 +38,7 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         select_by_sign(a, b, c) sum(a) interleave(a, b) stack_pairs(cast_slice(bytes), cast_slice(&memory[5..]))
         and(simd.stack_triples_twice([0, 3, 7].map(|at| cast_slice(&memory[at..])))[seed as usize % 2], simd.splat(0xff_ffff))
         and(simd.stack_triples([cast_slice(&memory[5..]), bytes, cast_slice(&memory[9..])]), simd.splat(0xff_ffff))
-        dot_signed_quads(a, b, c) dot_signed_quad(a, memory[0], c) look_up(&table, a)
+        dot_pair(a, memory[0], c) dot_signed_quads(a, b, c) dot_signed_quad(a, memory[0], c) look_up(&table, a)
         stack_flipped_pairs(cast_slice(bytes), cast_slice(&memory[5..]), -128 * (seed % 2) as i16)
         pair_up(simd.dot_octets(simd.pair_up([a, counts]), bytemuck::pod_read_unaligned(cast_slice(&memory[..4])), [b, c]))
         clamp_f32(x, simd.splat_f32(-99.5), simd.splat_f32(6.0)) clamp_f32(nan, y, y)
