@@ -132,7 +132,10 @@ impl InstructionSet {
 }
 
 /// Runs the parts of a job side by side.
-pub trait Threads: Sync {
+///
+/// # Safety
+/// Parts write to shared memory, so [`run`](Self::run) must do exactly what it says.
+pub unsafe trait Threads: Sync {
     /// How many parts can run at once, the caller's included.
     fn count(&self) -> usize;
 
@@ -143,7 +146,8 @@ pub trait Threads: Sync {
 /// The calling thread alone.
 struct Serial;
 
-impl Threads for Serial {
+// SAFETY: it calls each part in turn.
+unsafe impl Threads for Serial {
     fn count(&self) -> usize {
         1
     }
@@ -246,7 +250,7 @@ impl<'a> Cpu<'a> {
     ) {
         let (unit, length) = (unit.max(1), output.len());
         let output = Disjoint::new(output);
-        let each = scratch.len() / self.threads();
+        let each = self.share_of(scratch);
         self.fork(parts, scratch, each, &|part, parts, scratch| {
             let units = share(length.div_ceil(unit), part, parts);
             let elements =
@@ -258,7 +262,17 @@ impl<'a> Cpu<'a> {
         });
     }
 
+    /// The bytes of `scratch` that each thread has.
+    #[inline]
+    pub(crate) fn share_of(self, scratch: &[u8]) -> usize {
+        match self.threads() {
+            1 => scratch.len(),
+            threads => scratch.len() / threads,
+        }
+    }
+
     /// Calls `work(part, parts, each bytes of scratch)` at most once for each part, with `parts` limited to the threads.
+    #[inline]
     pub(crate) fn fork(
         self,
         parts: usize,
@@ -266,25 +280,14 @@ impl<'a> Cpu<'a> {
         each: usize,
         work: &(dyn Fn(usize, usize, &mut [u8]) + Sync),
     ) {
-        let parts = parts.min(self.threads());
         if parts <= 1 {
             return work(0, 1, &mut scratch[..each]);
         }
-        // `Threads` is a safe trait, so memory safety cannot rest on its running each part only once.
-        #[cfg(target_has_atomic = "8")]
-        {
-            use core::sync::atomic::{AtomicBool, Ordering};
-            let started = [const { AtomicBool::new(false) }; MAX_PARTS];
-            let scratch = Disjoint::new(scratch);
-            self.threads.run(parts, &|part| {
-                if part < parts && !started[part].swap(true, Ordering::Relaxed) {
-                    // SAFETY: the flag lets each part in once, and each takes its own range.
-                    work(part, parts, unsafe { scratch.slice(part * each..(part + 1) * each) });
-                }
-            });
-        }
-        #[cfg(not(target_has_atomic = "8"))]
-        work(0, 1, &mut scratch[..each]);
+        let (parts, scratch) = (parts.min(self.threads()), Disjoint::new(scratch));
+        // SAFETY: each part runs once, and takes its own range.
+        self.threads.run(parts, &move |part| {
+            work(part, parts, unsafe { scratch.slice(part * each..(part + 1) * each) })
+        });
     }
 }
 
@@ -296,7 +299,10 @@ impl core::fmt::Debug for Cpu<'_> {
 
 /// The `part`th of `parts` nearly equal runs of `0..count`.
 #[inline]
-pub(crate) fn share(count: usize, part: usize, parts: usize) -> Range<usize> {
+pub fn share(count: usize, part: usize, parts: usize) -> Range<usize> {
+    if parts == 1 {
+        return 0..count;
+    }
     let start = |part: usize| count / parts * part + part.min(count % parts);
     start(part)..start(part + 1)
 }

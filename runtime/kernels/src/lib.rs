@@ -34,4 +34,4 @@ pub mod strided;
 pub mod suppression;
 pub mod window;
 
-pub use cpu::{Cpu, InstructionSet, Threads};
+pub use cpu::{Cpu, InstructionSet, Threads, share};

@@ -1,9 +1,10 @@
 //! A fork-join thread pool for steps that last microseconds.
 
 use crate::Threads;
+use crate::simd::prefetch;
 use core::any::Any;
 use core::ptr::{self, null_mut};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -16,29 +17,38 @@ const SPIN_TIME: Duration = Duration::from_micros(300);
 /// Polls between two looks at the clock, or two offers of the core to another thread.
 const POLLS: usize = 256;
 
+/// How much of the caller's stack, from a job upwards, usually holds what its work refers to.
+const STACK_LINES: usize = 24;
+
+/// What a mailbox holds while its worker runs a share.
+const TAKEN: *mut () = ptr::dangling_mut();
+
 /// Worker threads that spin briefly between jobs and then sleep. Running a job allocates nothing.
 ///
 /// Part `i` is offered to thread `i`, whose cache holds what it wrote in the previous step. The caller runs part 0,
 /// and then any part that its worker has not started, so a sleeping or descheduled worker delays nothing.
+///
+/// A line of cache can take 200 ns to reach another core, so a job has few that must wait for each other.
 pub struct ThreadPool {
     workers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
+    /// Whether a caller has the workers. Any other runs its parts itself.
+    is_busy: AtomicBool,
 }
 
 /// On a cache line of its own, since a worker polls it.
 #[derive(Default)]
 #[repr(align(128))]
 struct Mailbox {
-    /// A [`Job`] on offer. Whoever replaces it with null runs this worker's share.
+    /// A [`Job`] on offer, [`TAKEN`] or null. Whoever replaces a job runs this worker's share.
     job: AtomicPtr<()>,
     closed: AtomicBool,
 }
 
-/// One call of `run`. It lives on the caller's stack until `unfinished` is zero.
+/// One call of `run`. It lives on the caller's stack until every mailbox is empty.
 struct Job<'a> {
     work: &'a (dyn Fn(usize) + Sync),
     parts: usize,
     shares: usize,
-    unfinished: AtomicUsize,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
@@ -60,7 +70,7 @@ impl Job<'_> {
 impl ThreadPool {
     /// A pool of `threads` threads, of which the caller of [`Threads::run`] is one.
     pub fn new(threads: usize) -> io::Result<Self> {
-        let mut pool = Self { workers: Vec::new() };
+        let mut pool = Self { workers: Vec::new(), is_busy: AtomicBool::new(false) };
         for share in 1..threads {
             let mailbox = Arc::new(Mailbox::default());
             let theirs = Arc::clone(&mailbox);
@@ -75,13 +85,17 @@ impl ThreadPool {
 
 fn serve(mailbox: &Mailbox, share: usize) {
     while wait_for_offer(mailbox) {
-        let job = mailbox.job.swap(null_mut(), Ordering::Acquire).cast::<Job<'_>>();
-        if !job.is_null() {
-            // SAFETY: the job's caller waits until this share, which the swap made ours, is counted as finished.
-            unsafe {
-                (*job).run_share(share);
-                (*job).unfinished.fetch_sub(1, Ordering::Release);
-            }
+        let offer = mailbox.job.load(Ordering::Relaxed);
+        (0..STACK_LINES).for_each(|line| prefetch(offer.cast::<u8>().wrapping_add(64 * line)));
+        // The job that is there now may be a later one at the same address, so its pointer is the one to use.
+        let claim =
+            || mailbox.job.compare_exchange(offer, TAKEN, Ordering::Acquire, Ordering::Relaxed);
+        if !offer.is_null()
+            && let Ok(job) = claim()
+        {
+            // SAFETY: the job's caller waits for as long as the mailbox says that it is taken.
+            unsafe { (*job.cast::<Job<'_>>()).run_share(share) };
+            mailbox.job.store(null_mut(), Ordering::Release);
         }
     }
 }
@@ -113,55 +127,37 @@ fn poll(ready: impl Fn() -> bool) -> bool {
     })
 }
 
-impl Threads for ThreadPool {
+// SAFETY: each share is run by whoever takes it from its mailbox, and `run` waits for them all.
+unsafe impl Threads for ThreadPool {
     fn count(&self) -> usize {
         self.workers.len() + 1
     }
 
     fn run(&self, parts: usize, work: &(dyn Fn(usize) + Sync)) {
         let shares = parts.min(self.count());
-        if shares <= 1 {
+        if shares <= 1 || self.is_busy.swap(true, Ordering::Acquire) {
             return (0..parts).for_each(work);
         }
-        let job = Job {
-            work,
-            parts,
-            shares,
-            unfinished: AtomicUsize::new(shares - 1),
-            panic: Mutex::new(None),
-        };
+        let job = Job { work, parts, shares, panic: Mutex::new(None) };
         let offer = ptr::from_ref(&job).cast_mut().cast::<()>();
-        let stand_in = |share| {
-            job.run_share(share);
-            job.unfinished.fetch_sub(1, Ordering::Relaxed);
-        };
         let helpers = || (1..shares).zip(&self.workers);
-        for (share, (mailbox, worker)) in helpers() {
-            match mailbox.job.compare_exchange(
-                null_mut(),
-                offer,
-                Ordering::Release,
-                Ordering::Relaxed,
-            ) {
-                Ok(_) => worker.thread().unpark(),
-                // Another caller's job is waiting there.
-                Err(_) => stand_in(share),
-            }
-        }
+        helpers().for_each(|(_, (mailbox, _))| mailbox.job.store(offer, Ordering::Release));
+        helpers().for_each(|(_, (_, worker))| worker.thread().unpark());
         job.run_share(0);
         for (share, (mailbox, _)) in helpers() {
-            if mailbox.job.load(Ordering::Relaxed) == offer
-                && mailbox
-                    .job
-                    .compare_exchange(offer, null_mut(), Ordering::Relaxed, Ordering::Relaxed)
-                    .is_ok()
-            {
-                stand_in(share);
+            let slot = &mailbox.job;
+            let take_back =
+                || slot.compare_exchange(offer, null_mut(), Ordering::Relaxed, Ordering::Relaxed);
+            if slot.load(Ordering::Relaxed) == offer && take_back().is_ok() {
+                job.run_share(share);
             }
         }
-        while !poll(|| job.unfinished.load(Ordering::Acquire) == 0) {
-            thread::yield_now();
+        for (_, (mailbox, _)) in helpers() {
+            while !poll(|| mailbox.job.load(Ordering::Acquire).is_null()) {
+                thread::yield_now();
+            }
         }
+        self.is_busy.store(false, Ordering::Release);
         if let Some(payload) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             panic::resume_unwind(payload);
         }
@@ -182,6 +178,7 @@ impl Drop for ThreadPool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use core::sync::atomic::AtomicUsize;
     use std::sync::Barrier;
 
     #[test]

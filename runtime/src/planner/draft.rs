@@ -56,6 +56,7 @@ pub(super) struct Draft<'g> {
     pub relied_on: BTreeMap<TensorId, Option<Tensor>>,
     pub steps: Vec<PendingStep>,
     pub data: Vec<u8>,
+    pub thread_scratch: Option<Storage>,
 }
 
 impl<'g> Draft<'g> {
@@ -78,6 +79,7 @@ impl<'g> Draft<'g> {
             relied_on: BTreeMap::new(),
             steps: Vec::new(),
             data: Vec::new(),
+            thread_scratch: None,
         }
     }
 

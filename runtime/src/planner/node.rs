@@ -160,6 +160,20 @@ impl<'g> Planner<'_, 'g> {
         self.draft.add_storage(Home::Computed, bytes.min(1 << 44))
     }
 
+    /// Working space of `bytes` for each thread, of which a step's threads take equal shares. All steps get the same
+    /// space, so that a share stays in the cache of one core.
+    pub fn thread_scratch(&mut self, bytes: u64) -> Storage {
+        let threads = self.target().threads as u64;
+        if threads == 1 {
+            return self.scratch(bytes);
+        }
+        let storage = self.draft.thread_scratch.unwrap_or_else(|| self.scratch(0));
+        // A page apart, shares are out of each other's prefetchers' reach.
+        let len = &mut self.draft.storages[storage.0].len;
+        *len = (*len).max(bytes.min(1 << 38).next_multiple_of(4096) * threads);
+        *self.draft.thread_scratch.insert(storage)
+    }
+
     /// A small table for a step to read, such as strides for any rank.
     pub fn data<T: Pod>(&mut self, values: &[T]) -> Storage {
         let bytes: &[u8] = bytemuck::cast_slice(values);

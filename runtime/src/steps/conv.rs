@@ -34,7 +34,7 @@ pub struct Finish {
 }
 
 impl Finish {
-    fn bytes(&self) -> (&Quantized, bool) {
+    pub(super) fn bytes(&self) -> (&Quantized, bool) {
         (&self.quantized, self.unsigned != 0)
     }
 }

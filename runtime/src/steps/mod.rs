@@ -1,5 +1,6 @@
 //! The kernels that plans name. Each unpacks a [`Call`](crate::Call) and needs no heap.
 
+pub mod bands;
 pub mod blockwise;
 pub mod conv;
 pub mod copy;

@@ -67,7 +67,8 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     assert!(layout.runs > 0 && layout.passes > 0 && channels > 1 && layout.dot == I::DOT);
     assert!(packed.len() / vector_bytes >= channels.div_ceil(S::LANES));
     // Tiles of two vectors take the channels up to here.
-    let wide_end = channels.min(layout.wider_panels as usize * 2 * S::LANES);
+    let pairs = if layout.panel_vectors == 2 { channels.div_ceil(S::LANES) / 2 } else { 0 };
+    let wide_end = channels.min(pairs * 2 * S::LANES);
     assert!(wide_end == 0 || wide_end >= 2 * S::LANES && has_wide_tiles(S::REGISTERS));
     // A sliding tile takes the pixels whose taps fall on the same columns.
     let (spacing, step) = if taps > 1 { (dilation, dilation) } else { (1, stride) };
@@ -77,14 +78,16 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
         (loaded - 1) * step + if taps > 1 { 1 } else { columns.span() },
     );
 
-    let [blank, inner, edge, _] = schedule.cut(scratch);
-    let blank = &mut cast_slice_mut::<u8, I::Value>(blank)[..channels];
-    let entries = layout.runs as usize * loaded * I::DOT.stacked_rows();
-    let [inner, edge] =
-        [inner, edge].map(|table| &mut cast_slice_mut::<u8, usize>(table)[..entries]);
-    let image_length = rows.input as usize * columns.input as usize * channels;
-    // All tiles that need no padding share the table of the first, which lay here.
-    let mut inner_at = None;
+    let [blank, table, ..] = schedule.cut(scratch);
+    let blank = cast_slice_mut::<u8, I::Value>(blank);
+    let table = &mut cast_slice_mut(table)[..layout.runs as usize * loaded * I::DOT.stacked_rows()];
+    let (band, row_length) =
+        (schedule.block_rows.max(1) as usize, columns.input as usize * channels);
+    let (image_length, descent) =
+        (rows.input as usize * row_length, row_length.wrapping_mul(rows.stride as usize));
+    // Windows that start before these need no padding. One that starts in the padding has wrapped around.
+    let inner_ends = [(rows.input, rows.span()), (columns.input, span)]
+        .map(|(size, span)| (size as usize + 1).saturating_sub(span));
 
     // Whole rows are shared out, unless there are too few.
     let lines = schedule.batches as usize * height;
@@ -92,39 +95,29 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
         true => (share(lines, part, parts), 0..width),
         false => (0..lines, share(width, part, parts)),
     };
-    let (mut image, mut y) = (lines.start / height, lines.start % height);
-    for line in lines.clone() {
+    let mut line = lines.start;
+    while line < lines.end {
+        let (image, y) = if line < height { (0, line) } else { (line / height, line % height) };
         if y == 0 || line == lines.start {
-            blank.fill(source.zero(image));
+            (0..band).for_each(|row| blank[row * descent..][..channels].fill(source.zero(image)));
         }
         let input = &source.values()[image * image_length..][..image_length];
         let top = (y * rows.stride as usize).wrapping_sub(rows.padding as usize);
-        let has_all_rows = top < (rows.input as usize + 1).saturating_sub(rows.span());
-        let inner_end =
-            if has_all_rows { (columns.input as usize + 1).saturating_sub(span) } else { 0 };
+        let is_inner = top < inner_ends[0];
+        let more = if is_inner { (inner_ends[0] - 1 - top) / rows.stride as usize } else { 0 };
+        let band = (1 + more).min(band).min(lines.end - line).min(height - y);
         for mut x in pixels.clone().take(spacing) {
             let mut left =
                 if spacing == 1 { pixels.len() } else { (pixels.end - x).div_ceil(spacing) };
             while left > 0 {
                 let column = (x * stride).wrapping_sub(columns.padding as usize);
-                let addresses = Addresses { schedule, input, blank, loaded, step };
-                let (mut tiles, mut offset) = (1, 0);
-                let table = if column < inner_end {
-                    while tiles * PIXELS < left && column + tiles * advance < inner_end {
-                        tiles += 1;
-                    }
-                    let at =
-                        image * image_length + (top * columns.input as usize + column) * channels;
-                    offset = at.wrapping_sub(*inner_at.get_or_insert_with(|| {
-                        addresses.list([top, column], inner);
-                        at
-                    }));
-                    &*inner
+                let more = if is_inner && column < inner_ends[1] {
+                    (inner_ends[1] - 1 - column) / advance
                 } else {
-                    addresses.list([top, column], edge);
-                    &*edge
+                    0
                 };
-                let count = left.min(tiles * PIXELS);
+                let count = left.min((1 + more) * PIXELS);
+                Addresses { schedule, input, blank, loaded, step }.list([top, column], table);
                 let has_passes = layout.passes > 1;
                 let run = Run {
                     source,
@@ -132,9 +125,11 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                     vector_bytes,
                     has_passes,
                     table,
-                    offset,
                     advance,
                     channels,
+                    band,
+                    descent,
+                    width,
                 };
                 let pixels = [line * width + x, spacing, count];
                 // SAFETY: the assertions and the table above, and no other part has these pixels.
@@ -163,17 +158,14 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                 (x, left) = (x.wrapping_add(count.wrapping_mul(spacing)), left - count);
             }
         }
-        y += 1;
-        if y == height {
-            (image, y) = (image + 1, 0);
-        }
+        line += band;
     }
 }
 
 /// What the table of a tile is made from.
 struct Addresses<'a, T> {
     schedule: &'a Schedule,
-    /// One image, and one pixel of zeros.
+    /// One image, and a pixel of zeros for each row of a band, as far apart as its windows.
     input: &'a [T],
     blank: &'a [T],
     /// The columns that a tile loads, and the distance between them.
@@ -186,7 +178,8 @@ impl<T> Addresses<'_, T> {
     #[inline(always)]
     fn list(&self, [top, left]: [usize; 2], table: &mut [usize]) {
         let Schedule { rows, columns, layout, .. } = self.schedule;
-        let (width, size) = (columns.input as usize, size_of_val(self.blank));
+        let (width, size) =
+            (columns.input as usize, layout.filter.outputs as usize * size_of::<T>());
         let (input, blank) =
             (self.input.as_ptr().expose_provenance(), self.blank.as_ptr().expose_provenance());
         let row_taps = if layout.run_steps > 1 { 1 } else { columns.size };
@@ -198,7 +191,6 @@ impl<T> Addresses<'_, T> {
             let mut address =
                 input.wrapping_add(row.wrapping_mul(width).wrapping_add(column).wrapping_mul(size));
             for entry in addresses {
-                // A column in the padding has wrapped around, or is past the end.
                 *entry = core::hint::select_unpredictable(column < end, address, blank);
                 (column, address) = (
                     column.wrapping_add(self.step),
@@ -215,7 +207,7 @@ impl<T> Addresses<'_, T> {
     }
 }
 
-/// Tiles that lie side by side and share a table.
+/// Tiles that share a table: some side by side, over a band of rows.
 #[derive(Clone, Copy)]
 struct Run<'a, I> {
     source: I,
@@ -223,10 +215,13 @@ struct Run<'a, I> {
     vector_bytes: usize,
     has_passes: bool,
     table: &'a [usize],
-    /// The values from the table's addresses to the inputs of the first tile, and the columns to those of the next.
-    offset: usize,
+    /// The columns from the inputs of one tile to those of the next.
     advance: usize,
     channels: usize,
+    /// The output rows, the values between their inputs, and the pixels between their outputs.
+    band: usize,
+    descent: usize,
+    width: usize,
 }
 
 impl<I> Run<'_, I> {
@@ -300,38 +295,42 @@ impl<I> Run<'_, I> {
             #[inline(always)]
             move || {
                 // Copies stay in registers across the stores.
-                let (run @ Self { channels, mut offset, .. }, output) = (*self, *output);
+                let (run @ Self { channels, .. }, output) = (*self, *output);
                 let lanes =
                     if IS_NARROW { channels.clamp(1, S::LANES - 1) } else { VECTORS * S::LANES };
                 let first_panel =
                     run.packed.as_ptr().wrapping_add(start / S::LANES * run.vector_bytes);
-                for first in (0..count).step_by(PIXELS) {
-                    let pixels = [pixel + first * spacing, spacing, PIXELS.min(count - first)];
-                    let (mut panel, mut next) = (first_panel, start);
-                    loop {
-                        let channel = next.min(end - lanes);
-                        // SAFETY: the caller's promises.
-                        unsafe {
-                            let low = run.tile::<S, VECTORS, TAPS, STRIDE, COLUMNS>(
-                                simd,
-                                panel,
-                                offset.wrapping_add(channel),
-                                lanes,
-                            );
-                            let header = core::slice::from_raw_parts(
-                                panel,
-                                4 * I::DOT.header_words() * VECTORS * S::LANES,
-                            );
-                            let place = Place::new(&output, pixels, [channel, lanes, channels]);
-                            finish.finish(simd, Sums { low, high: None }, header, place);
+                for (tile, first) in (0..count).step_by(PIXELS).enumerate() {
+                    let mut pixels = [pixel + first * spacing, spacing, PIXELS.min(count - first)];
+                    let mut offset = tile * run.advance * channels;
+                    for _ in 0..run.band {
+                        let (mut panel, mut next) = (first_panel, start);
+                        loop {
+                            let channel = next.min(end - lanes);
+                            // SAFETY: the caller's promises.
+                            unsafe {
+                                let low = run.tile::<S, VECTORS, TAPS, STRIDE, COLUMNS>(
+                                    simd,
+                                    panel,
+                                    offset + channel,
+                                    lanes,
+                                );
+                                let header = core::slice::from_raw_parts(
+                                    panel,
+                                    4 * I::DOT.header_words() * VECTORS * S::LANES,
+                                );
+                                let place = Place::new(&output, pixels, [channel, lanes, channels]);
+                                finish.finish(simd, Sums { low, high: None }, header, place);
+                            }
+                            (panel, next) =
+                                (panel.wrapping_add(VECTORS * run.vector_bytes), next + lanes);
+                            if IS_NARROW || next >= end {
+                                break;
+                            }
                         }
-                        (panel, next) =
-                            (panel.wrapping_add(VECTORS * run.vector_bytes), next + lanes);
-                        if IS_NARROW || next >= end {
-                            break;
-                        }
+                        (offset, pixels[0]) =
+                            (offset.wrapping_add(run.descent), pixels[0] + run.width);
                     }
-                    offset = offset.wrapping_add(run.advance.wrapping_mul(channels));
                 }
             },
         );

@@ -104,10 +104,10 @@ pub struct Layout {
     pub(super) rescales_floats: u32,
     pub(super) runs: u32,
     pub(super) run_steps: u32,
-    /// The panels of each group, the vectors of the narrower ones, and how many have one more.
+    /// The vectors across a group, and across each of its panels but the last.
+    group_vectors: u32,
+    pub(super) panel_vectors: u32,
     group_panels: u32,
-    vectors: u32,
-    pub(super) wider_panels: u32,
     /// What the true weights exceed the packed ones by, which is made up for with sums of the inputs.
     pub(super) weight_offset: i32,
     /// In place of that, a depthwise layout has room for this many sets of weights that add up. Before
@@ -142,20 +142,20 @@ impl Layout {
             layout.method = Method::DEPTHWISE;
             layout.run_steps = depthwise::sliding_taps(usual, numbers, registers);
             layout.runs = (height * width / layout.run_steps).div_ceil(dot.stacked_rows() as u32);
-            let vectors = outputs.div_ceil(lanes);
             let has_pairs = depthwise::has_wide_tiles(registers) && outputs >= 2 * lanes;
-            (layout.vectors, layout.wider_panels) = (1, if has_pairs { vectors / 2 } else { 0 });
-            layout.group_panels = vectors - layout.wider_panels;
+            layout.cut_panels(outputs, 1 + u32::from(has_pairs));
             layout.passes += filter_zero.unsigned_abs().div_ceil(127);
             return layout;
         }
-        let vectors = (outputs / groups).div_ceil(lanes);
-        layout.group_panels = vectors.div_ceil(widest_panel(registers) as u32).max(1);
-        (layout.vectors, layout.wider_panels) =
-            (vectors / layout.group_panels, vectors % layout.group_panels);
+        let (vectors, widest) =
+            ((outputs / groups).div_ceil(lanes), widest_panel(registers) as u32);
+        // Panels of three may leave no narrow one, but four vectors narrow to bytes best.
+        let prefers_threes =
+            dot == Dot::FLOATS && widest == 4 && vectors % 4 != 0 && vectors % 3 == 0;
+        layout.cut_panels(outputs / groups, if prefers_threes { 3 } else { widest });
         layout.weight_offset = -filter_zero;
         if dot == Dot::FLOATS {
-            layout.method = winograd::method_for(usual);
+            layout.method = winograd::method_for(usual, lanes);
         }
         let reads_rows = usual.columns.dilation == 1 && groups == 1;
         let (runs, run_taps) = match layout.method.winograd_side() {
@@ -170,10 +170,23 @@ impl Layout {
         layout
     }
 
+    fn cut_panels(&mut self, group_outputs: u32, widest: u32) {
+        self.group_vectors = group_outputs.div_ceil(self.lanes);
+        self.panel_vectors = widest.min(self.group_vectors).max(1);
+        self.group_panels = self.group_vectors.div_ceil(self.panel_vectors);
+    }
+
     /// The size of the packed filter.
     pub fn bytes(&self) -> u64 {
-        let vectors = u64::from(self.group_vectors()) * self.groups() as u64;
+        let vectors = u64::from(self.group_vectors) * self.groups() as u64;
         vectors.saturating_mul(self.vector_bytes())
+    }
+
+    /// About how many dot instructions one output pixel takes the time of. Finishing a vector counts as four.
+    pub fn pixel_cost(&self) -> u64 {
+        let steps = u64::from(self.runs) * u64::from(self.run_steps);
+        let stacking = if self.method == Method::DEPTHWISE { 4 } else { 0 };
+        u64::from(self.group_vectors) * self.groups() as u64 * (steps + stacking + 4)
     }
 
     /// The bytes of a panel for each of its vectors.
@@ -194,17 +207,13 @@ impl Layout {
         if self.method == Method::DEPTHWISE { 1 } else { self.filter.groups as usize }
     }
 
-    fn group_vectors(&self) -> u32 {
-        self.group_panels * self.vectors + self.wider_panels
-    }
-
     /// The lanes of the first panel, which no other exceeds.
     pub(super) fn widest(&self) -> usize {
-        ((self.vectors + self.wider_panels.min(1)) * self.lanes) as usize
+        (self.panel_vectors * self.lanes) as usize
     }
 
     pub(super) fn panel_count(&self) -> usize {
-        if self.vectors == 0 { 0 } else { self.groups() * self.group_panels as usize }
+        self.groups() * self.group_panels as usize
     }
 
     #[inline]
@@ -214,8 +223,8 @@ impl Layout {
             1 => (0, index, self.filter.outputs as usize),
             _ => (index / per_group, index % per_group, self.filter.group_outputs()),
         };
-        let before = index * self.vectors as usize + index.min(self.wider_panels as usize);
-        let vectors = self.vectors as usize + usize::from(index < self.wider_panels as usize);
+        let before = index * self.panel_vectors as usize;
+        let vectors = (self.panel_vectors as usize).min(self.group_vectors as usize - before);
         let end = outputs.min((before + vectors) * lanes);
         // The last depthwise panel overlaps the one before it, so that it too fills its vectors.
         let start = match self.method {
@@ -223,7 +232,7 @@ impl Layout {
             _ => before * lanes,
         };
         let (first, size) =
-            (group * self.group_vectors() as usize + before, self.vector_bytes() as usize);
+            (group * self.group_vectors as usize + before, self.vector_bytes() as usize);
         Panel {
             channels: group * outputs + start..group * outputs + end,
             group,

@@ -255,33 +255,26 @@ fn drive<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     if output.is_empty() {
         return;
     }
-    let output = &Disjoint::new(output);
-    cpu.fork(
-        schedule.parts as usize,
-        scratch,
-        schedule.part_bytes() as usize,
-        &|part, parts, scratch| {
-            let share = (part, parts, scratch);
-            // SAFETY: the output's size is checked above, and `fork` runs each part once.
-            simd.enter(
-                #[inline(always)]
-                move || unsafe {
-                    match layout.method {
-                        Method::DEPTHWISE => {
-                            depthwise::convolve(simd, schedule, layer, output, share)
-                        }
-                        Method::WINOGRAD_2 if const { matches!(I::DOT, Dot::FLOATS) } => {
-                            winograd::convolve::<S, I, F, 2>(simd, schedule, layer, output, share);
-                        }
-                        Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
-                            winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
-                        }
-                        _ => dense::convolve(simd, schedule, layer, output, share),
+    let (output, each) = (&Disjoint::new(output), cpu.share_of(scratch));
+    cpu.fork(schedule.parts as usize, scratch, each, &|part, parts, scratch| {
+        let share = (part, parts, scratch);
+        // SAFETY: the output's size is checked above, and `fork` runs each part once.
+        simd.enter(
+            #[inline(always)]
+            move || unsafe {
+                match layout.method {
+                    Method::DEPTHWISE => depthwise::convolve(simd, schedule, layer, output, share),
+                    Method::WINOGRAD_2 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                        winograd::convolve::<S, I, F, 2>(simd, schedule, layer, output, share);
                     }
-                },
-            );
-        },
-    );
+                    Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
+                        winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
+                    }
+                    _ => dense::convolve(simd, schedule, layer, output, share),
+                }
+            },
+        );
+    });
 }
 
 /// The entry for `channel` in a list that has one for each channel, one for all, or none, which means zero.

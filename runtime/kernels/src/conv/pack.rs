@@ -4,7 +4,8 @@ use super::bytes::PLAIN_SCALES;
 use super::layout::{Dot, Layout, Method, Panel};
 use super::source::Bytes;
 use super::{Quantized, Rounding, Scale, octets, of_channel, winograd};
-use crate::simd::{Simd, rescale_factors};
+use crate::rescale::Multiplier;
+use crate::simd::{Simd, rescale_factors, step_factors};
 use crate::{Cpu, dispatch};
 use bytemuck::{cast, cast_slice, cast_slice_mut};
 
@@ -95,27 +96,54 @@ pub fn pack_bytes(
         } else {
             interleave_weights(cpu, layout, panel, (weights, flip), rows, starts);
         }
-        for (start, channel) in starts.iter_mut().zip(panel.channels.clone()) {
-            let sum = start.wrapping_sub(filter_zero.wrapping_mul(products as i32));
-            *start = of_channel(bias, channel).wrapping_sub(sum.wrapping_mul(input_zero));
-        }
         let width = starts.len();
         let channel = |lane: usize| (panel.channels.start + lane).min(panel.channels.end - 1);
-        let mut set = |lane: usize, words: [i32; 3]| {
+        let mut biases = [0; 64];
+        let mut set = |lane: usize, bias: i32, words: [i32; 3]| {
+            biases[lane] = bias;
             [factors[lane], factors[width + lane], factors[2 * width + lane]] = words;
         };
         let has_vector_factors = quantized.rounding == Rounding::TWICE
             && (0..width).all(|lane| {
-                let largest = reach + u64::from(of_channel(bias, channel(lane)).unsigned_abs());
-                let scale = of_channel(scales, channel(lane)).multiplier();
-                let words = rescale_factors(scale, largest, layout.rescales_floats != 0);
-                words.map(|words| set(lane, words)).is_some()
+                let (scale, bias) =
+                    (of_channel(scales, channel(lane)), of_channel(bias, channel(lane)));
+                let found =
+                    vector_factors(scale.multiplier(), bias, reach, layout.rescales_floats != 0);
+                found.map(|(bias, words)| set(lane, bias, words)).is_some()
             });
         for lane in (0..width).filter(|_| !has_vector_factors) {
             let Scale([first, second]) = of_channel(scales, channel(lane));
-            set(lane, [first, second, PLAIN_SCALES]);
+            set(lane, of_channel(bias, channel(lane)), [first, second, PLAIN_SCALES]);
+        }
+        for (start, bias) in starts.iter_mut().zip(biases) {
+            let sum = start.wrapping_sub(filter_zero.wrapping_mul(products as i32));
+            *start = bias.wrapping_sub(sum.wrapping_mul(input_zero));
         }
     });
+}
+
+/// A bias and factors that give a channel's results, if its products add up to at most `reach` in size.
+fn vector_factors(
+    scale: Multiplier,
+    bias: i32,
+    reach: u64,
+    in_floats: bool,
+) -> Option<(i32, [i32; 3])> {
+    if let Some(words) = rescale_factors(scale, reach + u64::from(bias.unsigned_abs()), in_floats) {
+        return Some((bias, words));
+    }
+    // Training leaves dead channels, with a tiny scale and a huge bias. Their results take one or two values.
+    let reach = i32::try_from(reach).ok().filter(|_| scale.shift <= 0)?;
+    let (mut low, mut high) = (bias.checked_sub(reach)?, bias.checked_add(reach)?);
+    let result = |sum: i32| scale.apply(sum).clamp(-512, 512) as i16;
+    let (below, rise) = (result(low), result(high) - result(low));
+    let bits = (2 * reach as u32 | 1).ilog2() + 1;
+    let words = step_factors(below, rise == 1, bits, in_floats).filter(|_| rise <= 1)?;
+    while rise == 1 && low + 1 < high {
+        let middle = low.midpoint(high);
+        *if result(middle) == below { &mut low } else { &mut high } = middle;
+    }
+    Some((bias - high + (1 << bits), words))
 }
 
 /// Fills a dense panel, and adds up the weights of each lane as it has them.

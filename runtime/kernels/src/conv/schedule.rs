@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
 /// Dot instructions that take about as long as handing work to another core.
-const MIN_DOTS_PER_PART: u64 = 12_000;
+const MIN_DOTS_PER_PART: u64 = 16_000;
 
 /// Filters up to this size stay in the second-level cache from one block to the next.
 const SMALL_FILTER: u64 = 128 << 10;
@@ -27,6 +27,8 @@ pub struct Schedule {
     /// squares.
     pub(super) block_rows: u32,
     pub(super) block_columns: u32,
+    /// The blocks along a row, down an image, and in all.
+    blocks: [u32; 3],
     /// How many threads take part. They share out either the blocks or the panels.
     pub(super) parts: u32,
     pub(super) shares_panels: u32,
@@ -54,20 +56,21 @@ impl Schedule {
             (batches, rows, columns) =
                 (1, Axis::pointwise(1), Axis::pointwise(geometry.pixels().try_into().ok()?));
         }
+        // Depthwise tiles lie along rows, and an image of one column is the same as one of one row.
+        if layout.method == Method::DEPTHWISE && columns == Axis::pointwise(1) {
+            (rows, columns) = (columns, rows);
+        }
         let outputs = u64::from(layout.filter.outputs);
         // What a tile has a row of sums for.
         let pixels = match layout.method.winograd_side() {
             Some(side) => squares(geometry, side),
             None => geometry.pixels() as u64,
         };
-        // Finishing a vector costs about as much as four dots.
-        let steps = u64::from(layout.runs) * u64::from(layout.run_steps);
-        let dots = outputs.div_ceil(layout.lanes.into()) * (steps + 4);
-        let parts = (pixels.max(4).saturating_mul(dots) / MIN_DOTS_PER_PART)
+        let parts = (pixels.max(4).saturating_mul(layout.pixel_cost()) / MIN_DOTS_PER_PART)
             .clamp(1, threads.max(1) as u64);
         let panels = layout.panel_count() as u64;
         let shares_panels = layout.method != Method::DEPTHWISE
-            && pixels < outputs
+            && 4 * pixels < outputs
             && (panels.is_multiple_of(parts) || panels >= 4 * parts || pixels < 6 * parts);
         let pixel_pitch = layout.filter.inputs().checked_mul(4 / layout.dot.depth())?;
         let mut schedule = Self {
@@ -101,12 +104,8 @@ impl Schedule {
         }
     }
 
-    /// The working space for all threads together, which must be aligned to 64 bytes.
+    /// The working space that each thread needs, aligned to 64 bytes. Threads take equal shares of what they are given.
     pub fn scratch_bytes(&self) -> u64 {
-        self.part_bytes() * u64::from(self.parts)
-    }
-
-    pub(super) fn part_bytes(&self) -> u64 {
         self.spaces.iter().map(|&bytes| u64::from(bytes)).sum()
     }
 
@@ -124,8 +123,8 @@ impl Schedule {
         if self.shares_panels == 0 { self.parts.into() } else { 1 }
     }
 
-    /// Scratch holds a pixel of padding, and two tables of addresses.
-    fn plan_depthwise(&self) -> Option<[u64; 4]> {
+    /// Scratch holds a pixel of padding for each row of a band, and a table of addresses.
+    fn plan_depthwise(&mut self) -> Option<[u64; 4]> {
         let Layout { runs, run_steps, dot, .. } = self.layout;
         let loaded = depthwise::tile_columns(run_steps, self.columns.stride) as u64;
         // A tile may reach past the last output, which must not overflow on any target.
@@ -135,7 +134,13 @@ impl Schedule {
         )
         .ok()?;
         let table = 8 * u64::from(runs) * dot.stacked_rows() as u64 * loaded;
-        Some([self.pixel_pitch.into(), table, table, 0])
+        let row = u64::from(self.columns.input) * u64::from(self.pixel_pitch);
+        let descent = row.checked_mul(self.rows.stride.into())?;
+        // The smallest processors have no memory to spare for bands.
+        let (most, least) = if self.layout.lanes > 4 { (64 << 10, 8) } else { (0, 1) };
+        let band = (most / descent.max(1)).max(least).min(self.rows.output.max(1).into());
+        self.block_rows = band as u32;
+        Some([descent.checked_mul(band - 1)?.checked_add(self.pixel_pitch.into())?, table, 0, 0])
     }
 
     /// Scratch holds transformed inputs, their products with a panel, and the offsets of squares.
@@ -145,8 +150,7 @@ impl Schedule {
         // One more line of cache keeps the squares in different sets.
         let inputs = u64::from(layout.runs) * u64::from(self.pixel_pitch) + 64;
         let products = u64::from(layout.runs) * 4 * layout.widest() as u64 + 64;
-        let most = if layout.bytes() <= SMALL_FILTER / 2 { 8 } else { 24 };
-        let blocks = squares.div_ceil(most).max(1).next_multiple_of(sharers);
+        let blocks = squares.div_ceil(WHOLE_TILES as u64).max(1).next_multiple_of(sharers);
         let block = squares.div_ceil(blocks).next_multiple_of(if blocks > sharers { 4 } else { 1 });
         (self.block_rows, self.block_columns) = (1, block.max(1) as u32);
         [inputs * block, products * block, 4 * block, 0]
@@ -155,6 +159,7 @@ impl Schedule {
     /// Scratch holds staged input, the offsets of pixels and of runs, and corrections.
     fn plan_dense(&mut self) -> Option<[u64; 4]> {
         self.choose_blocks();
+        self.count_blocks();
         let is_staged =
             self.layout.dot != Dot::FLOATS || is_padded(&self.rows) || is_padded(&self.columns);
         let width = match is_staged {
@@ -179,7 +184,7 @@ impl Schedule {
         let output = u64::from(self.layout.filter.outputs)
             * if self.layout.dot == Dot::FLOATS { 4 } else { 1 };
         if self.layout.bytes() <= SMALL_FILTER {
-            ((16 << 10) / (input + output)).clamp(48, 384)
+            ((16 << 10) / (input + output)).clamp(96, 384)
         } else {
             ((256 << 10) / input).clamp(48, 288)
         }
@@ -242,22 +247,33 @@ impl Schedule {
         &offsets[..(height * width) as usize]
     }
 
+    fn count_blocks(&mut self) {
+        let (across, down) = (
+            self.columns.output.div_ceil(self.block_columns),
+            self.rows.output.div_ceil(self.block_rows),
+        );
+        self.blocks = [across, down, across.wrapping_mul(down).wrapping_mul(self.batches)];
+    }
+
+    #[inline]
     pub(super) fn block_count(&self) -> usize {
-        let per_image = self.rows.output.div_ceil(self.block_rows)
-            * self.columns.output.div_ceil(self.block_columns);
-        self.batches as usize * per_image as usize
+        self.blocks[2] as usize
     }
 
     #[inline]
     pub(super) fn block(&self, index: usize) -> Block {
-        let cut = |index: usize, size: u32, length: u32| {
-            let (size, count) = (size as usize, length.div_ceil(size) as usize);
-            let start = index % count * size;
-            (index / count, start..(start + size).min(length as usize))
+        let cut = |index: u32, count: u32, size: u32, length: u32| {
+            // Small layers have no time for a division.
+            let (outer, inner) =
+                if index < count { (0, index) } else { (index / count, index % count) };
+            let start = inner as usize * size as usize;
+            (outer, start..(start + size as usize).min(length as usize))
         };
-        let (index, columns) = cut(index, self.block_columns, self.columns.output);
-        let (image, rows) = cut(index, self.block_rows, self.rows.output);
-        Block { image, rows, columns }
+        let (index, columns) =
+            cut(index as u32, self.blocks[0], self.block_columns, self.columns.output);
+        let (image, rows) = cut(index, self.blocks[1], self.block_rows, self.rows.output);
+        assert!(image < self.batches);
+        Block { image: image as usize, rows, columns }
     }
 }
 

@@ -54,6 +54,14 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
         }
     }
 
+    #[inline(always)]
+    fn add(simd: S, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        match Self::DOT {
+            Dot::FLOATS => cast(simd.add_f32(cast(a), cast(b))),
+            _ => cast(simd.add(cast(a), cast(b))),
+        }
+    }
+
     /// [`dot`](Self::dot) with the same word of inputs for every lane.
     #[inline(always)]
     fn dot_word(simd: S, sums: Self::Vector, word: [u8; 4], weights: Self::Vector) -> Self::Vector {

@@ -114,7 +114,11 @@ impl Problem<'_> {
         let layout = Layout::new(&self.geometry, numbers, registers);
         let schedule = Schedule::new(&self.geometry, layout, self.cpu.threads()).unwrap();
         let stale = |bytes: u64| vec![f32::NAN.to_bits() | 0x1234; bytes.div_ceil(4) as usize];
-        (schedule, stale(layout.bytes()), stale(schedule.scratch_bytes()))
+        (
+            schedule,
+            stale(layout.bytes()),
+            stale(schedule.scratch_bytes() * self.cpu.threads() as u64),
+        )
     }
 }
 
@@ -201,19 +205,34 @@ fn bytes_match_the_reference() {
             rounding: random.choice([Rounding::TWICE, Rounding::TWICE, Rounding::ONCE]).unwrap(),
         };
         let (outputs, has_extremes) = (geometry.filter.outputs as usize, random.u8(..4) == 0);
+        let are_dead = random.u8(..4) == 0;
         let scale_count = if random.bool() { outputs } else { 1 };
         let usual = -7 - (geometry.filter.products() + 1).ilog2() as i32 / 2;
         let scales = problem.values(scale_count, |random| {
-            let exponent =
-                if has_extremes { random.i32(-36..4) } else { usual + random.i32(-2..4) };
+            let exponent = match (has_extremes, are_dead) {
+                (true, _) => random.i32(-36..4),
+                (_, true) => random.i32(-28..-21),
+                _ => usual + random.i32(-2..4),
+            };
             // Powers of two meet ties.
             Scale::new(
                 2f64.powi(exponent) * if random.bool() { 1.0 } else { 1.0 + random.f64() },
                 quantized.rounding,
             )
         });
+        // A dead channel's bias is huge, and here lies at a step of its results.
+        let mut channels = 0..;
         let bias = problem.values(outputs, |random| {
-            random.i32(..) >> if has_extremes { random.u32(..32) } else { 18 }
+            let scale = of_channel(&scales, channels.next().unwrap());
+            let target = random.i32(-3..4);
+            let step = (0..31).rev().fold(-(1 << 30), |sum, bit| {
+                sum + (i32::from(scale.apply(sum + (1 << bit), quantized.rounding) < target) << bit)
+            });
+            match (has_extremes, are_dead) {
+                (true, _) => random.i32(..) >> random.u32(..32),
+                (_, true) => step,
+                _ => random.i32(..) >> 18,
+            }
         });
         let input = random_bytes(problem, geometry.input_count(), input_zero);
         let weights = random_bytes(problem, geometry.filter.count(), quantized.filter_zero - 20);

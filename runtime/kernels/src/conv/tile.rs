@@ -4,7 +4,7 @@ use super::finish::{Finish, Place, Sums};
 use super::layout::{Dot, widest_panel};
 use super::octets;
 use super::source::Source;
-use crate::simd::Simd;
+use crate::simd::{Simd, prefetch};
 use bytemuck::{Zeroable, cast};
 
 /// Every tile's height divides this.
@@ -116,6 +116,11 @@ impl Product<'_> {
             #[inline(always)]
             move || {
                 let (product, mut first, count) = (*self, 0, place.count());
+                // Each step of the main tiles fetches its share of the next panel, but no more than a line.
+                let bytes = I::DOT.weight_bytes() * VECTORS * S::LANES;
+                let pace = bytes.div_ceil((count / PIXELS).max(1)).min(64);
+                let weights = product.runs.values.len() * product.steps * bytes;
+                let mut ahead = (product.weights.as_ptr().wrapping_add(weights), pace);
                 // SAFETY: each tile has as many pixels left as it takes.
                 unsafe {
                     // Two tiles of four are quicker than one of six and two of one.
@@ -123,15 +128,21 @@ impl Product<'_> {
                         && count - first >= PIXELS
                         && (PIXELS == 8 || count - first != 8)
                     {
-                        product.tile::<S, I, F, PIXELS, VECTORS>(simd, finish, first, &mut place);
+                        product.tile::<S, I, F, PIXELS, VECTORS>(
+                            simd, finish, first, &mut place, &mut ahead,
+                        );
                         first += PIXELS;
                     }
                     while count - first >= 2 {
-                        product.tile::<S, I, F, 4, VECTORS>(simd, finish, first, &mut place);
+                        product.tile::<S, I, F, 4, VECTORS>(
+                            simd, finish, first, &mut place, &mut ahead,
+                        );
                         first = count.min(first + 4);
                     }
                     if first < count {
-                        product.tile::<S, I, F, 1, VECTORS>(simd, finish, first, &mut place);
+                        product.tile::<S, I, F, 1, VECTORS>(
+                            simd, finish, first, &mut place, &mut ahead,
+                        );
                     }
                 }
             },
@@ -150,6 +161,7 @@ impl Product<'_> {
         finish: &F,
         first: usize,
         place: &mut Place<'_, F::Output>,
+        (ahead, pace): &mut (*const u8, usize),
     ) where
         S: Simd,
         I: Source<S>,
@@ -179,15 +191,37 @@ impl Product<'_> {
                 for pixel in 0..PIXELS {
                     let correction = simd.splat(*self.corrections.get_unchecked(index(pixel)));
                     for sums in &mut low[pixel] {
-                        *sums = cast(simd.add(cast(*sums), correction));
+                        *sums = I::add(simd, *sums, cast(correction));
                     }
                 }
             }
             let mut high = [[I::Vector::zeroed(); VECTORS]; PIXELS];
+            let mut sets = [[I::Vector::zeroed(); VECTORS]; 4];
             let (mut next_weights, mut unsafe_steps) = (self.weights.as_ptr(), 0);
             for &run in runs {
                 let (mut at, end) = (run as usize, run as usize + 4 * self.steps);
+                // One pixel has too few sums to hide the time that a step takes, so it keeps several sets.
+                if const { PIXELS == 1 && I::SAFE_STEPS.is_none() && S::LANES > 4 } {
+                    while end - at >= 4 * sets.len() {
+                        for sums in &mut sets {
+                            let word = windows[0].add(at).cast::<[u8; 4]>().read();
+                            for sums in sums {
+                                let weights = I::weights(
+                                    simd,
+                                    core::slice::from_raw_parts(next_weights, weight_bytes),
+                                );
+                                *sums = I::dot_word(simd, *sums, word, weights);
+                                next_weights = next_weights.add(weight_bytes);
+                            }
+                            at += 4;
+                        }
+                    }
+                }
                 while at != end {
+                    if PIXELS > 1 && VECTORS > 1 {
+                        prefetch(*ahead);
+                        *ahead = ahead.wrapping_add(*pace);
+                    }
                     let mut weights = low[0];
                     for vector in 0..VECTORS {
                         weights[vector] = I::weights(
@@ -209,6 +243,11 @@ impl Product<'_> {
                         unsafe_steps = 0;
                     }
                 }
+            }
+            for vector in (0..VECTORS).filter(|_| PIXELS == 1) {
+                let first = I::add(simd, sets[0][vector], sets[1][vector]);
+                let second = I::add(simd, sets[2][vector], sets[3][vector]);
+                low[0][vector] = I::add(simd, low[0][vector], I::add(simd, first, second));
             }
             let sums = Sums { low, high: I::SAFE_STEPS.map(|_| high) };
             finish.finish(simd, sums, header, place.part(first, PIXELS));

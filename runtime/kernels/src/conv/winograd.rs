@@ -4,11 +4,11 @@
 //! at `(SIDE + 2)²` points, where the convolution is one matrix product per point. A square of four needs a quarter of
 //! the multiplications, and one of two needs four ninths.
 
-use super::finish::{Finish, Place, Sums};
+use super::finish::{Finish, Place, Sums, unrolled};
 use super::layout::Method;
 use super::schedule::{Schedule, squares};
 use super::source::{Floats, Source};
-use super::tile::{Offsets, Product};
+use super::tile::{Offsets, Product, opaque};
 use super::{Geometry, floats};
 use crate::cpu::{Disjoint, share};
 use crate::simd::Simd;
@@ -19,7 +19,7 @@ const A: f32 = 0.625;
 const B: f32 = 1.5;
 
 /// The method for floats. Transformed weights are larger, so enough squares must share them.
-pub(super) fn method_for(usual: &Geometry) -> Method {
+pub(super) fn method_for(usual: &Geometry, lanes: u32) -> Method {
     let Geometry { rows, columns, filter, .. } = usual;
     let is_plain =
         [rows, columns].iter().all(|axis| [axis.size, axis.stride, axis.dilation] == [3, 1, 1]);
@@ -29,7 +29,7 @@ pub(super) fn method_for(usual: &Geometry) -> Method {
         let squares = squares(usual, side);
         squares >= least && squares * (side as u64 + 2).pow(2) < 6 * usual.pixels() as u64
     };
-    match is_plain && filter.groups == 1 && filter.depth >= 8 && filter.outputs >= 8 {
+    match is_plain && filter.groups == 1 && filter.depth >= lanes.max(8) && filter.outputs >= 8 {
         true if is_unknown || saves(4, if filter.count() <= 9 * 64 * 64 { 4 } else { 12 }) => {
             Method::WINOGRAD_4
         }
@@ -250,7 +250,7 @@ fn gather<S: Simd, const SIDE: usize>(simd: S, products: &[f32], pitch: usize) -
     let (points, zero) = (SIDE + 2, simd.splat_f32(0.0));
     assert!(pitch <= 64 && products.len() >= (points * points - 1) * pitch + S::LANES);
     let mut rows = [[zero; 6]; SIDE];
-    for x in 0..points {
+    unrolled!(x < SIDE + 2 => {
         let mut column = [zero; 6];
         for y in 0..points {
             let at = (y * points + x) * pitch;
@@ -261,7 +261,7 @@ fn gather<S: Simd, const SIDE: usize>(simd: S, products: &[f32], pitch: usize) -
         for y in 0..SIDE {
             rows[y][x] = column[y];
         }
-    }
+    });
     rows
 }
 
@@ -278,7 +278,7 @@ fn stage<S: Simd, const SIDE: usize>(
     let (Schedule { rows, columns, layout, .. }, Square([image, top, left])) = (schedule, square);
     let (points, zero) = (SIDE + 2, simd.splat_f32(0.0));
     let (depth, pitch) = (layout.filter.depth as usize, schedule.pixel_pitch as usize / 4);
-    let length = columns.input as usize * depth;
+    let length = (columns.input as usize).checked_mul(depth).expect("a row is part of the input");
     let mut lines: [&[f32]; 6] = [&[]; 6];
     for y in 0..points {
         let row = (top + y).wrapping_sub(rows.padding as usize);
@@ -287,35 +287,30 @@ fn stage<S: Simd, const SIDE: usize>(
         }
     }
     let first = left.wrapping_sub(columns.padding as usize).wrapping_mul(depth);
+    assert!(pitch >= depth && depth >= S::LANES);
     assert!(pitch.checked_mul(points * points).is_some_and(|size| size <= to.len()));
-    for channel in (0..pitch / S::LANES).map(|vector| vector * S::LANES) {
-        let mut across = [[zero; 6]; 6];
-        for y in 0..points {
-            let mut line = [zero; 6];
-            for x in 0..points {
+    // The last vector overlaps the one before it, so that it too is whole.
+    for channel in (0..depth).step_by(S::LANES).map(|channel| channel.min(depth - S::LANES)) {
+        let mut down = [[zero; 6]; 6];
+        unrolled!(x < SIDE + 2 => {
+            let (at, mut column) = (first.wrapping_add(x * depth + channel), [zero; 6]);
+            for y in 0..points {
                 // An offset in the padding has wrapped around, or is past the line.
-                let at = first.wrapping_add(x * depth + channel);
                 if at < lines[y].len() {
-                    line[x] = simd.load_f32(&lines[y][at..]);
+                    // SAFETY: a line has whole pixels, and a vector from `channel` ends inside one.
+                    column[y] = simd.load_f32(unsafe { lines[y].get_unchecked(at..at + S::LANES) });
                 }
             }
-            across[y] = transform_inputs::<S, SIDE>(simd, line);
-        }
-        for x in 0..points {
-            let column = [
-                across[0][x],
-                across[1][x],
-                across[2][x],
-                across[3][x],
-                across[4][x],
-                across[5][x],
-            ];
-            let column = transform_inputs::<S, SIDE>(simd, column);
-            for y in 0..points {
-                let at = (y * points + x) * pitch + channel;
+            down[x] = transform_inputs::<S, SIDE>(simd, column);
+        });
+        let mut at = channel;
+        unrolled!(y < SIDE + 2 => {
+            let row = [down[0][y], down[1][y], down[2][y], down[3][y], down[4][y], down[5][y]];
+            for &value in &transform_inputs::<S, SIDE>(simd, row)[..points] {
                 // SAFETY: `to` has `pitch` values for each point, as checked above.
-                simd.store_f32(column[y], unsafe { to.get_unchecked_mut(at..at + S::LANES) });
+                simd.store_f32(value, unsafe { to.get_unchecked_mut(at..at + S::LANES) });
+                at = opaque(at + pitch);
             }
-        }
+        });
     }
 }

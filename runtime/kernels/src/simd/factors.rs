@@ -13,13 +13,23 @@ pub fn rescale_factors(scale: Multiplier, largest: u64, in_floats: bool) -> Opti
     if scale.shift > 0 || multiplier < 0 {
         return None;
     }
-    // Dead channels have such scales.
-    let is_always_zero = largest < 1 << shift >> 2 || multiplier == 0;
-    match (in_floats, is_always_zero) {
-        (true, true) => floats(0, 1, 0),
-        (true, false) => floats(multiplier, shift, largest),
-        (false, true) => integers(0, 1, 0),
-        (false, false) => integers(multiplier, shift, largest),
+    if in_floats {
+        floats(multiplier, shift, largest)
+    } else {
+        integers(multiplier, shift, largest)
+    }
+}
+
+/// The words of a lane whose result is `below` for sums in `0..2^bits`, and if it has a `rise`, one more for as many sums
+/// after those.
+pub fn step_factors(below: i16, rise: bool, bits: u32, in_floats: bool) -> Option<[i32; 3]> {
+    if in_floats {
+        let slope = if rise { 0.5 / (1u64 << bits) as f32 } else { 0.0 };
+        // Larger sums would be rounded, perhaps across the step.
+        (bits <= if rise { 24 } else { 30 })
+            .then(|| bytemuck::cast([slope, 0.0, f32::from(below) + 0.5]))
+    } else {
+        (bits <= 28).then(|| [i32::from(rise) << (30 - bits), below.into(), 0])
     }
 }
 

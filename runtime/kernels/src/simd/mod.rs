@@ -17,7 +17,7 @@ mod x86;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub use arm::{Arm, Dotprod, I8mm, Neon};
 pub use array::{Array, Portable};
-pub use factors::rescale_factors;
+pub use factors::{rescale_factors, step_factors};
 pub use multiplier::VectorMultiplier;
 #[cfg(target_arch = "x86_64")]
 pub use x86::{Avx2, Avx512Vnni, AvxVnni};
@@ -386,6 +386,21 @@ fn dot_octets_plainly<V: Pod>(mut sums: [V; 2], inputs: [[i8; 8]; 2], weights: [
         }
     }
     sums
+}
+
+/// Hints that an address, which need not be valid, should come into the second-level cache.
+#[inline(always)]
+pub(crate) fn prefetch(_address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, which cannot fault.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: the same.
+    unsafe {
+        core::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(readonly, nostack, preserves_flags));
+    }
 }
 
 /// The front of `values` as a `V`, filled up with zeros.

@@ -134,7 +134,7 @@ fn rescaling_to_bytes_is_exact_at_every_threshold() {
             );
             with_dot_token!(cpu, |simd| check(simd, scale, bound))
         });
-        assert!(served.count() > 800, "{cpu:?}");
+        assert!(served.count() > 700, "{cpu:?}");
     }
 }
 

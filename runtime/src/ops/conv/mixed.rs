@@ -208,7 +208,7 @@ impl Mixed {
             let schedule = Schedule::new(&geometry, layout, node.target().threads);
             params.schedule =
                 schedule.ok_or_else(|| unsupported!("the window spans too much memory"))?;
-            scratch = node.scratch(params.schedule.scratch_bytes());
+            scratch = node.thread_scratch(params.schedule.scratch_bytes());
         }
         let stacks = node.data(&problem.stacks);
         node.emit(

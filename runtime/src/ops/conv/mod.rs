@@ -1,7 +1,9 @@
 //! Convolutions and matrix products, as one form: a filter that sweeps over an input.
 
 mod arithmetic;
+mod bands;
 mod blockwise;
+mod chain;
 mod fusion;
 mod mixed;
 mod packed;

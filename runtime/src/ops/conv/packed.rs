@@ -1,32 +1,24 @@
-//! The tuned form of a layer: one node that packs its weights, and one that uses them.
+//! The node that packs the weights of a layer, and the step that uses them.
 
 use alloc::sync::Arc;
 
 use flexlite_kernels::InstructionSet;
 use flexlite_kernels::conv::{Geometry, Layout, Schedule};
 
+use super::chain::{Chain, Layer};
 use super::tail::{Ending, Tail};
 use super::{Arithmetic, Convolution, Problem, Sweep, checked_bias};
 use crate::shape::Shape;
 use crate::steps::conv as steps;
-use crate::{
-    ElementType, Form, Op, Planner, Result, Rewriter, Storage, ensure, kernel, unsupported,
-};
+use crate::{ElementType, Form, Op, Planner, Result, Rewriter, Storage, kernel, unsupported};
 
 /// Inputs: a filter, and perhaps a bias. The output is bytes.
 pub(super) struct Pack {
-    layout: Layout,
-    filter_shape: Shape,
+    pub layout: Layout,
+    pub filter_shape: Shape,
     /// How many filters are stacked.
     count: usize,
-    arithmetic: Arithmetic,
-}
-
-/// Inputs: the input, what [`Pack`] gave, and those of the [`Tail`].
-struct Packed {
-    sweep: Sweep,
-    pack: Arc<Pack>,
-    tail: Tail,
+    pub arithmetic: Arithmetic,
 }
 
 /// Gives a constant filter a node of its own to be packed by, which constant folding then evaluates.
@@ -37,8 +29,8 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     let packed = node.compute(Form::Planned(pack.clone()), weights, ElementType::U8);
     let (tail, [residual, slopes]) =
         Tail::absorb(layer, pack.layout.filter.outputs as usize, pack.count, node)?;
-    let inputs = [node.optional_input(0), Some(packed), residual, slopes];
-    node.lower_with(Packed { sweep: layer.sweep, pack, tail }, inputs)
+    let layer = Layer { sweep: layer.sweep, pack, tail };
+    Chain::lower(layer, [Some(packed), residual, slopes], node)
 }
 
 /// If a node's filter is a constant: its geometry on the input that the file states, and its shape.
@@ -117,12 +109,12 @@ impl Pack {
         let (geometry, threads) = (&problem.geometry, node.target().threads);
         // Threads share out whole products where there are enough of them.
         let products: usize = problem.stacks.iter().map(|stack| stack.size as usize).product();
-        let shares_products = products.is_multiple_of(threads) || products > 4 * threads;
+        let shares_products =
+            products > 1 && products.is_multiple_of(threads) || products > 4 * threads;
         let schedule =
             Schedule::new(geometry, self.layout, if shares_products { 1 } else { threads })
                 .ok_or_else(|| unsupported!("the window spans too much memory"))?;
-        let scratch = node
-            .scratch(schedule.scratch_bytes() * if shares_products { threads as u64 } else { 1 });
+        let scratch = node.thread_scratch(schedule.scratch_bytes());
         let params = steps::Tuned {
             schedule,
             finish: steps::Finish { afterwards: ending.afterwards, ..self.arithmetic.finish },
@@ -153,21 +145,5 @@ impl Op for Pack {
         let packed =
             node.output(0, ElementType::U8, &[self.bytes().try_into().unwrap_or(usize::MAX)])?;
         self.emit(node, [filter.storage, bias], packed.storage)
-    }
-}
-
-impl Op for Packed {
-    fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (input, packed, filter) = (node.input(0)?, node.input(1)?, self.pack.layout.filter);
-        let problem = self.sweep.problem(&input.shape, &self.pack.filter_shape)?;
-        ensure!(
-            problem.geometry.filter == filter,
-            "the model states {} input channels, but has {input}",
-            filter.inputs()
-        );
-        let input = self.sweep.arranged(node, &input, &filter)?;
-        self.tail.plan(node, 2, &problem.output_shape, |node, ending| {
-            self.pack.emit_convolution(node, &problem, [input.storage, packed.storage], ending)
-        })
     }
 }

@@ -14,6 +14,7 @@ use crate::steps::conv as steps;
 use crate::{Operand, Planner, Result, Rewriter, Storage, TensorId, ensure, kernel, shape};
 
 /// Its inputs are a residual and slopes, either of which may be absent.
+#[derive(Clone)]
 pub(super) struct Tail {
     afterwards: Afterwards,
     /// The channels of zeros that were put after those of a residual of four axes.
@@ -22,6 +23,7 @@ pub(super) struct Tail {
 }
 
 /// What the step of a layer takes to finish its results, and where it puts them.
+#[derive(Clone, Copy)]
 pub(super) struct Ending {
     pub afterwards: Afterwards,
     pub inputs: [Storage; 2],
@@ -102,6 +104,13 @@ impl Tail {
             .then_some((term, add.constants.activation))
     }
 
+    /// Its ending, but for a residual and an output. Its inputs start at `first`.
+    pub fn without_residual(&self, node: &mut Planner, first: usize) -> Result<Ending> {
+        let table = self.table.as_ref().map_or(Storage::NONE, |table| node.data(table));
+        let slopes = node.optional_input(first + 1)?.map_or(Storage::NONE, |slopes| slopes.storage);
+        Ok(Ending { afterwards: self.afterwards, inputs: [table, slopes], output: Storage::NONE })
+    }
+
     /// Declares the output, and has `emit` add the layer's steps. The tail's inputs start at `first`.
     pub fn plan(
         &self,
@@ -110,12 +119,8 @@ impl Tail {
         shape: &[usize],
         emit: impl FnOnce(&mut Planner, &Ending) -> Result<()>,
     ) -> Result<()> {
-        let (residual, slopes) = (node.optional_input(first)?, node.optional_input(first + 1)?);
-        let mut afterwards = self.afterwards;
-        let mut inputs = [Storage::NONE, slopes.map_or(Storage::NONE, |slopes| slopes.storage)];
-        if let Some(table) = &self.table {
-            inputs[0] = node.data(table);
-        } else if let Some(residual) = residual {
+        let Ending { mut afterwards, mut inputs, .. } = self.without_residual(node, first)?;
+        if let Some(residual) = node.optional_input(first)? {
             ensure!(
                 self.missing_channels.is_none() || residual.rank() == 4,
                 "{residual} needs 4 axes"
