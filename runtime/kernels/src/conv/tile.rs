@@ -1,6 +1,6 @@
 //! The innermost loops of dense layers: the sums of a few pixels by one panel, held in registers.
 
-use super::finish::{Finish, Place, Sums};
+use super::finish::{Finish, Place, Sums, unrolled};
 use super::layout::{Dot, widest_panel};
 use super::octets;
 use super::source::Source;
@@ -230,13 +230,13 @@ impl Product<'_> {
                         );
                         next_weights = next_weights.add(weight_bytes);
                     }
-                    for pixel in 0..PIXELS {
+                    unrolled!(pixel < PIXELS => {
                         let word = windows[pixel].add(at).cast::<[u8; 4]>().read();
                         for vector in 0..VECTORS {
                             low[pixel][vector] =
                                 I::dot_word(simd, low[pixel][vector], word, weights[vector]);
                         }
-                    }
+                    });
                     (at, unsafe_steps) = (opaque(at + 4), unsafe_steps + 1);
                     if I::SAFE_STEPS == Some(unsafe_steps) {
                         carry(simd, &mut low, core::hint::black_box(&mut high));
