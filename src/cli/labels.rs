@@ -49,19 +49,22 @@ fn is_background(name: &str) -> bool {
 
 /// The names in class order, if each row starts with its own index and those suit the model.
 fn numbered<'a>(rows: &[&'a str], classes: usize) -> Option<Vec<&'a str>> {
-    let names = rows.iter().map(|row| split_index(row)).collect::<Option<BTreeMap<_, _>>>()?;
+    // A spreadsheet saves an empty row as its separators.
+    let rows = rows.iter().filter(|row| !row.trim_matches([',', ';']).is_empty());
+    let names = rows.clone().map(|row| split_index(row)).collect::<Option<BTreeMap<_, _>>>()?;
     let ((&first, &first_name), &last) = (names.first_key_value()?, names.last_key_value()?.0);
     let start = usize::from(last == classes && (first == 1 || is_background(first_name)));
-    let fits = names.len() == rows.len() && first <= 1 && last < classes + start;
+    let fits = names.len() == rows.count() && first <= 1 && last < classes + start;
     fits.then(|| (start..classes + start).map(|i| names.get(&i).copied().unwrap_or("")).collect())
 }
 
 /// Splits rows such as `3 cat`, `3: cat` and `3,"cat"`.
 fn split_index(row: &str) -> Option<(usize, &str)> {
-    let (index, name) =
-        row.split_once(|letter: char| letter.is_whitespace() || ":,;".contains(letter))?;
-    let name = name.trim_start_matches([' ', ':']).trim().trim_matches('"');
-    Some((index.trim_end_matches(['.', ')']).parse().ok()?, name))
+    let separator = row.chars().find(|&letter| letter.is_whitespace() || ":,;".contains(letter))?;
+    let (index, name) = row.split_once(separator)?;
+    let name =
+        name.trim_end_matches(separator).trim_start_matches([' ', ':']).trim().trim_matches('"');
+    Some((index.trim_matches('"').trim_end_matches(['.', ')']).parse().ok()?, name))
 }
 
 #[cfg(test)]
@@ -71,7 +74,7 @@ mod tests {
     #[test]
     fn saved_forms_give_the_same_names() {
         let utf16 = "\u{feff}cat\r\nhot dog\r\nowl".encode_utf16().flat_map(u16::to_le_bytes);
-        let files: [&[u8]; 10] = [
+        let files: [&[u8]; 12] = [
             b"cat\nhot dog\nowl\n",
             b"\xef\xbb\xbfcat\r\nhot dog \r\n\towl\r\n\r\n",
             b"cat\rhot dog\rowl",
@@ -79,6 +82,8 @@ mod tests {
             b"0 cat\n1  hot dog\n2\towl",
             b"3: owl\n1:cat\n2 : hot dog",
             b"0,\"cat\"\n1,\"hot dog\"\n2,\"owl\"",
+            b"\"0\",\"cat\"\n\"1\",\"hot dog\"\n\"2\",\"owl\"",
+            b"0;cat;\n1;hot dog;\n2;owl;\n;;\n",
             b"__background__\ncat\nhot dog\nowl",
             b"0. background\n1. cat\n2. hot dog\n3. owl",
             &utf16.collect::<Vec<_>>(),
