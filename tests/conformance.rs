@@ -11,7 +11,7 @@ mod replay {
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use flexlite::{ErrorKind, InstructionSet, Interpreter, Model, Options};
+use flexlite::{Error, ErrorKind, InstructionSet, Interpreter, Model, Options};
 use replay::container::{self, Case, Invoke};
 use replay::{compare, guard, mutate};
 
@@ -76,6 +76,9 @@ fn damaged_models_give_an_error_or_a_result() {
 
 fn check(case: &Case, options: &Options) -> Result<(), String> {
     let loaded = Model::from_bytes(case.model.clone(), options).and_then(|m| Interpreter::new(&m));
+    if loaded.as_ref().is_err_and(needs_an_absent_feature) {
+        return Ok(());
+    }
     if let Some(mention) = &case.refusal {
         return match loaded.and_then(|mut interpreter| interpreter.prepare()) {
             Ok(()) => Err("the model was not refused".into()),
@@ -88,6 +91,15 @@ fn check(case: &Case, options: &Options) -> Result<(), String> {
         check_invoke(&mut interpreter, invoke).map_err(|why| format!("invoke {number}: {why}"))?;
     }
     Ok(())
+}
+
+/// A build with every feature skips nothing.
+fn needs_an_absent_feature(error: &Error) -> bool {
+    let has_every_op =
+        cfg!(all(feature = "codecs", feature = "fft", feature = "files", feature = "regex"));
+    let says = |words| error.kind() == ErrorKind::Unsupported && error.to_string().contains(words);
+    (!has_every_op && says("not available"))
+        || (!cfg!(feature = "encodings") && says("the encoding"))
 }
 
 fn check_invoke(interpreter: &mut Interpreter, invoke: &Invoke) -> Result<(), String> {

@@ -68,10 +68,7 @@ pub fn selected() -> &'static [Case] {
         let mut cases = Vec::new();
         for path in files(Path::new(&folder)) {
             let family = path.file_stem().unwrap().to_string_lossy();
-            if wants("CONFORMANCE_FAMILY", &family)
-                && (!family.ends_with("fft") || cfg!(feature = "fft"))
-                && (!family.ends_with("codecs") || cfg!(feature = "codecs"))
-            {
+            if wants("CONFORMANCE_FAMILY", &family) {
                 for (op, bytes) in ops(&path).iter().filter(|(op, _)| wants("CONFORMANCE_OP", op)) {
                     let mut reader = Reader(bytes);
                     while !reader.0.is_empty() {
