@@ -14,6 +14,7 @@ pub mod element;
 pub mod executor;
 pub mod model;
 pub mod steps;
+pub mod type_sets;
 
 pub use element::{Bool, Element, ElementType, Types};
 pub use executor::{Call, Fault, Kernel};

@@ -4,9 +4,10 @@ use alloc::vec::Vec;
 
 use flexlite_device::tensorflow::DataType;
 use flexlite_device::{KernelNode, KernelRow};
+use flexlite_runtime::type_sets::STRING;
 use flexlite_runtime::{DynamicCall, ElementType, Error, ErrorKind, Result, Tensor, Types, ensure};
 
-use super::files::{GUARDED, STRING, one_string};
+use super::files::{GUARDED, one_string};
 use crate::checkpoint::bundle::{Bundle, Prefix};
 use crate::checkpoint::slice_table::{self, SliceTables};
 use crate::checkpoint::{self, Item, Reader, Request};

@@ -3,11 +3,11 @@
 use alloc::{format, string::String};
 
 use flexlite_device::KernelRow;
-use flexlite_runtime::{DynamicCall, ElementType, Error, Result, Tensor, Types, invalid};
+use flexlite_runtime::type_sets::STRING;
+use flexlite_runtime::{DynamicCall, Error, Result, Tensor, invalid};
 
 use crate::files::{self, FileAccess, Naming};
 
-pub(super) const STRING: Types = Types::of(&[ElementType::String]);
 pub(super) const GUARDED: &str = "only a path that is an input, or under an allowed folder";
 
 /// The rows of this family.

@@ -11,18 +11,13 @@ use crate::ops::elementwise::{
     lower_power, lower_sum,
 };
 use crate::steps::elementwise::Function;
+use crate::type_sets::{COMPLEX, FLOATS, INTEGERS, NUMBERS, REALS, TRUTHS};
 use crate::{Form, Lowering, OpRow, Result, TypedBy, Types, ensure};
 
-const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
-const INTEGERS: Types = Types::of(&[I8, I16, I32, I64, U8, U16, U32, U64]);
-const REALS: Types = INTEGERS.and(&[F16, Bf16, F32, F64]);
 const SIGNED: Types = FLOATS.and(&[I8, I16, I32, I64]);
-const NUMBERS: Types = REALS.and(&[Complex64, Complex128]);
-const COMPLEX: Types = Types::of(&[Complex64, Complex128]);
 /// The floats, and the integers that can be quantised.
 const CURVES: Types = FLOATS.and(&[I8, U8, I16]);
 const SINGLES: Types = Types::of(&[F16, Bf16, F32, I8, U8]);
-const TRUTHS: Types = Types::of(&[Bool]);
 const EVERYTHING: Types = Types::PLAIN.and(&[String]);
 const FLOAT8: &[ElementType] = &[F8E4M3, F8E5M2];
 const PACKED: &[ElementType] = &[I2, I4, U4];

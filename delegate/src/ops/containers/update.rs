@@ -7,6 +7,7 @@ use flexlite_runtime::ElementType::{self, *};
 use flexlite_runtime::ops::scatter::{UpdateNd, scatter_rows};
 use flexlite_runtime::ops::variable::{AssignVariable, Variable};
 use flexlite_runtime::steps::{locate::Outside, rows::Combine};
+use flexlite_runtime::type_sets::{NUMBERS, REALS};
 use flexlite_runtime::{DynamicCall, DynamicOp, Form, Graph, Instance, Node, Op, Operand, Planner};
 use flexlite_runtime::{Result, Routine, TensorInfo, TypedBy, Types, ensure, shape::Shape};
 
@@ -14,8 +15,6 @@ use super::variable::read;
 use crate::ops::movement::index::{UpdateRows, bad_indices, index_vectors};
 use crate::ops::movement::slice::{UpdateStridedSlice, brackets};
 
-const REALS: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]);
-const NUMBERS: Types = REALS.and(&[Complex64, Complex128]);
 const REPLACED: Types = Types::PLAIN.and(&[String]);
 const VALUE: TypedBy = TypedBy::Input(1);
 const UPDATES: TypedBy = TypedBy::Input(2);

@@ -9,12 +9,11 @@ use alloc::{format, vec::Vec};
 use flexlite_device::tensorflow::PartialShape;
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::shape::{self, Shape};
-use flexlite_runtime::{ElementType, Result, Types, ensure, invalid};
+use flexlite_runtime::type_sets::STRING;
+use flexlite_runtime::{ElementType, Result, ensure, invalid};
 
 use self::parser::{Feature, Key, Layout};
 use super::irregular::{self, append_strings};
-
-const STRING: Types = Types::of(&[ElementType::String]);
 
 /// The rows of this family.
 #[rustfmt::skip]

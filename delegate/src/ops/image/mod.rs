@@ -10,14 +10,15 @@ pub mod resize;
 pub mod suppression;
 pub mod warp;
 
+use alloc::vec::Vec;
+
 use flexlite_device::KernelNode;
 use flexlite_runtime::ElementType::{self, *};
-use flexlite_runtime::ops::elementwise::Cast;
+use flexlite_runtime::type_sets::FLOATS;
 use flexlite_runtime::{Form, Result, Types};
 
-use super::nn::lowering::Compose;
+use super::nn::lowering::{self, Compose};
 
-const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
 /// What most ops on images take.
 const PIXELS: Types = Types::of(&[F16, F32, F64, I8, I16, I32, I64, U8, U16]);
 
@@ -43,10 +44,6 @@ fn cast_input(node: &mut KernelNode, position: usize, types: &[ElementType]) -> 
 
 /// Lowers the op to a form whose result has type `element`, and casts that to the op's own.
 fn lower_through(node: &mut KernelNode, form: impl Into<Form>, element: ElementType) -> Result<()> {
-    if node.output_info(0)?.element == element {
-        return node.lower_to(form);
-    }
-    let inputs = node.inputs.clone();
-    let result = node.compute(form, inputs, element);
-    node.lower_with(Cast, [result])
+    let inputs = Vec::from_iter(node.inputs.iter().flatten().copied());
+    lowering::lower_through(node, form.into(), &inputs, element)
 }

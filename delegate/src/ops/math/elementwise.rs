@@ -12,8 +12,9 @@ use flexlite_runtime::{CountedVec, DynamicCall, Op, Planner, Result, Tensor, Typ
 
 use super::functions::*;
 use super::{COMPLEX, FLOATS, FRACTIONS, INTEGERS, NUMBERS, REALS, TRUTHS};
-use super::{cast, complex, element, logic, lower_through};
+use super::{complex, element, logic};
 use crate::ops::containers::list::or_variants;
+use crate::ops::nn::lowering::{Compose, lower_through};
 
 const SIGNED: Types = FLOATS.and(&[I8, I16, I32, I64]);
 const SIGNED_NUMBERS: Types = SIGNED.and(&[Complex64, Complex128]);
@@ -237,7 +238,7 @@ fn convert(node: &mut KernelNode) -> Result<()> {
     }
     let part = if matches!(from, F32 | Complex64) { F32 } else { F64 };
     let clear = Unary::new(&ClearBits).with_parameter(lost.into());
-    let real = cast(node, input, part);
+    let real = node.cast(input, part);
     if !(COMPLEX.contains(from) && COMPLEX.contains(to)) {
         return lower_through(node, clear.into(), &[real], part);
     }

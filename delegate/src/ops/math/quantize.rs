@@ -8,8 +8,9 @@ use flexlite_runtime::ops::fold::{Folding, Reduction};
 use flexlite_runtime::{Kernel, Op, Planner, Result, TensorId, TypedBy, Types};
 use flexlite_runtime::{ensure, functions, kernel, shape, unsupported};
 
+use super::element;
 use super::levels::{self, *};
-use super::{cast, element, lower_through};
+use crate::ops::nn::lowering::{Compose, lower_through};
 
 const SINGLE: Types = Types::of(&[F32]);
 const QUANTIZED: Types = Types::of(&[I8, I16, I32, U8, U16]);
@@ -223,6 +224,7 @@ fn dequantize(node: &mut KernelNode) -> Result<()> {
         kernel!(prepare::<DequantizeScaled>),
     ];
     let (channels, [table, ..]) = real_levels(node, element(node)?, kernels)?;
-    let floats = cast(node, node.input(0)?, F32);
+    let input = node.input(0)?;
+    let floats = node.cast(input, F32);
     lower_through(node, ToLevels(channels, Rounding::None).into(), &[floats, table], F32)
 }

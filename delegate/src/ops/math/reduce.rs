@@ -13,7 +13,8 @@ use flexlite_runtime::ops::reduce::{Mean, Reduce, Scan, plan_scan};
 use flexlite_runtime::ops::segment::{CountSegments, ReduceSegments, ReduceSortedSegments};
 use flexlite_runtime::{Call, Fault, Form, Op, Planner, Result, Types, kernel, with_element};
 
-use super::{FLOATS, NUMBERS, REALS, TRUTHS, cast, element, lower_through};
+use super::{FLOATS, NUMBERS, REALS, TRUTHS, element};
+use crate::ops::nn::lowering::{Compose, lower_through};
 
 const HALVES: Types = Types::of(&[F16, Bf16]);
 /// The types that are too narrow for the sum behind a mean.
@@ -53,7 +54,7 @@ fn working_type(node: &KernelNode, narrow: Types) -> Result<ElementType> {
 /// Lowers to a form that takes a tensor and axes, and that works in a wider type than these.
 fn widened(node: &mut KernelNode, form: Form, narrow: Types) -> Result<()> {
     let (input, axes, element) = (node.input(0)?, node.input(1)?, working_type(node, narrow)?);
-    let input = cast(node, input, element);
+    let input = node.cast(input, element);
     lower_through(node, form, &[input, axes], element)
 }
 
@@ -67,7 +68,8 @@ fn mean(node: &mut KernelNode) -> Result<()> {
 
 fn position(node: &mut KernelNode, form: PositionOf) -> Result<()> {
     let found = if node.output_info(0)?.element == I64 { I64 } else { I32 };
-    lower_through(node, form.into(), &[node.input(0)?, node.input(1)?], found)
+    let inputs = [node.input(0)?, node.input(1)?];
+    lower_through(node, form.into(), &inputs, found)
 }
 
 fn scan(node: &mut KernelNode, reduction: Reduction) -> Result<()> {
@@ -129,17 +131,18 @@ fn sorted(node: &mut KernelNode, reduction: Reduction) -> Result<()> {
 
 fn unsorted(node: &mut KernelNode, reduction: Reduction) -> Result<()> {
     let (data, ids, count) = (node.input(0)?, node.input(1)?, node.input(2)?);
-    let ids = cast(node, ids, wider(node.info(ids).element));
+    let wide = wider(node.info(ids).element);
+    let ids = node.cast(ids, wide);
     node.lower_with(ReduceSegments(reduction), [data, ids, count])
 }
 
 fn segment_mean(node: &mut KernelNode) -> Result<()> {
     let (data, ids, element) = (node.input(0)?, node.input(1)?, working_type(node, NARROW)?);
-    let (data, ids) = (cast(node, data, element), cast(node, ids, I64));
+    let (data, ids) = (node.cast(data, element), node.cast(ids, I64));
     let count = node.compute(CountSegments, [ids], I64);
     let sums = node.compute(ReduceSegments(Sum), [data, ids, count], element);
     let divisors = node.compute(Divisors, [ids, sums], I32);
-    let divisors = cast(node, divisors, element);
+    let divisors = node.cast(divisors, element);
     lower_through(node, Binary::new(&Div).into(), &[sums, divisors], element)
 }
 

@@ -10,7 +10,8 @@ use flexlite_runtime::{Call, Fault, Op, Planner, Result, Types};
 use flexlite_runtime::{ensure, kernel, shape, with_element};
 use half::{bf16, f16};
 
-use super::{FLOATS, REALS, cast, element, lower_through};
+use super::{FLOATS, REALS, element};
+use crate::ops::nn::lowering::{Compose, lower_through};
 
 /// The rows of this family.
 pub const ROWS: &[KernelRow] = &[
@@ -84,7 +85,7 @@ fn ramp<T: Real>(start: T, step: T, output: &mut [T]) {
 
 fn upper_bound(node: &mut KernelNode) -> Result<()> {
     let element = wider(element(node)?);
-    let inputs = [node.input(0)?, node.input(1)?].map(|id| cast(node, id, element));
+    let inputs = [node.input(0)?, node.input(1)?].map(|id| node.cast(id, element));
     lower_through(node, UpperBound.into(), &inputs, I32)
 }
 

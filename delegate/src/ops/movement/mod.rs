@@ -24,6 +24,7 @@ use flexlite_runtime::ops::reshape::{
 use flexlite_runtime::ops::select::{NonZero, Unique};
 use flexlite_runtime::ops::slice::Slice;
 use flexlite_runtime::steps::rows::Combine;
+use flexlite_runtime::type_sets::{INDICES, NUMBERS, REALS};
 use flexlite_runtime::{Form, Op, Result, Tensor, TensorId, TypedBy, Types, unsupported};
 
 use self::diagonal::{
@@ -37,9 +38,6 @@ use self::slice::{StridedSliceGrad, UpdateStridedSlice, brackets};
 use super::containers::list::or_variants;
 use super::math::complex::Conjugate;
 
-const INDICES: Types = Types::of(&[I32, I64]);
-const REALS: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64]);
-const NUMBERS: Types = REALS.and(&[Complex64, Complex128]);
 const KEYS: Types = REALS.and(&[Bool, String]);
 const PLAIN: Types = Types::PLAIN;
 const BYTES: Types = PLAIN.and(&[F8E4M3, F8E5M2]);

@@ -26,6 +26,20 @@ fn working_type(element: ElementType) -> ElementType {
     }
 }
 
+/// Computes the op's output by a form that gives this type, and a cast if that is not the output's.
+pub fn lower_through(
+    node: &mut Builder,
+    form: Form,
+    inputs: &[TensorId],
+    element: ElementType,
+) -> Result<()> {
+    if node.output_info(0)?.element == element {
+        return node.lower_with(form, inputs.to_vec());
+    }
+    let result = node.compute(form, inputs.to_vec(), element);
+    node.lower_with(Cast, [result])
+}
+
 /// Short ways to add nodes.
 pub trait Compose {
     /// A node whose one output has the type of its first input.

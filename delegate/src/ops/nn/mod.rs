@@ -18,19 +18,16 @@ use flexlite_device::KernelRow;
 use flexlite_runtime::ElementType::*;
 use flexlite_runtime::ops::pool::Pooling;
 use flexlite_runtime::ops::rank::TopK;
+use flexlite_runtime::type_sets::{FLOATS, INDICES, NUMBERS, REALS};
 use flexlite_runtime::{TypedBy, Types};
 
 use self::conv::Kind::{Depthwise, Image, Volume};
 use self::maxima::Target;
 
 const SINGLES: Types = Types::of(&[F16, Bf16, F32]);
-const FLOATS: Types = SINGLES.and(&[F64]);
 const POOLED: Types = FLOATS.and(&[I8, I16, I32, I64, U8, U16]);
-const REALS: Types = POOLED.and(&[U32, U64]);
-const NUMBERS: Types = REALS.and(&[Complex64, Complex128]);
 const FACTORS: Types = FLOATS.and(&[I32, I64, Complex64, Complex128]);
 const VOXELS: Types = Types::of(&[Bf16, F32]);
-const INDICES: Types = Types::of(&[I32, I64]);
 const SECOND: TypedBy = TypedBy::Input(1);
 
 /// The rows of this family.

@@ -9,15 +9,16 @@ mod steps;
 use alloc::vec::Vec;
 
 use flexlite_device::{KernelNode, KernelRow};
-use flexlite_runtime::ElementType::{self, Bf16, F16, F32, F64, I32, I64, String, U32, U64};
+use flexlite_runtime::ElementType::{self, F16, F32, F64, I32, I64, String, U32, U64};
 use flexlite_runtime::ops::elementwise::Cast;
 use flexlite_runtime::ops::random::{Draw, Multinomial};
-use flexlite_runtime::{Op, Result, TensorId, TypedBy, Types};
+use flexlite_runtime::type_sets::FLOATS;
+use flexlite_runtime::{Result, TensorId, TypedBy, Types};
 
+use crate::ops::nn::lowering::lower_through;
 use forms::{Integers, Parametric, Shuffle, TruncatedNormal};
 use place::{KeyAndCounter, PHILOX};
 
-const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
 const SIGNED: Types = Types::of(&[I32, I64]);
 const WORDS: Types = SIGNED.and(&[U32, U64]);
 const GAMMAS: Types = Types::of(&[F16, F32, F64]);
@@ -83,17 +84,6 @@ fn shape_and_place(node: &mut KernelNode) -> Result<Vec<TensorId>> {
     Ok([node.input(0)?, place::of(node, place::blocks_for_shape)?].into())
 }
 
-/// Draws in the type `drawn`, and converts that to the op's own.
-fn lower_through(
-    node: &mut KernelNode,
-    form: impl Op,
-    inputs: Vec<TensorId>,
-    drawn: ElementType,
-) -> Result<()> {
-    let values = node.compute(form, inputs, drawn);
-    node.lower_with(Cast, [values])
-}
-
 fn at_least_f32(element: ElementType) -> ElementType {
     if element == F64 { F64 } else { F32 }
 }
@@ -104,12 +94,12 @@ fn uniform(node: &mut KernelNode) -> Result<()> {
 
 fn normal(node: &mut KernelNode) -> Result<()> {
     let (inputs, drawn) = (shape_and_place(node)?, at_least_f32(node.output_info(0)?.element));
-    lower_through(node, Draw::Normal, inputs, drawn)
+    lower_through(node, Draw::Normal.into(), &inputs, drawn)
 }
 
 fn truncated_normal(node: &mut KernelNode) -> Result<()> {
     let (inputs, drawn) = (shape_and_place(node)?, at_least_f32(node.output_info(0)?.element));
-    lower_through(node, TruncatedNormal, inputs, drawn)
+    lower_through(node, TruncatedNormal.into(), &inputs, drawn)
 }
 
 fn integers(node: &mut KernelNode) -> Result<()> {
@@ -132,7 +122,7 @@ fn parametric(node: &mut KernelNode, distribution: steps::Distribution) -> Resul
     let place = place::of(node, place::blocks_for_parameters)?;
     let inputs = [node.input(0)?, place, node.compute(Cast, [parameters], F64)];
     let (appends_axes, element) = (place::is_stateful(node), node.output_info(0)?.element);
-    lower_through(node, Parametric { distribution, appends_axes, element }, inputs.into(), F64)
+    lower_through(node, Parametric { distribution, appends_axes, element }.into(), &inputs, F64)
 }
 
 fn multinomial(node: &mut KernelNode) -> Result<()> {

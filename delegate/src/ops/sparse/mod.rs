@@ -12,15 +12,13 @@ use flexlite_device::KernelRow;
 use flexlite_runtime::ElementType::*;
 use flexlite_runtime::TypedBy::{Input, Output};
 use flexlite_runtime::ops::view::View;
+use flexlite_runtime::type_sets::{FLOATS, NUMBERS, REALS};
 use flexlite_runtime::{DynamicCall, ElementType, Operand, Planner, Result, Tensor, Types, ensure};
 
 use self::bincount::{Bincount, Rows};
 use self::product::{Scale, segments, segments_gradient};
 use super::irregular::{self, Elements, MOVABLE};
 
-const FLOATS: Types = Types::of(&[F16, Bf16, F32, F64]);
-const REALS: Types = FLOATS.and(&[I8, I16, I32, I64, U8, U16, U32, U64]);
-const NUMBERS: Types = REALS.and(&[Complex64, Complex128]);
 const COUNTS: Types = Types::of(&[F32, F64, I32, I64]);
 const MEMBERS: Types = Types::of(&[I8, I16, I32, I64, U8, U16, String]);
 

@@ -16,12 +16,12 @@ mod unicode;
 
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::ElementType::*;
+use flexlite_runtime::type_sets::STRING;
 use flexlite_runtime::{Element, Result, TypedBy, Types};
 
 pub(super) use self::{hash::strong_hash, numbers::reader};
 use super::irregular::{self, Column, MOVABLE};
 
-const STRING: Types = Types::of(&[String]);
 const PADDED_RAW: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16]);
 const RAW: Types = PADDED_RAW.and(&[Bool, Complex64, Complex128]);
 
