@@ -68,7 +68,7 @@ impl fmt::Display for PlanSource<'_> {
         }
         writeln!(f, "static PLAN: Plan = Plan {{\n    data: &DATA.0,\n    kernels: &[")?;
         for path in &stage.kernel_paths {
-            writeln!(f, "        {},", path.replacen('<', "::<", 1))?;
+            writeln!(f, "        {},", expression(path))?;
         }
         writeln!(f, "    ],\n    steps: &[")?;
         plan.steps.iter().try_for_each(|step: &Step| writeln!(f, "        {step:?},"))?;
@@ -76,6 +76,14 @@ impl fmt::Display for PlanSource<'_> {
         plan.slots.iter().try_for_each(|slot: &Slot| writeln!(f, "        {slot:?},"))?;
         writeln!(f, "    ],\n}};")
     }
+}
+
+/// A kernel's path as the firmware can spell it. A path gives each item where it is defined, so ours
+/// must be in public modules, and those of other crates are reached through this one.
+fn expression(path: &str) -> String {
+    let path = path.replacen('<', "::<", 1);
+    let foreign = ["half::binary16::", "half::bfloat::", "num_complex::"];
+    foreign.iter().fold(path, |path, module| path.replace(module, "flexlite_runtime::"))
 }
 
 fn write_bytes(f: &mut impl Write, name: &str, bytes: &[u8]) -> fmt::Result {

@@ -19,6 +19,7 @@ pub mod type_sets;
 pub use element::{Bool, Element, ElementType, Types};
 pub use executor::{Call, Fault, Kernel};
 pub use flexlite_kernels as kernels;
+pub use half::{bf16, f16};
 pub use num_complex::Complex;
 
 #[cfg(feature = "alloc")]

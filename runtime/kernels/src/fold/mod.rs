@@ -1,6 +1,6 @@
 //! Folds windows along one axis. Reductions and pools of any rank are a few such passes.
 
-mod rules;
+pub mod rules;
 
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 

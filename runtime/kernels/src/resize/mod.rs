@@ -1,7 +1,7 @@
 //! Resizes images, with the sampling rules and the arithmetic of LiteRT and of TensorFlow.
 
 pub mod bilinear;
-mod weight;
+pub mod weight;
 
 use bytemuck::{Pod, Zeroable};
 
