@@ -284,8 +284,8 @@ impl<'a> Cpu<'a> {
             return work(0, 1, &mut scratch[..each]);
         }
         let (parts, scratch) = (parts.min(self.threads()), Disjoint::new(scratch));
-        // SAFETY: each part runs once, and takes its own range.
         self.threads.run(parts, &move |part| {
+            // SAFETY: each part runs once, and takes its own range.
             work(part, parts, unsafe { scratch.slice(part * each..(part + 1) * each) })
         });
     }

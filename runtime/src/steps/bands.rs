@@ -52,7 +52,9 @@ pub struct Band {
 /// A band's layer: its parameters and its three inputs.
 type Layer<'a> = (&'a Finish, [&'a [u8]; 3]);
 
-fn run(call: &mut Call, convolve: fn(Cpu, &Band, Layer, &[u8], &mut [u8], &mut [u8])) {
+type Convolve = fn(Cpu, &Band, Layer, &[u8], &mut [u8], &mut [u8]);
+
+fn run(call: &mut Call, convolve: Convolve) {
     let (params, cpu) = (call.params::<Params>(), call.cpu);
     let (input, bands, row_bytes) =
         (call.input::<u8>(0), call.input::<Band>(1), params.row_bytes as usize);

@@ -137,7 +137,7 @@ fn vector_factors(
     let (mut low, mut high) = (bias.checked_sub(reach)?, bias.checked_add(reach)?);
     let result = |sum: i32| scale.apply(sum).clamp(-512, 512) as i16;
     let (below, rise) = (result(low), result(high) - result(low));
-    let bits = (2 * reach as u32 | 1).ilog2() + 1;
+    let bits = ((2 * reach as u32) | 1).ilog2() + 1;
     let words = step_factors(below, rise == 1, bits, in_floats).filter(|_| rise <= 1)?;
     while rise == 1 && low + 1 < high {
         let middle = low.midpoint(high);
