@@ -231,6 +231,22 @@ impl<'a> Cpu<'a> {
         self.split_with_scratch(parts, output, unit, &mut [], &|first, part, _| work(first, part));
     }
 
+    /// [`split`](Self::split) for two outputs: equally long `rows`, and a summary of each.
+    pub fn split_rows<T: Send, U: Send>(
+        self,
+        rows: &mut [T],
+        summaries: &mut [U],
+        cost_per_row: usize,
+        work: impl Fn(usize, &mut [T], &mut [U]) + Sync,
+    ) {
+        let (length, rows) = (rows.len() / summaries.len().max(1), Disjoint::new(rows));
+        self.split(summaries, 1, cost_per_row, |first, summaries| {
+            let elements = first * length..(first + summaries.len()) * length;
+            // SAFETY: the parts have different summaries, and so different rows.
+            work(first, unsafe { rows.slice(elements) }, summaries);
+        });
+    }
+
     /// How many parts a job of `units` equal pieces deserves.
     pub fn parts(self, units: usize, cost_per_unit: usize) -> usize {
         (units.saturating_mul(cost_per_unit) / MIN_COST_PER_PART)

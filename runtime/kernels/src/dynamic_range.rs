@@ -34,51 +34,80 @@ pub fn quantize_rows(
     scales: &mut [RowScale],
 ) {
     let length = values.len() / scales.len().max(1);
-    dispatch!(cpu, |simd| {
-        for (row, scale) in scales.iter_mut().enumerate() {
-            let span = row * length..(row + 1) * length;
-            *scale = quantize_row(simd, symmetry, &values[span.clone()], &mut integers[span]);
-        }
+    cpu.split_rows(integers, scales, length, |first, integers, scales| {
+        let values = &values[first * length..];
+        dispatch!(cpu, |simd| quantize_part(simd, symmetry, length, values, integers, scales));
     });
 }
 
 #[inline(always)]
-fn quantize_row<S: Simd>(
+fn quantize_part<S: Simd>(
     simd: S,
     symmetry: Symmetry,
+    length: usize,
     values: &[f32],
     integers: &mut [i8],
-) -> RowScale {
-    let (least, greatest) = extremes(simd, values);
-    let (row, inverse) = symmetry.fit(least, greatest);
+    scales: &mut [RowScale],
+) {
+    // Fitting a scale is a chain of divisions, so several rows are fitted side by side.
+    const TOGETHER: usize = 8;
     let lowest = if symmetry == Symmetry::Symmetric { -127.0 } else { -128.0 };
-    let (low, high) = (simd.splat_f32(lowest), simd.splat_f32(127.0));
-    let (inverse, zero) = (simd.splat_f32(inverse), simd.splat_f32(row.zero_point as f32));
-    for (values, integers) in values.chunks(4 * S::LANES).zip(integers.chunks_mut(4 * S::LANES)) {
-        let mut rounded = [simd.splat(0); 4];
-        for (part, rounded) in rounded.iter_mut().enumerate() {
-            let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
-            let steps = simd.add_f32(simd.mul_f32(real, inverse), zero);
-            let steps = simd.min_f32(simd.max_f32(steps, low), high);
-            // Setting the last bit sends ties away from zero, and moves nothing else across one.
-            *rounded =
-                simd.round_to_i32(simd.with_bits(simd.or(simd.to_bits(steps), simd.splat(1))));
+    for (group, scales) in scales.chunks_mut(TOGETHER).enumerate() {
+        let span =
+            |row: usize| (group * TOGETHER + row) * length..(group * TOGETHER + row + 1) * length;
+        let (mut ranges, mut inverses) = ([(0.0, 0.0); TOGETHER], [0.0; TOGETHER]);
+        for (row, range) in ranges[..scales.len()].iter_mut().enumerate() {
+            *range = extremes(simd, &values[span(row)]);
         }
-        simd.store(simd.narrow_to_i8(rounded), integers);
+        for ((scale, inverse), (least, greatest)) in
+            scales.iter_mut().zip(&mut inverses).zip(ranges)
+        {
+            (*scale, *inverse) = symmetry.fit(least, greatest);
+        }
+        for (row, (scale, inverse)) in scales.iter().zip(inverses).enumerate() {
+            let numbers = [inverse, scale.zero_point as f32, lowest];
+            let mut values = values[span(row)].chunks_exact(4 * S::LANES);
+            let mut integers = integers[span(row)].chunks_exact_mut(4 * S::LANES);
+            for (values, integers) in (&mut values).zip(&mut integers) {
+                simd.store(quantize(simd, numbers, values), integers);
+            }
+            if !values.remainder().is_empty() {
+                simd.store(quantize(simd, numbers, values.remainder()), integers.into_remainder());
+            }
+        }
     }
-    row
+}
+
+/// The bytes for up to four vectors of values.
+#[inline(always)]
+fn quantize<S: Simd>(simd: S, [inverse, zero, lowest]: [f32; 3], values: &[f32]) -> S::Int {
+    let mut rounded = [simd.splat(0); 4];
+    for (part, rounded) in rounded.iter_mut().enumerate() {
+        let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
+        let steps = simd.add_f32(simd.mul_f32(real, simd.splat_f32(inverse)), simd.splat_f32(zero));
+        let steps =
+            simd.min_f32(simd.max_f32(steps, simd.splat_f32(lowest)), simd.splat_f32(127.0));
+        // Setting the last bit sends ties away from zero, and moves nothing else across one.
+        *rounded = simd.round_to_i32(simd.with_bits(simd.or(simd.to_bits(steps), simd.splat(1))));
+    }
+    simd.narrow_to_i8(rounded)
 }
 
 /// The least and the greatest of `values` and zero.
 #[inline(always)]
 fn extremes<S: Simd>(simd: S, values: &[f32]) -> (f32, f32) {
     let (mut least, mut greatest) = ([simd.splat_f32(0.0); 4], [simd.splat_f32(0.0); 4]);
-    for values in values.chunks(4 * S::LANES) {
+    let mut blocks = values.chunks_exact(4 * S::LANES);
+    for values in &mut blocks {
         for part in 0..4 {
-            let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
+            let real = simd.load_f32(&values[part * S::LANES..]);
             least[part] = simd.min_f32(real, least[part]);
             greatest[part] = simd.max_f32(real, greatest[part]);
         }
+    }
+    for values in blocks.remainder().chunks(S::LANES) {
+        let real = simd.load_f32(values);
+        (least[0], greatest[0]) = (simd.min_f32(real, least[0]), simd.max_f32(real, greatest[0]));
     }
     let least = simd.min_f32(simd.min_f32(least[0], least[1]), simd.min_f32(least[2], least[3]));
     let greatest = simd
@@ -106,7 +135,8 @@ impl Symmetry {
         let (below, above) = (f64::from(-least) / step, f64::from(greatest) / step);
         // Counting from the nearer end loses less to rounding.
         let zero = if 128.0 + below < 127.0 + above { below - 128.0 } else { 127.0 - above };
-        let (scale, zero_point) = (step as f32, (libm::round(zero) as i8).into());
+        let rounded = (zero + 0.5f64.next_down().copysign(zero)) as i8;
+        let (scale, zero_point) = (step as f32, rounded.into());
         (RowScale { scale, zero_point }, 1.0 / scale)
     }
 }

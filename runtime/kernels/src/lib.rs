@@ -27,9 +27,11 @@ pub mod rank;
 pub mod real_fft;
 pub mod rescale;
 pub mod resize;
+mod rows;
 #[allow(unsafe_code, reason = "intrinsics")]
 pub mod simd;
 pub mod softmax;
+pub mod standardize;
 pub mod strided;
 pub mod suppression;
 pub mod window;

@@ -1,7 +1,9 @@
 //! Fast `f32` functions. They have no branches, so loops over them become vector loops, and they
-//! give the same bits on every instruction set. Each is within a few units in the last place.
+//! give the same bits on every instruction set. Each is within a few units in the last place. Those
+//! that take [`Lanes`] are faster still on [`Floats`], whose last bits depend on the instruction set.
 
 mod circular;
+mod lanes;
 mod power;
 
 use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
@@ -9,11 +11,12 @@ use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 use num_traits::Float;
 
 pub use self::circular::{atan, cos, sin, tan};
+pub use self::lanes::{Floats, Lanes};
 pub use self::power::pow;
 use crate::Cpu;
 
 /// ln 2 in two parts, of which the first has so few bits that small multiples of it are exact.
-pub(crate) const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
 
 /// Replaces each value by `function` of it, such as `map_in_place(cpu, values, math::exp)`.
 #[inline]
@@ -30,19 +33,28 @@ pub fn map_in_place(cpu: Cpu, values: &mut [f32], function: impl Fn(f32) -> f32)
 
 /// `e^x`.
 #[inline(always)]
-pub fn exp(x: f32) -> f32 {
-    let (power, excess) = split_exp(at_most(at_least(x, -104.0), 89.0));
+pub fn exp<T: Lanes>(x: T) -> T {
+    let (placed, excess) = split_exp(x.at_least(x.splat(-104.0)).at_most(x.splat(89.0)));
     // Two factors, so that the result can overflow or be subnormal.
-    let half = power >> 1;
-    (1.0 + excess) * power_of_two(half) * power_of_two(power.wrapping_sub(half))
+    let place = x.splat(EXPONENT_PLACE);
+    let half = (placed - place).times_plus(x.splat(0.5), place);
+    let rest = placed - half + place;
+    (x.splat(1.0) + excess) * half.low_bits_as_exponent() * rest.low_bits_as_exponent()
+}
+
+/// `e^x` for `x` that is not positive. Results under 1e-38 become 0.
+#[inline(always)]
+pub fn exp_of_negative<T: Lanes>(x: T) -> T {
+    let (placed, excess) = split_exp(x.at_least(x.splat(-88.0)));
+    (x.splat(1.0) + excess) * placed.low_bits_as_exponent()
 }
 
 /// `e^x - 1`, for `x` below 88.
 #[inline(always)]
-pub fn exp_m1(x: f32) -> f32 {
-    let (power, excess) = split_exp(at_least(x, -20.0));
-    let scale = power_of_two(power);
-    excess * scale + (scale - 1.0)
+pub fn exp_m1<T: Lanes>(x: T) -> T {
+    let (placed, excess) = split_exp(x.at_least(x.splat(-20.0)));
+    let scale = placed.low_bits_as_exponent();
+    excess.times_plus(scale, scale - x.splat(1.0))
 }
 
 /// The natural logarithm.
@@ -77,7 +89,7 @@ pub fn log_1p(x: f32) -> f32 {
 /// The hyperbolic sine.
 #[inline(always)]
 pub fn sinh(x: f32) -> f32 {
-    let excess = exp_m1(at_most(x.abs(), 20.0));
+    let excess = exp_m1(x.abs().at_most(20.0));
     let (small, large) = (0.5 * (excess + excess / (excess + 1.0)), half_exp(x.abs()));
     (if x.abs() < 20.0 { small } else { large }).copysign(x)
 }
@@ -92,55 +104,55 @@ pub fn cosh(x: f32) -> f32 {
 /// `e^x / 2` for `x` from 0 on, which overflows only if the result does.
 #[inline(always)]
 fn half_exp(x: f32) -> f32 {
-    let (power, excess) = split_exp(at_most(x, 90.0));
-    (1.0 + excess) * power_of_two(power.wrapping_sub(3)) * 4.0
+    let (placed, excess) = split_exp(x.at_most(90.0));
+    (1.0 + excess) * (placed - 3.0).low_bits_as_exponent() * 4.0
 }
 
 /// `1 / (1 + e^-x)`. Results under 1e-38 become 0.
 #[inline(always)]
-pub fn logistic(x: f32) -> f32 {
-    let (power, excess) = split_exp(at_least(-x.abs(), -88.0));
-    let small = (1.0 + excess) * power_of_two(power);
-    (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+pub fn logistic<T: Lanes>(x: T) -> T {
+    let (small, one) = (exp_of_negative(x.signed_as(x.splat(-1.0))), x.splat(1.0));
+    x.if_negative(small, one) / (one + small)
 }
 
 /// The hyperbolic tangent.
 #[inline(always)]
-pub fn tanh(x: f32) -> f32 {
-    let excess = exp_m1(-2.0 * x.abs());
-    (excess / (excess + 2.0)).copysign(x)
+pub fn tanh<T: Lanes>(x: T) -> T {
+    let excess = exp_m1(x.splat(-2.0) * x.magnitude());
+    (excess / (excess + x.splat(2.0))).signed_as(x)
 }
 
 /// The error function.
 #[inline(always)]
-pub fn erf(x: f32) -> f32 {
+pub fn erf<T: Lanes>(x: T) -> T {
     // A rational fit of `erf(x) / x` in `x^2`, as far as where the function rounds to 1.
     const END: f32 = 3.92;
     const ABOVE: [f32; 6] =
         [FRAC_2_SQRT_PI, 0.190_404_73, 5.274_85e-2, 3.765_542_5e-3, 2.848_810_4e-4, 2.050_101e-6];
     const BELOW: [f32; 6] =
         [1.0, 0.502_074_54, 0.114_108_4, 1.496_906_9e-2, 1.162_517_4e-3, 3.809_176_6e-5];
-    let fit = x.abs() * polynomial(x * x, ABOVE) / polynomial(x * x, BELOW);
-    (if x.abs() > END { 1.0 } else { at_most(fit, 1.0) }).copysign(x)
+    let (size, one) = (x.magnitude(), x.splat(1.0));
+    let fit = size * (x * x).polynomial(ABOVE) / (x * x).polynomial(BELOW);
+    (x.splat(END) - size).if_negative(one, fit.at_most(one)).signed_as(x)
 }
 
 /// `x` times the normal distribution function. The error is relative to `x`, not to the result.
 #[inline(always)]
-pub fn gelu(x: f32) -> f32 {
-    0.5 * x * (1.0 + erf(x * FRAC_1_SQRT_2))
+pub fn gelu<T: Lanes>(x: T) -> T {
+    x.splat(0.5) * x * (x.splat(1.0) + erf(x * x.splat(FRAC_1_SQRT_2)))
 }
 
 /// The usual approximation of [`gelu`] by a hyperbolic tangent.
 #[inline(always)]
-pub fn gelu_by_tanh(x: f32) -> f32 {
-    x * logistic(2.0 * gelu_tanh_argument(x))
+pub fn gelu_by_tanh<T: Lanes>(x: T) -> T {
+    x * logistic(x.splat(2.0) * gelu_tanh_argument(x))
 }
 
 /// What [`gelu_by_tanh`] takes the hyperbolic tangent of.
 #[inline(always)]
-pub fn gelu_tanh_argument(x: f32) -> f32 {
+pub fn gelu_tanh_argument<T: Lanes>(x: T) -> T {
     const SQRT_2_OVER_PI: f32 = 0.797_884_6;
-    SQRT_2_OVER_PI * (x + 0.044715 * x * x * x)
+    x.splat(SQRT_2_OVER_PI) * (x + x.splat(0.044715) * x * x * x)
 }
 
 /// The sine and the cosine of an angle from 0 to 2π.
@@ -202,20 +214,17 @@ fn small_int(placed: f32) -> i32 {
     placed.to_bits().wrapping_sub(INTEGER_PLACE.to_bits()) as i32
 }
 
-/// `power` and `excess` such that `e^x = 2^power * (1 + excess)`.
-#[inline(always)]
-fn split_exp(x: f32) -> (i32, f32) {
-    let placed = x * LOG2_E + INTEGER_PLACE;
-    let power = placed - INTEGER_PLACE;
-    let r = x - power * LN_2[0] - power * LN_2[1];
-    let series = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
-    (small_int(placed), r + r * r * polynomial(r, series))
-}
+/// An [`INTEGER_PLACE`] that leaves a float's biased exponent in the low bits: 0 for -127.
+const EXPONENT_PLACE: f32 = INTEGER_PLACE + 127.0;
 
-/// `2^power` from -126 to 127, and 0 for -127.
+/// `power` plus [`EXPONENT_PLACE`], and `excess`, such that `e^x = 2^power * (1 + excess)`.
 #[inline(always)]
-fn power_of_two(power: i32) -> f32 {
-    f32::from_bits((power.wrapping_add(127) << 23) as u32)
+fn split_exp<T: Lanes>(x: T) -> (T, T) {
+    let placed = x.times_plus(x.splat(LOG2_E), x.splat(EXPONENT_PLACE));
+    let power = placed - x.splat(EXPONENT_PLACE);
+    let r = power.times_plus(x.splat(-LN_2[1]), power.times_plus(x.splat(-LN_2[0]), x));
+    let series = [1.0 / 2.0, 1.0 / 6.0, 1.0 / 24.0, 1.0 / 120.0, 1.0 / 720.0, 1.0 / 5040.0];
+    (placed, (r * r).times_plus(r.polynomial(series), r))
 }
 
 /// The polynomial with these coefficients, lowest power first.
@@ -226,17 +235,6 @@ fn polynomial<T: Float, const N: usize>(x: T, coefficients: [T; N]) -> T {
         sum = sum * x + coefficients[power];
     }
     sum
-}
-
-/// Unlike `f32::max`, this keeps a NaN and is one instruction.
-#[inline(always)]
-fn at_least(x: f32, bound: f32) -> f32 {
-    if x < bound { bound } else { x }
-}
-
-#[inline(always)]
-fn at_most(x: f32, bound: f32) -> f32 {
-    if x > bound { bound } else { x }
 }
 
 #[cfg(test)]

@@ -1,28 +1,33 @@
 //! Finds where the largest or smallest elements are. NaN comes last, and ties go to the first.
 
-use bytemuck::{Pod, Zeroable};
+use bytemuck::{Pod, Zeroable, cast_slice};
 use half::{bf16, f16};
-use num_traits::{AsPrimitive, PrimInt};
+use num_traits::PrimInt;
 
 use crate::fold::block_starts;
-use crate::{Cpu, InstructionSet};
+use crate::rows::{LANE_NUMBERS, Rows};
+use crate::simd::{Simd, is_native};
+use crate::{Cpu, dispatch};
+
+/// Fills positions from whole planes.
+pub type Finder<T> = fn(Cpu, &Search, &[T], &mut [u32]);
 
 /// An element that can be ranked by an unsigned key.
 pub trait Ranked: Pod + Sync {
     /// The unsigned integer of the same width.
-    type Key: PrimInt + Pod + Sync + Into<u64> + AsPrimitive<usize>;
-    /// Whether it is common enough to deserve code for each instruction set.
-    const IS_TUNED: bool;
+    type Key: PrimInt + Pod + Sync + Into<u64>;
+    /// The best search for this type.
+    const FIND: Finder<Self>;
 
     /// A key that grows with the value, or shrinks if `flip` is all ones. NaN has key 0 either way.
     fn key(self, flip: Self::Key) -> Self::Key;
 }
 
 macro_rules! ranked_integers {
-    ($($integer:ty => $key:ty, $is_tuned:literal;)*) => {$(
+    ($($integer:ty => $key:ty, $find:ident;)*) => {$(
         impl Ranked for $integer {
             type Key = $key;
-            const IS_TUNED: bool = $is_tuned;
+            const FIND: Finder<Self> = $find;
 
             #[inline(always)]
             fn key(self, flip: $key) -> $key {
@@ -33,15 +38,15 @@ macro_rules! ranked_integers {
 }
 
 ranked_integers! {
-    i8 => u8, true; i16 => u16, false; i32 => u32, false; i64 => u64, false;
-    u8 => u8, true; u16 => u16, false; u32 => u32, false; u64 => u64, false;
+    i8 => u8, in_vectors; i16 => u16, plainly; i32 => u32, plainly; i64 => u64, plainly;
+    u8 => u8, in_vectors; u16 => u16, plainly; u32 => u32, plainly; u64 => u64, plainly;
 }
 
 macro_rules! ranked_floats {
-    ($($float:ty => $key:ty, $is_tuned:literal;)*) => {$(
+    ($($float:ty => $key:ty, $find:ident;)*) => {$(
         impl Ranked for $float {
             type Key = $key;
-            const IS_TUNED: bool = $is_tuned;
+            const FIND: Finder<Self> = $find;
 
             #[inline(always)]
             fn key(self, flip: $key) -> $key {
@@ -54,7 +59,38 @@ macro_rules! ranked_floats {
     )*};
 }
 
-ranked_floats! { f16 => u16, false; bf16 => u16, false; f32 => u32, true; f64 => u64, false; }
+ranked_floats! { f16 => u16, plainly; bf16 => u16, plainly; f32 => u32, in_vectors; f64 => u64, plainly; }
+
+/// A type that is common enough to deserve code for each instruction set.
+trait Common: Ranked {
+    /// Signed keys in the order of [`Ranked::key`].
+    fn keys<S: Simd>(simd: S, values: &[Self], flip: S::Int) -> S::Int;
+}
+
+impl Common for i8 {
+    #[inline(always)]
+    fn keys<S: Simd>(simd: S, values: &[i8], flip: S::Int) -> S::Int {
+        simd.xor(simd.load_i8(values), flip)
+    }
+}
+
+impl Common for u8 {
+    #[inline(always)]
+    fn keys<S: Simd>(simd: S, values: &[u8], flip: S::Int) -> S::Int {
+        simd.xor(simd.load_u8(values), flip)
+    }
+}
+
+impl Common for f32 {
+    #[inline(always)]
+    fn keys<S: Simd>(simd: S, values: &[f32], flip: S::Int) -> S::Int {
+        let bits = simd.load(values);
+        let size = simd.and(bits, simd.splat(i32::MAX));
+        let key = simd.select_by_sign(bits, simd.sub(simd.splat(0), size), size);
+        let is_nan = simd.sub(simd.to_bits(simd.splat_f32(f32::INFINITY)), size);
+        simd.select_by_sign(is_nan, simd.splat(i32::MIN), simd.xor(key, flip))
+    }
+}
 
 /// A search along the middle axis of a tensor that is seen as `[outer, length, inner]`.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -66,122 +102,121 @@ pub struct Search {
     pub inner: u32,
     /// 1 to look for the smallest element.
     pub is_for_smallest: u32,
+    /// The words of a position in the output, lowest first: 1 or 2.
+    pub words: u32,
 }
 
-/// The elements of a row that are searched at once.
-const ROW_BLOCK: usize = 1 << LANE_BITS;
-const LANE_BITS: usize = 5;
-/// The columns that are searched at once.
-const COLUMN_BLOCK: usize = 16;
+impl Search {
+    fn split(&self, cpu: Cpu, output: &mut [u32], find: &(dyn Fn(usize, &mut [u32]) + Sync)) {
+        let plane = self.length as usize * self.inner as usize;
+        cpu.split(
+            output,
+            self.inner as usize * self.words as usize,
+            plane / 4 + 8,
+            |first, output| {
+                find(first * plane, output);
+            },
+        );
+    }
 
-/// Writes the position of the best element along the axis, as `index(position)`.
-pub fn best_positions<T: Ranked, I: Pod + Send>(
-    cpu: Cpu,
-    search: &Search,
-    input: &[T],
-    output: &mut [I],
-    index: impl Fn(u32) -> I + Sync,
-) {
-    let (length, inner) = (search.length as usize, search.inner as usize);
-    let flip = if search.is_for_smallest == 1 { !T::Key::zeroed() } else { T::Key::zeroed() };
-    let is_tuned = T::IS_TUNED && cpu.instruction_set() != InstructionSet::Reference;
-    let plane = length * inner;
-    cpu.split(output, inner, plane / 4 + 1, |first, output| {
-        let (input, mut done) = (&input[first * plane..], 0);
-        if is_tuned && inner == 1 {
-            done = cpu.vectorized(
-                #[inline(always)]
-                || best_in_rows(input, length, flip, output, &index),
-            );
+    #[inline(always)]
+    fn write(&self, positions: &[u32], first: usize, output: &mut [u32]) {
+        if self.words == 1 {
+            return output[first..][..positions.len()].copy_from_slice(positions);
         }
-        for (plane, output) in input.chunks(plane).zip(output.chunks_mut(inner)).skip(done) {
-            if is_tuned && inner >= COLUMN_BLOCK {
-                cpu.vectorized(
-                    #[inline(always)]
-                    || best_in_columns::<T, I, COLUMN_BLOCK>(plane, flip, output, &index),
-                );
-            } else {
-                best_in_columns::<T, I, 1>(plane, flip, output, &index);
+        for (words, &position) in output[2 * first..].as_chunks_mut().0.iter_mut().zip(positions) {
+            *words = [position, 0];
+        }
+    }
+}
+
+/// Writes the position of the best element along the axis.
+pub fn best_positions<T: Ranked>(cpu: Cpu, search: &Search, input: &[T], output: &mut [u32]) {
+    search.split(cpu, output, &|start, output| T::FIND(cpu, search, &input[start..], output));
+}
+
+/// The specification.
+#[inline(never)]
+fn plainly<T: Ranked>(_: Cpu, search: &Search, input: &[T], output: &mut [u32]) {
+    let (length, inner, zeros) = (search.length as usize, search.inner as usize, T::Key::zeroed());
+    let flip = if search.is_for_smallest == 1 { !zeros } else { zeros };
+    let outputs = output.chunks_mut(inner * search.words as usize);
+    for (plane, output) in input.chunks(length * inner).zip(outputs) {
+        for column in 0..inner {
+            let mut best = (zeros, 0);
+            for position in 0..length {
+                let key = plane[position * inner + column].key(flip);
+                best = if key > best.0 { (key, position as u32) } else { best };
             }
+            search.write(&[best.1], column, output);
         }
+    }
+}
+
+fn in_vectors<T: Common>(cpu: Cpu, search: &Search, input: &[T], output: &mut [u32]) {
+    dispatch!(cpu, |simd| match search.inner {
+        1 if is_native(simd) => best_in_rows(simd, search, input, output),
+        16.. if is_native(simd) => best_in_columns(simd, search, input, output),
+        _ => plainly(cpu, search, input, output),
     });
 }
 
-/// With a `WIDTH` of 1, this is the specification.
+/// Negative in the lanes where `a` and `b` differ.
 #[inline(always)]
-fn best_in_columns<T: Ranked, I, const WIDTH: usize>(
-    plane: &[T],
-    flip: T::Key,
-    output: &mut [I],
-    index: &impl Fn(u32) -> I,
-) {
-    for column in block_starts(output.len(), WIDTH) {
-        let (mut keys, mut positions) = ([T::Key::zeroed(); WIDTH], [0; WIDTH]);
-        for (row, position) in plane.chunks_exact(output.len()).zip(0..) {
-            let block = &row[column..column + WIDTH];
-            for lane in 0..WIDTH {
-                let key = block[lane].key(flip);
-                positions[lane] = if key > keys[lane] { position } else { positions[lane] };
-                keys[lane] = keys[lane].max(key);
+fn differ<S: Simd>(simd: S, a: S::Int, b: S::Int) -> S::Int {
+    simd.or(simd.sub(a, b), simd.sub(b, a))
+}
+
+#[inline(always)]
+fn best_in_columns<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], output: &mut [u32]) {
+    let (inner, flip) = (search.inner as usize, simd.splat(-(search.is_for_smallest as i32)));
+    let outputs = output.chunks_mut(inner * search.words as usize);
+    for (plane, output) in input.chunks(search.length as usize * inner).zip(outputs) {
+        for column in block_starts(inner, S::LANES) {
+            let (mut best, mut positions) = (simd.splat(i32::MIN), simd.splat(0));
+            for position in 0..search.length as usize {
+                let keys = T::keys(simd, &plane[position * inner + column..][..S::LANES], flip);
+                let is_better = differ(simd, simd.max(best, keys), best);
+                positions = simd.select_by_sign(is_better, simd.splat(position as i32), positions);
+                best = simd.max(best, keys);
             }
-        }
-        for (output, position) in output[column..].iter_mut().zip(positions) {
-            *output = index(position);
+            search.write(cast_slice(&[positions]), column, output);
         }
     }
 }
 
-/// Searches rows in whole blocks, and gives how many it did: the last rows have no room for that.
+/// Finds each row's best key, and then the first position that has it.
 #[inline(always)]
-fn best_in_rows<T: Ranked, I>(
-    input: &[T],
-    length: usize,
-    flip: T::Key,
-    output: &mut [I],
-    index: &impl Fn(u32) -> I,
-) -> usize {
-    let (zeros, ones) = (T::Key::zeroed(), !T::Key::zeroed());
-    let last_start = (length - 1) / ROW_BLOCK * ROW_BLOCK;
-    let lanes = core::array::from_fn(|lane| num_traits::cast(lane).unwrap_or(ones));
-    let excess = core::array::from_fn(|lane| if last_start + lane < length { zeros } else { ones });
-    // As constants, these would be folded into scalar code.
-    let [lanes, excess, no_excess] = core::hint::black_box([lanes, excess, [zeros; ROW_BLOCK]]);
-    let rows = input.windows(last_start + ROW_BLOCK).step_by(length);
-    let count = rows.len().min(output.len());
-    for (row, output) in rows.zip(output) {
-        let (blocks, last) = row.split_at(last_start);
-        let mut best = (ones, 0);
-        for (block, start) in blocks.chunks_exact(ROW_BLOCK).zip((0..).step_by(ROW_BLOCK)) {
-            let (key, lane) = best_in_block(block, flip, &lanes, &no_excess);
-            best = if key < best.0 { (key, start + lane) } else { best };
-        }
-        let (key, lane) = best_in_block(last, flip, &lanes, &excess);
-        *output = index(if key < best.0 { last_start + lane } else { best.1 } as u32);
+fn best_in_rows<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], output: &mut [u32]) {
+    let (length, flip) = (search.length as usize, simd.splat(-(search.is_for_smallest as i32)));
+    let (rows, nowhere) = (Rows::new(simd, length), simd.splat(i32::MAX));
+    let (total, mut first) = (output.len() / search.words as usize, 0);
+    while first < total {
+        let (input, count) = (&input[first * length..], rows.together().min(total - first));
+        let best = [rows.fold(
+            count,
+            simd.splat(i32::MIN),
+            #[inline(always)]
+            |a, b| simd.max(a, b),
+            #[inline(always)]
+            |spot| T::keys(simd, spot.of(input), flip),
+        )];
+        let positions = rows.fold(
+            count,
+            nowhere,
+            #[inline(always)]
+            |a, b| simd.min(a, b),
+            #[inline(always)]
+            |spot| {
+                let best = simd.splat(cast_slice::<_, i32>(&best)[spot.row]);
+                let is_other = differ(simd, T::keys(simd, spot.of(input), flip), best);
+                let here = simd.add(simd.load(&LANE_NUMBERS), simd.splat(spot.column as i32));
+                simd.select_by_sign(is_other, nowhere, here)
+            },
+        );
+        search.write(&cast_slice(&[positions])[..count], first, output);
+        first += count;
     }
-    count
-}
-
-/// The least inverted key outside the `excess`, and the first lane that has it. Keys are inverted
-/// since x86 can find the least lane of a vector, but not the greatest.
-#[inline(always)]
-fn best_in_block<T: Ranked>(
-    block: &[T],
-    flip: T::Key,
-    lanes: &[T::Key; ROW_BLOCK],
-    excess: &[T::Key; ROW_BLOCK],
-) -> (T::Key, usize) {
-    let (block, ones) = (&block[..ROW_BLOCK], !T::Key::zeroed());
-    let (mut keys, mut least, mut first) = (*excess, ones, ones);
-    for lane in 0..ROW_BLOCK {
-        keys[lane] = keys[lane] | !block[lane].key(flip);
-        least = least.min(keys[lane]);
-    }
-    // Lanes with another key get higher bits. A comparison here would not be vectorised.
-    for lane in 0..ROW_BLOCK {
-        let gap = (keys[lane] - least).min(ones >> LANE_BITS);
-        first = first.min(gap << LANE_BITS | lanes[lane]);
-    }
-    (least, first.as_())
 }
 
 /// An element's place in the running: the better of two candidates is the lesser.
@@ -234,20 +269,21 @@ mod tests {
     use std::{vec, vec::Vec};
 
     use super::*;
-    use crate::pool::ThreadPool;
+    use crate::{InstructionSet, pool::ThreadPool};
 
     fn agrees_with_the_reference<T: Ranked>(draw: fn(i8) -> T) {
         let threads = ThreadPool::new(3).unwrap();
         for seed in 0..200 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (length, inner) = (rng.u32(1..100), rng.choice([1, 1, 1, 2, 16, 17, 50]).unwrap());
-            let search = Search { length, inner, is_for_smallest: rng.u32(0..2) };
+            let search =
+                Search { length, inner, is_for_smallest: rng.u32(0..2), words: rng.u32(1..3) };
             let (outer, ceiling) = (rng.u32(1..80), rng.i8(..));
             let input: Vec<T> =
                 (0..outer * length * inner).map(|_| draw(rng.i8(..=ceiling))).collect();
             let run = |cpu| {
-                let mut output = vec![u32::MAX; (outer * inner) as usize];
-                best_positions(cpu, &search, &input, &mut output, |position| position);
+                let mut output = vec![u32::MAX; (outer * inner * search.words) as usize];
+                best_positions(cpu, &search, &input, &mut output);
                 output
             };
             let expected = run(Cpu::REFERENCE);

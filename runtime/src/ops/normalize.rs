@@ -1,11 +1,18 @@
 //! Ops that normalise along the last axis.
 
 use flexlite_kernels::softmax::{self, quantized::ByteTables, quantized::WordTables};
+use flexlite_kernels::standardize;
 use half::{bf16, f16};
 
+use super::elementwise::{
+    functions::{Div, Mul},
+    patterns::Search,
+};
 use crate::ElementType::{F32, I8, I16, U8};
 use crate::steps::normalize as steps;
-use crate::{Error, Op, Operand, Planner, Result, ensure, invalid, kernel, with_element};
+use crate::{
+    Error, Op, Operand, Planner, Result, Rewriter, ensure, invalid, kernel, shape, with_element,
+};
 
 /// The exponential of each element, as a share of their sum along the last axis.
 pub struct Softmax {
@@ -36,6 +43,21 @@ impl Op for Softmax {
         };
         node.emit(kernel, &softmax, &[input.storage], &[output.storage])
     }
+
+    /// Takes over a positive scalar that scales the input.
+    fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        let (search, input) = (Search(node), node.input(0)?);
+        let divided =
+            search.binary::<Div>(input).and_then(|[x, by]| Some((x, 1.0 / search.scalar(by)?)));
+        match divided
+            .or_else(|| search.either::<Mul, _>(input, &|x, by| Some((x, search.scalar(by)?))))
+        {
+            Some((x, factor)) if factor > 0.0 && (self.beta * factor).is_normal() => {
+                node.lower_with(Self { beta: self.beta * factor, ..*self }, [x])
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 impl Softmax {
@@ -63,6 +85,36 @@ impl Softmax {
             _ => node.data(&[ByteTables::new(f64::from(scale) * f64::from(self.beta))]),
         };
         node.emit(kernel, &length, &[input.storage, tables], &[output.storage])
+    }
+}
+
+/// Divides float32 rows by the root of their mean square, which for centred ones is their variance.
+pub struct Standardize {
+    /// The axis that rows lie along.
+    pub axis: i64,
+    /// Added under the root.
+    pub epsilon: f32,
+    /// Whether each row's mean is taken away first.
+    pub is_centered: bool,
+}
+
+impl Op for Standardize {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let input = node.input(0)?;
+        input.expect_element(F32)?;
+        let output = node.output(0, F32, &input.shape)?;
+        let sizes = if input.rank() == 0 {
+            &[1]
+        } else {
+            &input.shape[shape::axis(self.axis, input.rank())?..]
+        };
+        let params = standardize::Standardize {
+            length: sizes[0] as u32,
+            inner: sizes[1..].iter().product::<usize>() as u32,
+            epsilon: self.epsilon,
+            is_centered: self.is_centered.into(),
+        };
+        node.emit(kernel!(steps::standardize), &params, &[input.storage], &[output.storage])
     }
 }
 

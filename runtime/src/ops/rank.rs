@@ -37,10 +37,9 @@ impl Op for PositionOf {
             length: length as u32,
             inner: shape[axis..].iter().product::<usize>() as u32,
             is_for_smallest: (*self == Self::Smallest).into(),
+            words: with_element!(output.element, [i32, i64], |I| I::BITS / 32)?,
         };
-        let kernel = with_ranked!(input.element, |T| {
-            with_element!(output.element, [i32, i64], |I| kernel!(steps::best_positions::<T, I>))
-        })??;
+        let kernel = with_ranked!(input.element, |T| kernel!(steps::best_positions::<T>))?;
         node.emit(kernel, &search, &[input.storage], &[output.storage])
     }
 }

@@ -6,6 +6,7 @@ use flexlite_kernels::fold::{SumOfSquares, fold_slice};
 use flexlite_kernels::number::{Convert, Real};
 use flexlite_kernels::softmax::Softmax;
 use flexlite_kernels::softmax::quantized::{ByteTables, WordTables};
+use flexlite_kernels::standardize::Standardize;
 use flexlite_kernels::{fixed_point, math};
 
 use crate::{Call, Fault};
@@ -27,6 +28,12 @@ fn for_each_row<T: Pod + Sync, O: Pod + Send>(
 /// The softmax of `f32` rows.
 pub fn softmax(call: &mut Call) -> Result<(), Fault> {
     call.params::<Softmax>().run(call.cpu, call.input(0), call.output(0));
+    Ok(())
+}
+
+/// Scales `f32` rows to a mean square of one.
+pub fn standardize(call: &mut Call) -> Result<(), Fault> {
+    call.params::<Standardize>().run(call.cpu, call.input(0), call.output(0));
     Ok(())
 }
 

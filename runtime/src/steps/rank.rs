@@ -2,16 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::rank::{self, Candidate, Ranked};
-use num_traits::AsPrimitive;
 
 use crate::{Call, Fault};
 
 /// Writes the position of the best element along an axis.
-pub fn best_positions<T: Ranked, I: Pod + Send>(call: &mut Call) -> Result<(), Fault>
-where
-    u32: AsPrimitive<I>,
-{
-    rank::best_positions::<T, I>(call.cpu, call.params(), call.input(0), call.output(0), u32::as_);
+pub fn best_positions<T: Ranked>(call: &mut Call) -> Result<(), Fault> {
+    rank::best_positions::<T>(call.cpu, call.params(), call.input(0), call.output(0));
     Ok(())
 }
 

@@ -1,13 +1,14 @@
 //! Sums and products of 8-bit values in vectors, with the results of the plain
 //! [formulas](super::quantized).
-
-use core::any::{Any, TypeId};
+//!
+//! Quick loops do nearly all the work, and leave what they are unsure of to one that follows each
+//! rounding.
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
 use super::quantized::{Difference, Product, Scaling, Sum};
 use crate::rescale::Multiplier;
-use crate::simd::{Portable, Simd, VectorMultiplier};
+use crate::simd::{Simd, VectorMultiplier, is_native, rescale_factors};
 use crate::{Cpu, dispatch};
 
 /// The scale of the coarser input of a sum, which a shift applies exactly.
@@ -31,26 +32,84 @@ pub struct Arithmetic {
     scaling: Scaling,
     operation: u32,
     is_signed: u32,
+    estimate: Estimate,
+}
+
+/// A sum in fixed point, `a * factors[0] + b * factors[1] + addend`, which is above the true one by
+/// less than `margin`. So its whole part is the result, unless its fraction is below that.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+struct Estimate {
+    factors: [i32; 2],
+    addend: i32,
+    fraction_bits: u32,
+    margin: i32,
+}
+
+impl Estimate {
+    /// For inputs around `middle`. The result is moved to the signed range.
+    fn new(scaling: &Scaling, signs: [f64; 2], middle: i32) -> Self {
+        let real = |scale: Multiplier| libm::ldexp(scale.multiplier.into(), scale.shift - 31);
+        let common = libm::ldexp(real(scaling.output), scaling.fraction_bits as i32);
+        let slopes = [0, 1].map(|input| signs[input] * real(scaling.inputs[input]) * common);
+        let reach = 255.0 * (slopes[0].abs() + slopes[1].abs()) + 132.0;
+        let fraction_bits = 30u32.saturating_sub((reach as u64).ilog2());
+        let one = f64::from(1 << fraction_bits);
+        let factors = slopes.map(|slope| libm::round(slope * one));
+        // The formula rounds each input to the common scale, and the sum before its last shift.
+        let last_rounding = libm::ldexp(0.5, -(scaling.output.right_shift() as i32));
+        let mut error = (2.0 * real(scaling.output) + last_rounding) * one + 2.0;
+        let mut addend = (0.5 + f64::from(scaling.finish.zero_point - middle)) * one;
+        for ((slope, factor), zero_point) in
+            slopes.into_iter().zip(factors).zip(scaling.zero_points)
+        {
+            error += 128.0 * (factor - slope * one).abs();
+            addend += slope * one * f64::from(middle - zero_point) - factor * f64::from(middle);
+        }
+        Self {
+            factors: factors.map(|factor| factor as i32),
+            addend: libm::round(addend + error) as i64 as i32,
+            fraction_bits,
+            margin: (2.0 * error + 1.0).min(one) as i32,
+        }
+    }
 }
 
 impl Arithmetic {
     /// The operation, unless the output's scale is so fine that a vector's lanes could overflow.
     pub fn new(operation: Operation, is_signed: bool, scaling: Scaling) -> Option<Self> {
         let bits = if operation == Operation::Product { 16 } else { 8 + scaling.fraction_bits };
-        (bits + scaling.output.left_shift() <= 30).then_some(Self {
+        let signs = [1.0, if operation == Operation::Difference { -1.0 } else { 1.0 }];
+        (bits + scaling.output.left_shift() <= 30).then(|| Self {
             scaling,
             operation: operation as u32,
             is_signed: is_signed.into(),
+            estimate: match operation {
+                Operation::Product => Estimate::zeroed(),
+                _ => Estimate::new(&scaling, signs, if is_signed { 0 } else { 128 }),
+            },
         })
     }
 
     /// Writes the result for each pair of `a` and `b`.
-    pub fn run(&self, cpu: Cpu, a: &[u8], b: &[u8], output: &mut [u8]) {
-        // A test of the token's type leaves no code for emulated vectors, which are large and slow.
-        dispatch!(cpu, |simd| match simd.type_id() == TypeId::of::<Portable>() {
-            true => self.run_plainly(a, b, output),
-            false => self.run_with(simd, [a, b], output),
-        });
+    pub fn run(&self, cpu: Cpu, mut a: &[u8], mut b: &[u8], mut output: &mut [u8]) {
+        while !output.is_empty() {
+            let done = dispatch!(cpu, |simd| match (is_native(simd), self.is_signed != 0) {
+                (false, _) => 0,
+                (true, true) => self.run_quickly::<_, true>(simd, [a, b], output),
+                (true, false) => self.run_quickly::<_, false>(simd, [a, b], output),
+            });
+            // Some scales meet ties all the time.
+            let end = output.len().min(done + if done == 0 { 1024 } else { 64 });
+            if done < end {
+                let (a, b, output) = (&a[done..end], &b[done..end], &mut output[done..end]);
+                dispatch!(cpu, |simd| match is_native(simd) {
+                    true => Exact::new(simd, self).run([a, b], output),
+                    false => self.run_plainly(a, b, output),
+                });
+            }
+            (a, b, output) = (&a[end..], &b[end..], &mut output[end..]);
+        }
     }
 
     fn run_plainly(&self, a: &[u8], b: &[u8], output: &mut [u8]) {
@@ -64,47 +123,125 @@ impl Arithmetic {
         }
     }
 
+    /// Writes whole vectors up to the first that it is unsure of, and gives the bytes written.
     #[inline(always)]
-    fn run_with<S: Simd>(&self, simd: S, inputs: [&[u8]; 2], output: &mut [u8]) {
-        match (self.is_signed != 0, self.operation == Operation::Product as u32) {
-            (true, true) => Vectors::<S, true, true>::new(simd, self).run(inputs, output),
-            (true, false) => Vectors::<S, true, false>::new(simd, self).run(inputs, output),
-            (false, true) => Vectors::<S, false, true>::new(simd, self).run(inputs, output),
-            (false, false) => Vectors::<S, false, false>::new(simd, self).run(inputs, output),
+    fn run_quickly<S: Simd, const IS_SIGNED: bool>(
+        &self,
+        simd: S,
+        [a, b]: [&[u8]; 2],
+        output: &mut [u8],
+    ) -> usize {
+        let (width, ending, mut done) = (4 * S::LANES, Ending::new(simd, self), 0);
+        let blocks =
+            output.chunks_exact_mut(width).zip(a.chunks_exact(width).zip(b.chunks_exact(width)));
+        let Scaling { zero_points, output: scale, finish, .. } = self.scaling;
+        let mut quarters = [simd.splat(0); 4];
+        if self.operation == Operation::Product as u32 {
+            let Some(factors) = rescale_factors(scale, 1 << 16, S::REGISTERS.rescales_floats)
+            else {
+                return 0;
+            };
+            let factors = [simd.splat(factors[0]), simd.splat(factors[1]), simd.splat(factors[2])];
+            let offset = (finish.zero_point + if IS_SIGNED { 128 } else { 0 }) as i16;
+            for (output, (a, b)) in blocks {
+                for (quarter, lanes) in quarters.iter_mut().enumerate() {
+                    let a = simd
+                        .sub(widen::<S, IS_SIGNED>(simd, a, quarter), simd.splat(zero_points[0]));
+                    let b = simd
+                        .sub(widen::<S, IS_SIGNED>(simd, b, quarter), simd.splat(zero_points[1]));
+                    *lanes = simd.rescale(simd.mul(a, b), factors, true);
+                }
+                let unsigned = simd.narrow_rescaled(quarters, Some(offset));
+                simd.store(ending.apply(simd.xor(unsigned, simd.splat(TOP_BITS))), output);
+                done += width;
+            }
+            return done;
         }
+        let Estimate { factors, addend, fraction_bits, margin } = self.estimate;
+        for (output, (a, b)) in blocks {
+            let mut least_fraction = simd.splat(i32::MAX);
+            for (quarter, lanes) in quarters.iter_mut().enumerate() {
+                let a = simd.mul(widen::<S, IS_SIGNED>(simd, a, quarter), simd.splat(factors[0]));
+                let b = simd.mul(widen::<S, IS_SIGNED>(simd, b, quarter), simd.splat(factors[1]));
+                let sum = simd.add(simd.add(a, simd.splat(addend)), b);
+                let fraction = simd.and(sum, simd.splat((1 << fraction_bits) - 1));
+                least_fraction = simd.min(least_fraction, fraction);
+                *lanes = simd.shift_right(sum, simd.splat(fraction_bits as i32));
+            }
+            let fractions: &[i32] = cast_slice(core::slice::from_ref(&least_fraction));
+            if fractions.iter().fold(false, |any, &fraction| any | (fraction < margin)) {
+                break;
+            }
+            simd.store(ending.apply(simd.narrow_to_i8(quarters)), output);
+            done += width;
+        }
+        done
     }
 }
 
-/// An [`Arithmetic`] with its numbers spread over vectors.
-struct Vectors<S: Simd, const IS_SIGNED: bool, const IS_PRODUCT: bool> {
-    simd: S,
-    zero_points: [S::Int; 2],
-    /// The shift of each input, and the multiplier that follows it unless the shift does it all.
-    scales: [(S::Int, Option<VectorMultiplier<S>>); 2],
-    is_difference: bool,
-    output: VectorMultiplier<S>,
-    /// The output's zero point in lanes and its bounds in bytes, all moved to the signed range.
-    finish: [S::Int; 3],
+/// Moves each byte of a lane between the signed and the unsigned range.
+const TOP_BITS: i32 = 0x8080_8080_u32 as i32;
+
+/// A quarter of a vector's worth of bytes, one in each lane.
+#[inline(always)]
+fn widen<S: Simd, const IS_SIGNED: bool>(simd: S, bytes: &[u8], quarter: usize) -> S::Int {
+    let bytes = &bytes[quarter * S::LANES..];
+    if IS_SIGNED { simd.load_i8(cast_slice(bytes)) } else { simd.load_u8(bytes) }
 }
 
-impl<S: Simd, const IS_SIGNED: bool, const IS_PRODUCT: bool> Vectors<S, IS_SIGNED, IS_PRODUCT> {
-    const TO_SIGNED: i32 = if IS_SIGNED { 0 } else { -128 };
+/// Clamps bytes that were moved to the signed range, and moves them back.
+struct Ending<S: Simd> {
+    simd: S,
+    bounds: [S::Int; 2],
+    flip: S::Int,
+}
+
+impl<S: Simd> Ending<S> {
+    #[inline(always)]
+    fn new(simd: S, arithmetic: &Arithmetic) -> Self {
+        let flip = if arithmetic.is_signed != 0 { 0 } else { TOP_BITS };
+        let in_bytes = |bound: i32| cast::<_, i32>([bound as u8; 4]) ^ flip;
+        let bounds = arithmetic.scaling.finish.bounds;
+        let bounds = [simd.splat(in_bytes(bounds.min)), simd.splat(in_bytes(bounds.max))];
+        Self { simd, bounds, flip: simd.splat(flip) }
+    }
 
     #[inline(always)]
-    fn new(simd: S, &Arithmetic { scaling, operation, .. }: &Arithmetic) -> Self {
-        let Scaling { zero_points, finish, .. } = scaling;
-        let in_bytes = |value: i32| cast([(value + Self::TO_SIGNED) as i8; 4]);
+    fn apply(&self, bytes: S::Int) -> S::Int {
+        let (simd, [min, max]) = (self.simd, self.bounds);
+        simd.xor(simd.min_i8(simd.max_i8(bytes, min), max), self.flip)
+    }
+}
+
+/// An [`Arithmetic`] with each of its roundings in vectors. Bytes are moved to the signed range.
+struct Exact<S: Simd> {
+    simd: S,
+    /// Those of the inputs, and that of the output.
+    zero_points: [S::Int; 3],
+    /// The shift of each input, and the multiplier that follows it unless the shift does it all.
+    scales: [(S::Int, Option<VectorMultiplier<S>>); 2],
+    operation: u32,
+    output: VectorMultiplier<S>,
+    ending: Ending<S>,
+}
+
+impl<S: Simd> Exact<S> {
+    #[inline(always)]
+    fn new(simd: S, arithmetic: &Arithmetic) -> Self {
+        let Arithmetic { ref scaling, operation, is_signed, .. } = *arithmetic;
+        let (middle, [a, b]) = (if is_signed != 0 { 0 } else { 128 }, scaling.zero_points);
+        let output = scaling.finish.zero_point;
         Self {
             simd,
-            zero_points: [simd.splat(zero_points[0]), simd.splat(zero_points[1])],
-            scales: [Self::scale(simd, &scaling, 0), Self::scale(simd, &scaling, 1)],
-            is_difference: operation == Operation::Difference as u32,
-            output: VectorMultiplier::new(simd, scaling.output),
-            finish: [
-                simd.splat(finish.zero_point + Self::TO_SIGNED),
-                simd.splat(in_bytes(finish.bounds.min)),
-                simd.splat(in_bytes(finish.bounds.max)),
+            zero_points: [
+                simd.splat(a - middle),
+                simd.splat(b - middle),
+                simd.splat(output - middle),
             ],
+            scales: [Self::scale(simd, scaling, 0), Self::scale(simd, scaling, 1)],
+            operation,
+            output: VectorMultiplier::new(simd, scaling.output),
+            ending: Ending::new(simd, arithmetic),
         }
     }
 
@@ -118,48 +255,31 @@ impl<S: Simd, const IS_SIGNED: bool, const IS_PRODUCT: bool> Vectors<S, IS_SIGNE
 
     #[inline(always)]
     fn run(&self, [a, b]: [&[u8]; 2], output: &mut [u8]) {
-        let width = 4 * S::LANES;
-        let mut outputs = output.chunks_exact_mut(width);
-        let (mut a, mut b) = (a.chunks_exact(width), b.chunks_exact(width));
-        for ((output, a), b) in outputs.by_ref().zip(a.by_ref()).zip(b.by_ref()) {
-            self.simd.store(self.bytes(a, b), output);
+        let (simd, width) = (self.simd, 4 * S::LANES);
+        for (output, (a, b)) in output.chunks_mut(width).zip(a.chunks(width).zip(b.chunks(width))) {
+            let a = simd.xor(simd.load(a), self.ending.flip);
+            let b = simd.xor(simd.load(b), self.ending.flip);
+            let mut quarters = [simd.splat(0); 4];
+            for (quarter, lanes) in quarters.iter_mut().enumerate() {
+                let (a, b) = (self.operand(0, &a, quarter), self.operand(1, &b, quarter));
+                let result = match self.operation {
+                    sum if sum == Operation::Sum as u32 => simd.add(a, b),
+                    product if product == Operation::Product as u32 => simd.mul(a, b),
+                    _ => simd.sub(a, b),
+                };
+                *lanes = simd.add(self.output.apply(result), self.zero_points[2]);
+            }
+            simd.store(self.ending.apply(simd.narrow_to_i8(quarters)), output);
         }
-        if !a.remainder().is_empty() {
-            let (a, b) = (self.simd.load(a.remainder()), self.simd.load(b.remainder()));
-            let results = self.bytes(bytemuck::bytes_of(&a), bytemuck::bytes_of(&b));
-            self.simd.store(results, outputs.into_remainder());
-        }
-    }
-
-    /// The results for a vector's worth of bytes.
-    #[inline(always)]
-    fn bytes(&self, a: &[u8], b: &[u8]) -> S::Int {
-        let (simd, [_, min, max]) = (self.simd, self.finish);
-        let quarters =
-            [self.lanes(a, b, 0), self.lanes(a, b, 1), self.lanes(a, b, 2), self.lanes(a, b, 3)];
-        let signed = simd.min_i8(simd.max_i8(simd.narrow_to_i8(quarters), min), max);
-        if IS_SIGNED { signed } else { simd.xor(signed, simd.splat(cast([0x80u8; 4]))) }
     }
 
     #[inline(always)]
-    fn lanes(&self, a: &[u8], b: &[u8], quarter: usize) -> S::Int {
-        let (simd, start) = (self.simd, quarter * S::LANES);
-        let (a, b) = (self.operand(0, &a[start..]), self.operand(1, &b[start..]));
-        let result = match (IS_PRODUCT, self.is_difference) {
-            (true, _) => simd.mul(a, b),
-            (false, true) => simd.sub(a, b),
-            (false, false) => simd.add(a, b),
-        };
-        simd.add(self.output.apply(result), self.finish[0])
-    }
-
-    #[inline(always)]
-    fn operand(&self, input: usize, bytes: &[u8]) -> S::Int {
+    fn operand(&self, input: usize, bytes: &S::Int, quarter: usize) -> S::Int {
         let simd = self.simd;
-        let values = if IS_SIGNED { simd.load_i8(cast_slice(bytes)) } else { simd.load_u8(bytes) };
+        let values = widen::<S, true>(simd, bytemuck::bytes_of(bytes), quarter);
         let values = simd.sub(values, self.zero_points[input]);
         match &self.scales[input] {
-            _ if IS_PRODUCT => values,
+            _ if self.operation == Operation::Product as u32 => values,
             (shift, None) => simd.shift_left(values, *shift),
             (shift, Some(scale)) => scale.apply(simd.shift_left(values, *shift)),
         }
@@ -171,9 +291,9 @@ mod tests {
     use std::{vec, vec::Vec};
 
     use super::*;
+    use crate::InstructionSet;
     use crate::activation::Bounds;
     use crate::elementwise::quantized::Finish;
-    use crate::{InstructionSet, simd::Array};
 
     /// Numbers of every size, some of them powers of two, at which roundings meet ties.
     fn scaling(random: &mut fastrand::Rng, operation: Operation, is_signed: bool) -> Scaling {
@@ -214,8 +334,6 @@ mod tests {
 
             let arithmetic = Arithmetic::new(operation, is_signed, scaling).unwrap();
             let mut output = vec![0; length];
-            arithmetic.run_with(Array::<16>, [&a, &b], &mut output);
-            assert!(output == wanted, "16 lanes, seed {seed}");
             for cpu in InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
                 output.fill(0);
                 arithmetic.run(cpu, &a, &b, &mut output);

@@ -2,5 +2,7 @@
 
 pub mod broadcast;
 pub mod bytes;
+pub mod formula;
 pub mod quantized;
 pub mod table;
+pub mod tiles;

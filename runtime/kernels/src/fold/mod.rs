@@ -5,8 +5,9 @@ pub mod rules;
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 pub use self::rules::*;
+use crate::simd::is_native;
 use crate::window::Axis;
-use crate::{Cpu, InstructionSet};
+use crate::{Cpu, dispatch};
 
 /// The most neighbours that the plain kernel adds in order, which keeps float sums accurate.
 const MOST_IN_ORDER: usize = 128;
@@ -81,17 +82,15 @@ impl Pass {
 
 /// Folds each window of `input` into an element of `output`.
 pub fn fold<F: Fold>(cpu: Cpu, pass: &Pass, input: &[F::Input], output: &mut [F::Total]) {
-    let work: Work = match F::IS_TUNED && cpu.instruction_set() != InstructionSet::Reference {
-        true => |cpu, run, input, totals| {
-            let (input, totals) = (&cast_slice(input)[run.start..], cast_slice_mut(totals));
-            cpu.vectorized(
-                #[inline(always)]
-                || run.tuned::<F>(input, totals),
-            );
-        },
-        false => |_, run, input, totals| {
-            run.plainly::<F>(&cast_slice(input)[run.start..], cast_slice_mut(totals));
-        },
+    let work: Work = |cpu, run, input, totals| {
+        let (input, totals) = (&cast_slice(input)[run.start..], cast_slice_mut(totals));
+        if !F::IS_TUNED {
+            return run.plainly::<F>(input, totals);
+        }
+        dispatch!(cpu, |simd| match is_native(simd) {
+            true => run.tuned::<F>(input, totals),
+            false => run.plainly::<F>(input, totals),
+        });
     };
     pass.split(cpu, cast_slice(input), cast_slice_mut(output), size_of::<F::Total>(), work);
 }
@@ -119,6 +118,7 @@ impl Run {
     }
 
     /// The specification.
+    #[inline(never)]
     fn plainly<F: Fold>(&self, input: &[F::Input], totals: &mut [F::Total]) {
         for (window, totals) in totals.chunks_mut(self.width).enumerate() {
             totals.fill(self.seed::<F>());
@@ -130,7 +130,7 @@ impl Run {
                 continue;
             }
             for tap in 0..self.taps {
-                accumulate::<F>(totals, &input[window * self.stride + tap * self.step..]);
+                accumulate_slowly::<F>(totals, &input[window * self.stride + tap * self.step..]);
             }
         }
     }
@@ -150,7 +150,30 @@ impl Run {
             32.. => self.in_blocks::<F, 1, 32>(input, totals),
             16.. => self.in_blocks::<F, 1, 16>(input, totals),
             8.. => self.in_blocks::<F, 1, 8>(input, totals),
-            _ => self.in_blocks::<F, 1, 1>(input, totals),
+            _ => self.narrowly::<F>(input, totals),
+        }
+    }
+
+    /// Works in blocks that reach past the row. Later windows overwrite what they store there.
+    #[inline(always)]
+    fn narrowly<F: Fold>(&self, input: &[F::Input], totals: &mut [F::Total]) {
+        for window in 0..self.count {
+            let (mut block, mut tap) = ([self.seed::<F>(); 8], 0);
+            let values = |tap: usize| &input[window * self.stride + tap * self.step..];
+            while tap < self.taps
+                && let Some(values) = values(tap).first_chunk::<8>()
+            {
+                accumulate::<F>(&mut block, values);
+                tap += 1;
+            }
+            let totals = &mut totals[window * self.width..];
+            match totals.first_chunk_mut() {
+                Some(whole) => *whole = block,
+                None => totals.copy_from_slice(&core::hint::black_box(block)[..totals.len()]),
+            }
+            for tap in tap..self.taps {
+                accumulate_slowly::<F>(&mut totals[..self.width], values(tap));
+            }
         }
     }
 
@@ -183,6 +206,11 @@ pub fn accumulate<F: Fold>(totals: &mut [F::Total], values: &[F::Input]) {
     for (total, &value) in totals.iter_mut().zip(values) {
         *total = F::merge(*total, F::lift(value));
     }
+}
+
+#[inline(never)]
+fn accumulate_slowly<F: Fold>(totals: &mut [F::Total], values: &[F::Input]) {
+    accumulate::<F>(totals, values);
 }
 
 /// Folds neighbouring values, in vector lanes.
@@ -229,6 +257,7 @@ mod tests {
     use std::{vec, vec::Vec};
 
     use super::*;
+    use crate::InstructionSet;
     use crate::pool::ThreadPool;
     use crate::window::Padding;
 

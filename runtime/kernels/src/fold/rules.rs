@@ -26,6 +26,11 @@ pub trait Fold: 'static {
     fn merge(total: Self::Total, other: Self::Total) -> Self::Total;
 }
 
+/// Whether `T` is `f32`.
+const fn is_single<T: Number>() -> bool {
+    !T::IS_INTEGER && size_of::<T>() == 4
+}
+
 /// Whether `T` is `f32`, or an 8-bit integer.
 const fn is_common<T: Number>() -> bool {
     matches!((T::IS_INTEGER, size_of::<T>()), (false, 4) | (true, 1))
@@ -82,11 +87,11 @@ macro_rules! folds {
 
 folds! {
     /// The sum of squares.
-    SumOfSquares<Number> { const IDENTITY: T = T::ZERO; }
+    SumOfSquares<Number> { const IDENTITY: T = T::ZERO; const IS_TUNED: bool = is_single::<T>(); }
     |value| value.times(value), |total, other| total.plus(other);
 
     /// The product.
-    Product<Number> { const IDENTITY: T = T::ONE; }
+    Product<Number> { const IDENTITY: T = T::ONE; const IS_TUNED: bool = is_single::<T>(); }
     |value| value, |total, other| total.times(other);
 
     /// The largest element that is not NaN.
@@ -101,7 +106,7 @@ folds! {
     Min<Real> {
         const IDENTITY: T = T::GREATEST;
         const FINITE_IDENTITY: T = T::GREATEST_FINITE;
-        const IS_TUNED: bool = is_common::<T>();
+        const IS_TUNED: bool = is_single::<T>();
     }
     |value| value, |total, other| if other < total { other } else { total };
 
@@ -117,7 +122,7 @@ folds! {
     MinOrNan<Real> {
         const IDENTITY: T = T::GREATEST;
         const FINITE_IDENTITY: T = T::GREATEST_FINITE;
-        const IS_TUNED: bool = is_common::<T>();
+        const IS_TUNED: bool = is_single::<T>();
     }
     |value| value, |total, other| if (other < total) | is_nan(other) { other } else { total };
 

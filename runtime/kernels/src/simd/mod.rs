@@ -403,6 +403,12 @@ pub(crate) fn prefetch(_address: *const u8) {
     }
 }
 
+/// Whether a token's vectors are registers. Testing this leaves no code for emulated ones.
+#[inline(always)]
+pub(crate) fn is_native<S: Simd>(_: S) -> bool {
+    core::any::TypeId::of::<S>() != core::any::TypeId::of::<Portable>()
+}
+
 /// The front of `values` as a `V`, filled up with zeros.
 #[inline(always)]
 fn read<V: Pod, T: Pod>(values: &[T]) -> V {

@@ -4,10 +4,12 @@ pub mod quantized;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::fold::{Max, Sum, fold_slice};
+use crate::fold::{Max, fold_slice};
+use crate::math::{self, Floats, Lanes};
 use crate::number::{Convert, Real};
+use crate::rows::{LANE_NUMBERS, Rows};
 use crate::simd::Simd;
-use crate::{Cpu, InstructionSet, dispatch, math};
+use crate::{Cpu, InstructionSet, dispatch};
 
 /// A softmax of floats.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -20,9 +22,6 @@ pub struct Softmax {
     /// 1 to give the logarithm of the result.
     pub is_logarithmic: u32,
 }
-
-/// Short rows are worked on in tiles of about this many elements, so that they fill vectors.
-const TILE: usize = 1024;
 
 impl Softmax {
     /// The specification, for any float.
@@ -48,74 +47,62 @@ impl Softmax {
             return self.plainly(input, output);
         }
         let length = self.length as usize;
-        let tile = TILE.div_ceil(length) * length;
         cpu.split(output, length, length.saturating_mul(4), |first, output| {
-            for (input, output) in input[first * length..].chunks(tile).zip(output.chunks_mut(tile))
-            {
-                dispatch!(cpu, |simd| self.run_tile(simd, input, output));
-            }
+            dispatch!(cpu, |simd| self.run_rows(simd, &input[first * length..], output));
         });
     }
 
     #[inline(always)]
-    fn run_tile<S: Simd>(&self, simd: S, input: &[f32], output: &mut [f32]) {
-        let Self { beta, is_logarithmic, .. } = *self;
+    fn run_rows<S: Simd>(&self, simd: S, mut input: &[f32], mut output: &mut [f32]) {
         let length = self.length as usize;
-        for (row, output) in input.chunks(length).zip(output.chunks_mut(length)) {
-            write_exponents(row, beta, 0.0, output);
-        }
-        let mut blocks = output.chunks_exact_mut(4 * S::LANES);
-        for values in &mut blocks {
-            exp_of_negatives::<S, 4>(simd, values);
-        }
-        for values in blocks.into_remainder().chunks_mut(S::LANES) {
-            exp_of_negatives::<S, 1>(simd, values);
-        }
-        for (row, output) in input.chunks(length).zip(output.chunks_mut(length)) {
-            let sum = fold_slice::<Sum<f32>>(output);
-            if is_logarithmic == 1 {
-                write_exponents(row, beta, math::log(sum), output);
+        let (rows, beta) =
+            (Rows::new(simd, length), Floats::from_bits(simd, simd.splat(0)).splat(self.beta));
+        let (mut left, mut tails) = (output.len() / length, [beta; LANE_NUMBERS.len()]);
+        while left > 0 {
+            let count = left.min(rows.together());
+            let maxima = rows.maxima(count, input);
+            let sums = rows.sums(
+                count,
+                #[inline(always)]
+                |spot| {
+                    let exponents =
+                        (Floats::load(simd, spot.of(input)) - maxima.lane(spot.row)) * beta;
+                    let powers = math::exp_of_negative(exponents);
+                    // A tail overlaps other results, which must be scaled only once.
+                    match spot.is_tail {
+                        true => tails[spot.row] = powers,
+                        false => powers.store(spot.of_mut(output)),
+                    }
+                    powers
+                },
+            );
+            if self.is_logarithmic == 1 {
+                let logs = sums.map(math::log);
+                rows.for_each(
+                    count,
+                    #[inline(always)]
+                    |spot| {
+                        let lowered = Floats::load(simd, spot.of(input)) - maxima.lane(spot.row);
+                        (lowered * beta - logs.lane(spot.row)).store(spot.of_mut(output));
+                    },
+                );
             } else {
-                let scale = 1.0 / sum;
-                output.iter_mut().for_each(|value| *value *= scale);
+                let scales = sums.splat(1.0) / sums;
+                rows.for_each(
+                    count,
+                    #[inline(always)]
+                    |spot| {
+                        let powers = match spot.is_tail {
+                            true => tails[spot.row],
+                            false => Floats::load(simd, spot.of(output)),
+                        };
+                        (powers * scales.lane(spot.row)).store(spot.of_mut(output));
+                    },
+                );
             }
+            (input, output) = (&input[count * length..], &mut output[count * length..]);
+            left -= count;
         }
-    }
-}
-
-#[inline(always)]
-fn write_exponents(row: &[f32], beta: f32, offset: f32, output: &mut [f32]) {
-    let max = fold_slice::<Max<f32>>(row);
-    for (output, value) in output.iter_mut().zip(row) {
-        *output = (value - max) * beta - offset;
-    }
-}
-
-/// Replaces `N` vectors of `x`, which is not positive, by `e^x`. This takes half the operations of
-/// [`math::exp`]: it may fuse them, it cannot overflow, and it gives 0 from about 1e-38 down. The
-/// vectors advance together, since each step waits for the one before.
-#[inline(always)]
-fn exp_of_negatives<S: Simd, const N: usize>(simd: S, values: &mut [f32]) {
-    // Adding this rounds to an integer, and leaves it in the low bits as a float's biased exponent.
-    let place = simd.splat_f32(((3 << 22) + 127) as f32);
-    let [mut placed, mut rests, mut series] = [[simd.splat_f32(1.0 / 720.0); N]; 3];
-    for i in 0..N {
-        rests[i] = simd.max_f32(simd.splat_f32(-88.0), simd.load_f32(&values[i * S::LANES..]));
-        placed[i] = simd.mul_add_f32(rests[i], simd.splat_f32(core::f32::consts::LOG2_E), place);
-    }
-    for part in math::LN_2 {
-        for (rest, &placed) in rests.iter_mut().zip(&placed) {
-            *rest = simd.mul_add_f32(simd.sub_f32(placed, place), simd.splat_f32(-part), *rest);
-        }
-    }
-    for factorial in [120.0, 24.0, 6.0, 2.0, 1.0, 1.0] {
-        for (series, &rest) in series.iter_mut().zip(&rests) {
-            *series = simd.mul_add_f32(*series, rest, simd.splat_f32(1.0 / factorial));
-        }
-    }
-    for i in 0..N {
-        let power = simd.with_bits(simd.shift_left(simd.to_bits(placed[i]), simd.splat(23)));
-        simd.store_f32(simd.mul_f32(series[i], power), &mut values[i * S::LANES..]);
     }
 }
 

@@ -8,7 +8,9 @@ use smallvec::SmallVec;
 
 use super::cast::{emit_cast, wider};
 use super::functions::{FastPow, Pow};
-use super::{Destination, emit, gates, quantized_binary, quantized_unary, table, tuning};
+use super::{
+    Destination, emit, formula, patterns, quantized_binary, quantized_unary, table, tuning,
+};
 use crate::ElementType::{Complex64, Complex128};
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
 use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
@@ -130,6 +132,9 @@ impl Op for Binary {
     }
 
     fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        if patterns::fuse(node)? {
+            return Ok(());
+        }
         tuning::find_swish(self, node)?;
         table::tabulate(node)
     }
@@ -138,7 +143,7 @@ impl Op for Binary {
         if self.is::<Pow>() {
             tuning::swap_in(Self { function: &FastPow, ..*self }, node)
         } else {
-            gates::fuse_or_keep(node)
+            formula::fuse_or_keep(node)
         }
     }
 }

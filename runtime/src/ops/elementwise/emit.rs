@@ -1,14 +1,13 @@
 //! Plans the broadcasting and the output of an element-wise step.
 
-use bytemuck::Pod;
-use flexlite_kernels::elementwise::broadcast::{Axis, MAX_OPERANDS};
+use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::elementwise::broadcast::{Layout, MAX_OPERANDS};
+use flexlite_kernels::elementwise::tiles::{Axis, Tiling, Walk};
 use smallvec::SmallVec;
 
+use crate::ops::view::View;
 use crate::shape::{self, Shape};
 use crate::{ElementType, Kernel, Operand, Planner, Result, Storage};
-
-/// Working in place costs a little time, which for less than this saves no memory worth having.
-const MIN_BYTES_IN_PLACE: usize = 256;
 
 /// Where a step puts its results, and their type.
 #[derive(Clone, Copy)]
@@ -27,63 +26,106 @@ pub fn emit<'g, P: Pod>(
     operands: &[&Operand<'g>],
     destination: Destination,
 ) -> Result<Operand<'g>> {
-    let (inputs, output) = place(node, operands, destination)?;
-    node.emit(kernel, params, &inputs, &[output.storage])?;
+    let (inputs, scratch, output) = place(node, operands, destination)?;
+    node.emit(kernel, params, &inputs, &[output.storage, scratch])?;
     Ok(output)
 }
 
-/// The step's inputs and its output.
+/// The step's inputs, its scratch and its output.
 fn place<'g>(
     node: &mut Planner<'_, 'g>,
     operands: &[&Operand<'g>],
     destination: Destination,
-) -> Result<([Storage; MAX_OPERANDS + 1], Operand<'g>)> {
+) -> Result<([Storage; MAX_OPERANDS + 1], Storage, Operand<'g>)> {
     let shape = (operands.iter())
         .try_fold(Shape::new(), |shape, operand| shape::broadcast(&shape, &operand.shape))?;
-    let count = shape::element_count(&shape)?;
-    let mut inputs = [Storage::NONE; MAX_OPERANDS + 1];
+    let output = destination.declare(node, &shape, operands)?;
+    let (count, mut inputs) = (output.count(), [Storage::NONE; MAX_OPERANDS + 1]);
     inputs.iter_mut().zip(operands).for_each(|(input, operand)| *input = operand.storage);
-    if operands.iter().any(|operand| operand.count() != count) {
-        inputs[MAX_OPERANDS] = node.data(&axes(&shape, operands.iter().map(|it| &it.shape[..])));
+    let is_direct =
+        |operand: &&Operand| operand.count() == count && operand.storage != output.storage;
+    if count == 0 || operands.iter().all(is_direct) {
+        return Ok((inputs, Storage::NONE, output));
     }
-    let element = match destination {
-        Destination::Temporary(element) => return Ok((inputs, node.temporary(element, &shape)?)),
-        Destination::Output(element) => element,
-    };
-    for (position, operand) in operands.iter().enumerate() {
-        let is_alike = operand.count() == count && operand.element.size() == element.size();
-        if is_alike
-            && count >= MIN_BYTES_IN_PLACE / element.size().max(1)
-            && let Some(output) = node.output_in_place(0, element, &shape, operand)?
-        {
-            inputs[position] = Storage::NONE;
-            return Ok((inputs, output));
-        }
+    let mut walks = [Walk::zeroed(); MAX_OPERANDS];
+    for (index, operand) in operands.iter().enumerate() {
+        (inputs[index], walks[index]) = walk(node, operand, None, &shape)?;
     }
-    Ok((inputs, node.output(0, element, &shape)?))
+    inputs.iter_mut().filter(|input| **input == output.storage).for_each(|it| *it = Storage::NONE);
+    let size = operands.iter().map(|operand| operand.element.size()).fold(1, usize::max);
+    // A few tiles must fit in the first cache, or in a microcontroller's arena.
+    let bytes = if node.target().instruction_set.has_vectors() { 4096 } else { 256 };
+    let tiling = Tiling::new(&mut walks[..operands.len()], count, bytes / size, size);
+    inputs[MAX_OPERANDS] = node.data(&[Layout { tiling, walks }]);
+    let scratch = node.scratch(tiling.scratch_bytes(operands.len(), count, node.target().threads));
+    Ok((inputs, scratch, output))
 }
 
-/// The fewest axes that walk operands of these shapes across the shape that they broadcast to.
-pub(super) fn axes<'a>(
-    shape: &[usize],
-    operands: impl Iterator<Item = &'a [usize]> + Clone,
-) -> SmallVec<[Axis; 6]> {
-    let (mut axes, mut counts) = (SmallVec::<[Axis; 6]>::new(), [1; MAX_OPERANDS]);
-    for (depth, &size) in shape.iter().rev().enumerate().filter(|&(_, &size)| size > 1) {
-        let mut axis = Axis { size: size as u32, strides: [0; MAX_OPERANDS] };
-        for (index, operand) in operands.clone().enumerate() {
-            if operand.iter().nth_back(depth) == Some(&size) {
-                axis.strides[index] = counts[index];
-                counts[index] *= axis.size;
+impl Destination {
+    /// The results of a step, in the place of one of its operands if they can be.
+    pub(super) fn declare<'g>(
+        self,
+        node: &mut Planner<'_, 'g>,
+        shape: &[usize],
+        operands: &[&Operand<'g>],
+    ) -> Result<Operand<'g>> {
+        let element = match self {
+            Self::Temporary(element) => return node.temporary(element, shape),
+            Self::Output(element) => element,
+        };
+        let count = shape::element_count(shape)?;
+        // Working in place costs a copy and scratch, so fewer bytes save no memory worth having.
+        let least = if node.target().instruction_set.has_vectors() { 8192 } else { 1024 };
+        for operand in operands {
+            let is_alike = operand.count() == count && operand.element.size() == element.size();
+            if is_alike
+                && count >= least / element.size().max(1)
+                && let Some(output) = node.output_in_place(0, element, shape, operand)?
+            {
+                return Ok(output);
             }
         }
+        node.output(0, element, shape)
+    }
+}
+
+/// Successive positions along one axis of an operand.
+#[derive(Clone, Copy)]
+pub(super) struct Span {
+    pub axis: usize,
+    pub start: usize,
+    pub length: usize,
+}
+
+/// How an operand, or a span of it, lies across a shape with elements, and where it is to be read.
+pub(super) fn walk(
+    node: &mut Planner,
+    operand: &Operand,
+    span: Option<Span>,
+    shape: &[usize],
+) -> Result<(Storage, Walk)> {
+    let (mut view, strides, mut first) = (View::of(operand), shape::strides(&operand.shape), 0);
+    if let Some(Span { axis, start, length }) = span {
+        (view, first) = (view.narrow(axis, start, length), start * strides[axis]);
+    }
+    if let Some(walk) = Walk::new(first, &axes(shape, view.shape(), &strides)) {
+        return Ok((operand.storage, walk));
+    }
+    let whole = node.temporary(operand.element, shape)?;
+    view.copy_to(node, &View::of(&whole))?;
+    walk(node, &whole, None, shape)
+}
+
+/// The fewest axes, innermost first, that walk an operand across a shape that it broadcasts to.
+pub(super) fn axes(shape: &[usize], own: &[usize], strides: &[usize]) -> SmallVec<[Axis; 6]> {
+    let (mut axes, mut own) = (SmallVec::<[Axis; 6]>::new(), own.iter().zip(strides).rev());
+    for &size in shape.iter().rev() {
+        let stride = own.next().filter(|own| *own.0 == size).map_or(0, |own| *own.1 as u32);
         match axes.last_mut() {
-            Some(inner) if inner.strides.map(|stride| stride * inner.size) == axis.strides => {
-                inner.size *= axis.size;
-            }
-            _ => axes.push(axis),
+            _ if size <= 1 => {}
+            Some(inner) if inner.stride * inner.size == stride => inner.size *= size as u32,
+            _ => axes.push(Axis { size: size as u32, stride }),
         }
     }
-    axes.reverse();
     axes
 }

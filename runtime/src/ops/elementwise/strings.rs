@@ -1,6 +1,6 @@
 //! Comparing strings.
 
-use flexlite_kernels::elementwise::broadcast::offsets;
+use flexlite_kernels::elementwise::tiles::offset;
 
 use super::emit::axes;
 use crate::shape::{self, Shape};
@@ -13,10 +13,9 @@ pub fn string_pairs<'a>(
 ) -> Result<(Shape, impl Iterator<Item = [&'a [u8]; 2]> + Clone)> {
     let (shape, strings) = (shape::broadcast(a.shape(), b.shape())?, [a.strings()?, b.strings()?]);
     let count = shape::element_count(&shape)?;
-    let axes = axes(&shape, [a.shape(), b.shape()].into_iter());
-    let pairs = (0..count).map(move |position| {
-        let offsets = offsets(&axes, position);
-        [0, 1].map(|side| strings[side].get(offsets[side]).unwrap_or_default())
+    let axes = [a, b].map(|side| axes(&shape, side.shape(), &shape::strides(side.shape())));
+    let pairs = (0..count as u32).map(move |position| {
+        [0, 1].map(|side| strings[side].get(offset(&axes[side], position)).unwrap_or_default())
     });
     Ok((shape, pairs))
 }

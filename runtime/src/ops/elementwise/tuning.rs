@@ -6,7 +6,7 @@ use flexlite_kernels::activation::Activation;
 
 use super::functions::*;
 use super::table::is_elementwise;
-use super::{Binary, Bucketize, Cast, FakeQuantize, Quantize, Unary, gates};
+use super::{Binary, Bucketize, Cast, FakeQuantize, Quantize, Unary, formula};
 use crate::steps::elementwise::Function;
 use crate::{ElementType, Form, Node, Result, Rewriter, TensorId};
 
@@ -46,7 +46,10 @@ pub fn approximate(form: &Unary, node: &mut Rewriter) -> Result<()> {
         (form.is::<Swish>(), &FastSwish),
         (form.is::<Tanh>(), &FastTanh),
     ];
-    rows.into_iter().find(|row| row.0).map_or(Ok(()), |(_, fast)| swap_in(Unary::new(fast), node))
+    match rows.into_iter().find(|row| row.0) {
+        Some((_, fast)) => swap_in(Unary::new(fast), node),
+        None => formula::fuse_or_keep(node),
+    }
 }
 
 /// Replaces a node of float32 by an approximation, unless its last bit could change an answer.
@@ -54,7 +57,7 @@ pub fn swap_in(approximation: impl Into<Form>, node: &mut Rewriter) -> Result<()
     if node.input_info(0)?.element != ElementType::F32 || reaches_a_threshold(node) {
         return Ok(());
     }
-    gates::fuse_or_lower(approximation, node)
+    formula::fuse_or_lower(approximation, node)
 }
 
 /// Whether the node's results reach a threshold through element-wise ops and movement alone.

@@ -1,11 +1,11 @@
 //! Steps in which each result depends on one element of each operand.
 //!
-//! Their first three inputs are the operands, and the fourth lists the axes to broadcast along.
+//! Their first three inputs are the operands, and the fourth is their layout if they need one.
+//! The second output is then scratch.
 
 pub mod convert;
 mod declare;
 pub mod functions;
-pub mod gates;
 pub mod quantized;
 
 use core::{any::Any, array};
@@ -13,6 +13,7 @@ use core::{any::Any, array};
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use flexlite_kernels::activation::Activation;
 use flexlite_kernels::elementwise::broadcast::{Broadcast, MAX_OPERANDS, Run};
+use flexlite_kernels::elementwise::formula::Program;
 use flexlite_kernels::number::{Convert, Real};
 
 use crate::{Bool, Call, Element, ElementType, Fault, Kernel};
@@ -97,6 +98,13 @@ fn apply_to_run<F: Formula<T, N>, T: Element, const N: usize>(
     }
 }
 
+/// Evaluates the [`Program`] in the parameters, whose terms are the inputs.
+pub fn formula(call: &mut Call) -> Result<(), Fault> {
+    let terms = array::from_fn(|index| call.input(index));
+    call.params::<Program>().run(call.cpu, &terms, call.output(0), call.output(1));
+    Ok(())
+}
+
 /// Takes each element from the second operand where the first is true, and else from the third.
 pub fn select<T: Pod>(call: &mut Call) -> Result<(), Fault> {
     let size = size_of::<T>();
@@ -136,9 +144,9 @@ pub fn each(
     output_size: usize,
     run: Loop,
 ) -> Result<(), Fault> {
-    let (output, call) = (call.output(0), &*call);
+    let (output, scratch, call) = (call.output(0), call.output(1), &*call);
     let run = |operands: [&[u8]; _], output: &mut [u8]| run(call, &operands, output);
-    operands(call, sizes.map(usize::from), output_size).run(call.cpu, 2, output, &run);
+    operands(call, sizes.map(usize::from), output_size).run(call.cpu, 2, output, scratch, &run);
     Ok(())
 }
 
@@ -151,7 +159,7 @@ pub fn broadcast(
     cost: usize,
     run: &Run,
 ) -> Result<(), Fault> {
-    operands(call, sizes, output_size).run(call.cpu, cost, call.output(0), run);
+    operands(call, sizes, output_size).run(call.cpu, cost, call.output(0), call.output(1), run);
     Ok(())
 }
 
@@ -161,8 +169,9 @@ fn operands<'a>(
     sizes: [usize; MAX_OPERANDS],
     output_size: usize,
 ) -> Broadcast<'a> {
-    let (axes, operands) = (call.input(MAX_OPERANDS), array::from_fn(|index| call.input(index)));
-    Broadcast { axes, operands, sizes, output_size }
+    let (layout, operands) =
+        (call.input(MAX_OPERANDS).first(), array::from_fn(|index| call.input(index)));
+    Broadcast { layout, operands, sizes, output_size }
 }
 
 /// Runs a step that makes each result from the element of its one operand.
