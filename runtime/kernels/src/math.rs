@@ -3,6 +3,7 @@
 //! that take [`Lanes`] are faster still on [`Floats`], whose last bits depend on the instruction set.
 
 mod circular;
+mod half;
 mod lanes;
 mod power;
 
@@ -10,7 +11,8 @@ use core::f32::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI, LOG2_E};
 
 use num_traits::Float;
 
-pub use self::circular::{atan, cos, sin, tan};
+pub use self::circular::{atan, atan2, cos, sin, tan};
+pub use self::half::{from_half, to_half};
 pub use self::lanes::{Floats, Lanes};
 pub use self::power::pow;
 use crate::Cpu;
@@ -267,6 +269,16 @@ mod tests {
                     "{a:e}^{b:e} is {found:e}, not {wanted:e}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn angles_are_within_a_few_last_places() {
+        let special = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 1.0, -2.7, 3e-20];
+        for (y, x) in samples().step_by(31).chain(special).flat_map(|y| special.map(|x| (y, x))) {
+            let (found, wanted) = (atan2(y, x), f64::from(y).atan2(x.into()) as f32);
+            let is_close = found.to_bits().abs_diff(wanted.to_bits()) <= 4;
+            assert!(is_close || found.is_nan() && wanted.is_nan(), "{y:e}, {x:e}: {found:e}");
         }
     }
 

@@ -50,6 +50,15 @@ pub fn atan(x: f32) -> f32 {
     (start + (rest + rest * rest * rest * polynomial(rest * rest, series))).copysign(x)
 }
 
+/// The angle of the point `(x, y)`.
+#[inline(always)]
+pub fn atan2(y: f32, x: f32) -> f32 {
+    // Two zeros or two infinities have no quotient.
+    let even = if y == 0.0 { 0.0 } else { 1.0 };
+    let acute = atan(if y.abs() == x.abs() { even } else { y.abs() / x.abs() });
+    (if x.is_sign_negative() { 2.0 * FRAC_PI_2 - acute } else { acute }).copysign(y)
+}
+
 /// An angle of any size, as at most half a turn either way.
 #[inline(always)]
 fn turns(radians: f32) -> f64 {

@@ -7,7 +7,7 @@ use flexlite_kernels::number::Convert;
 use smallvec::SmallVec;
 
 use super::cast::{emit_cast, wider};
-use super::functions::{FastPow, Pow};
+use super::functions::{Atan2, FastAtan2, FastPow, Pow};
 use super::{
     Destination, emit, formula, patterns, quantized_binary, quantized_unary, table, tuning,
 };
@@ -142,6 +142,8 @@ impl Op for Binary {
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
         if self.is::<Pow>() {
             tuning::swap_in(Self { function: &FastPow, ..*self }, node)
+        } else if self.is::<Atan2>() {
+            tuning::swap_in(Self { function: &FastAtan2, ..*self }, node)
         } else {
             formula::fuse_or_keep(node)
         }

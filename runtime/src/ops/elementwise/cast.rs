@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 
 use flexlite_kernels::number::Convert;
-use half::{bf16, f16};
+use half::bf16;
 use num_complex::{Complex32, Complex64};
 
 use super::apply::expect_operands;
@@ -85,9 +85,9 @@ fn first_cast(from: ElementType, to: ElementType) -> Result<(Kernel, ElementType
         (C128, C64) => pair::<Complex64, Complex32>(),
         (C64, _) => pair::<Complex32, f32>(),
         (C128, _) => pair::<Complex64, f64>(),
-        (F16, _) => pair::<f16, f32>(),
+        (F16, _) => (kernel!(convert::from_half), F32),
         (Bf16, _) => pair::<bf16, f32>(),
-        (F32, F16) => pair::<f32, f16>(),
+        (F32, F16) => (kernel!(convert::to_half), to),
         (F32, Bf16) => pair::<f32, bf16>(),
         (F32, C64) => pair::<f32, Complex32>(),
         (F64, C128) => pair::<f64, Complex64>(),

@@ -57,6 +57,34 @@ pub fn truncate<U: Real>(call: &mut Call) -> Result<(), Fault> {
     })
 }
 
+/// [`cast`] from `f32` to `f16`, in vectors.
+pub fn to_half(call: &mut Call) -> Result<(), Fault> {
+    map_in_vectors(call, math::to_half)
+}
+
+/// [`cast`] from `f16` to `f32`, in vectors.
+pub fn from_half(call: &mut Call) -> Result<(), Fault> {
+    map_in_vectors(call, math::from_half)
+}
+
+#[inline(always)]
+fn map_in_vectors<T: Pod, U: Pod>(
+    call: &mut Call,
+    function: impl Fn(T) -> U + Sync,
+) -> Result<(), Fault> {
+    let cpu = call.cpu;
+    broadcast(call, [size_of::<T>(), 0, 0], size_of::<U>(), 1, &|[input, ..], output| {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (result, &value) in cast_slice_mut(output).iter_mut().zip(cast_slice(input)) {
+                    *result = function(value);
+                }
+            },
+        );
+    })
+}
+
 /// Operands: floats, their scales and their zero points.
 pub fn quantize<T: Convert>(call: &mut Call) -> Result<(), Fault> {
     /// Beyond every 16-bit result, whatever the zero point.

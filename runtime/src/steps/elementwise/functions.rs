@@ -156,6 +156,8 @@ functions! {
     FastCos(x) { [f32] => math::cos(x) }
     /// [`Pow`] in vectors.
     FastPow(a, b) { [f32] => math::pow(a, b) }
+    /// [`Atan2`] in vectors.
+    FastAtan2(y, x) { [f32] => math::atan2(y, x) }
     /// [`Erf`] in vectors.
     FastErf(x) { [f32] => math::erf(x) }
     /// [`Elu`] in vectors.
