@@ -160,11 +160,12 @@ pub fn gelu_tanh_argument<T: Lanes>(x: T) -> T {
 /// The sine and the cosine of an angle from 0 to 2π.
 #[inline(always)]
 pub fn sin_cos_of_one_turn(angle: f32) -> (f32, f32) {
-    // π/2 in three parts, of which small multiples of the first two are exact.
-    const RIGHT_ANGLE: [f32; 3] = [201.0 / 128.0, 2029.0 / 4_194_304.0, 7.549_79e-8];
+    // π/2 in four parts, of which small multiples of the first three are exact.
+    const RIGHT_ANGLE: [f32; 4] =
+        [201.0 / 128.0, 2029.0 / 4_194_304.0, 81.0 / 1_073_741_824.0, 6.077_1e-11];
     let placed = angle * core::f32::consts::FRAC_2_PI + INTEGER_PLACE;
     let (quadrant, count) = (small_int(placed), placed - INTEGER_PLACE);
-    let r = angle - count * RIGHT_ANGLE[0] - count * RIGHT_ANGLE[1] - count * RIGHT_ANGLE[2];
+    let r = RIGHT_ANGLE.iter().fold(angle, |rest, part| rest - count * part);
     let odd = polynomial(r * r, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
     let even = polynomial(r * r, [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0]);
     let sine = r + r * r * r * odd;
