@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::view::is_small;
 use crate::shape::{self, Shape};
 use crate::steps::locate::{self, Coordinate, Outside};
 use crate::steps::rows::{self, Tables};
@@ -32,14 +33,26 @@ pub fn locate_rows<'g, 't>(
     tensor: &'t Operand,
     outside: Outside,
 ) -> Result<(Operand<'g>, Shape, &'t [usize])> {
+    let (coordinates, batch, row) = index_rows(indices, tensor, outside)?;
+    let offsets = locate(node, indices, batch.iter().product(), &coordinates)?;
+    Ok((offsets, batch.iter().chain(row).copied().collect(), row))
+}
+
+type Coordinates = SmallVec<[Coordinate; 6]>;
+
+/// What the entries of each index vector mean, the axes that count the vectors, and those of a row.
+fn index_rows<'i, 't>(
+    indices: &'i Operand,
+    tensor: &'t Operand,
+    outside: Outside,
+) -> Result<(Coordinates, &'i [usize], &'t [usize])> {
     let misfit = || invalid!("{indices} does not index {tensor}");
     let (&depth, batch) = indices.shape.split_last().ok_or_else(misfit)?;
     let (indexed, row) = tensor.shape.split_at_checked(depth).ok_or_else(misfit)?;
-    let coordinates: SmallVec<[_; 6]> = (indexed.iter().zip(shape::strides(indexed)))
+    let coordinates = (indexed.iter().zip(shape::strides(indexed)))
         .map(|(&size, stride)| Coordinate::new(size, stride, outside))
         .collect();
-    let offsets = locate(node, indices, batch.iter().product(), &coordinates)?;
-    Ok((offsets, batch.iter().chain(row).copied().collect(), row))
+    Ok((coordinates, batch, row))
 }
 
 /// The bytes of a row of this shape, which must be a whole number.
@@ -60,17 +73,28 @@ pub fn gather_rows(
     shape: &[usize],
 ) -> Result<()> {
     let (row, picks) = (row_bytes(input.element, row)?, offsets.count() as u64);
-    gather(node, input, offsets, &Tables { tables: 1, rows: 0, row, picks }, shape)
+    let (tables, output) = (Tables { tables: 1, rows: 0, row, picks }, node.output(0, input.element, shape)?);
+    node.emit(kernel!(rows::gather), &tables, &[input.storage, offsets.storage], &[output.storage])
 }
 
+/// Declares output 0 as the rows of input 0 that the `count` index vectors of input 1 name.
 fn gather(
     node: &mut Planner,
-    input: &Operand,
-    offsets: &Operand,
+    (count, coordinates): (usize, &[Coordinate]),
     tables: &Tables,
     shape: &[usize],
 ) -> Result<()> {
+    const FEW: usize = 16;
+    let (input, indices) = (node.input(0)?, node.input(1)?);
     let output = node.output(0, input.element, shape)?;
+    let is_one_table = tables.tables == 1 && tables.picks == count as u64;
+    if is_one_table && count <= FEW && is_small(&output)
+        && let Ok(kernel) = with_element!(indices.element, [i32, i64], |I| kernel!(locate::take_rows::<I>))
+    {
+        let inputs = [indices.storage, node.data(coordinates), input.storage];
+        return node.emit(kernel, &(tables.row as u32), &inputs, &[output.storage]);
+    }
+    let offsets = locate(node, &indices, count, coordinates)?;
     node.emit(kernel!(rows::gather), tables, &[input.storage, offsets.storage], &[output.storage])
 }
 
@@ -104,8 +128,7 @@ impl Op for Gather {
             picks: count(picks),
         };
         let coordinate = Coordinate::new(size, 1, Outside::FAIL);
-        let offsets = locate(node, &indices, indices.count(), &[coordinate])?;
-        gather(node, &input, &offsets, &tables, &shape)
+        gather(node, (indices.count(), &[coordinate]), &tables, &shape)
     }
 
     fn only_moves_elements(&self) -> bool {
@@ -122,8 +145,11 @@ pub struct GatherNd {
 impl Op for GatherNd {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let (input, indices) = (node.input(0)?, node.input(1)?);
-        let (offsets, shape, row) = locate_rows(node, &indices, &input, self.outside)?;
-        gather_rows(node, &input, &offsets, row, &shape)
+        let (coordinates, batch, row) = index_rows(&indices, &input, self.outside)?;
+        let (count, shape) = (batch.iter().product(), [batch, row].concat());
+        let row = row_bytes(input.element, row)?;
+        let tables = Tables { tables: 1, rows: 0, row, picks: count as u64 };
+        gather(node, (count, &coordinates), &tables, &shape)
     }
 
     fn only_moves_elements(&self) -> bool {

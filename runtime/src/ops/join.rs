@@ -2,10 +2,11 @@
 
 use core::array;
 
-use super::view::View;
+use super::view::{View, is_small};
+use crate::executor::MAX_INPUTS;
 use crate::shape::{self, Shape};
 use crate::steps::copy;
-use crate::{ElementType, Op, Operand, Planner, Result, ensure, invalid, kernel};
+use crate::{ElementType, Op, Operand, Planner, Result, Storage, ensure, invalid, kernel};
 
 /// Inputs: the tensors to join, then the axis. Scalars count as vectors of one element, and uint8
 /// tensors are brought to the output's scale.
@@ -29,14 +30,24 @@ impl Op for Concat {
             shape[axis] = shape::size(shape[axis] as i64 + part[axis] as i64)?;
         }
         let (output, mut start) = (node.output(0, element, &shape)?, 0);
+        let is_one_step = is_small(&output) && count <= MAX_INPUTS && shape[..axis].iter().all(|&size| size == 1);
+        let mut parts = [Storage::NONE; MAX_INPUTS];
         for position in 0..count {
             let (part, input) = (part(node, position)?, node.input(position)?);
+            input.expect_element(element)?;
             let input = rescaled(node, input, &output)?;
+            if let Some(part) = parts.get_mut(position).filter(|_| is_one_step) {
+                *part = input.storage;
+                continue;
+            }
             let place = View::of(&output).narrow(axis, start, part[axis]);
             View::of(&input).copy_to(node, &place)?;
             start += part[axis];
         }
-        Ok(())
+        match is_one_step {
+            true => node.emit(kernel!(copy::join), &(), &parts[..count], &[output.storage]),
+            false => Ok(()),
+        }
     }
 
     fn only_moves_elements(&self) -> bool {

@@ -1,5 +1,6 @@
 //! Ops that put elements around or between those of a tensor.
 
+use flexlite_kernels::window::Axis;
 use smallvec::SmallVec;
 
 use super::view::{View, per_axis};
@@ -66,6 +67,26 @@ pub fn pad(
         inside = inside.narrow(axis, before, size);
     }
     View::of(input).copy_to(node, &inside)
+}
+
+/// The windows over `[batch, axes.., channels]`, as `[batch, positions.., taps.., channels]`. Taps
+/// outside the input have the scalar `value`.
+pub fn patches(node: &mut Planner, input: &Operand, axes: &[Axis], value: &View) -> Result<View> {
+    let mut margins = Margins::from_elem([0, 0], input.rank());
+    if input.shape[0] > 0 && axes.iter().all(|axis| axis.output > 0) {
+        for (margin, axis) in margins[1..].iter_mut().zip(axes) {
+            let covered = (axis.output as usize - 1) * axis.stride as usize + axis.span();
+            let before = axis.padding as usize;
+            *margin = [before, covered.saturating_sub(before + axis.input as usize)];
+        }
+    }
+    let mut view = View::of(input);
+    if margins.iter().any(|margin| *margin != [0, 0]) {
+        let padded = node.temporary(input.element, &padded_shape(&input.shape, &margins)?)?;
+        pad(node, input, &margins, value, &padded)?;
+        view = View::of(&padded);
+    }
+    Ok((1..).zip(axes).fold(view, |view, (position, axis)| view.windows(position, axis)))
 }
 
 /// Inputs: a tensor, and its margins as `[rank, 2]`, which are filled with its mirror image.

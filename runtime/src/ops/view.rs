@@ -1,6 +1,6 @@
 //! Strided views of operands. Most data movement is a copy from one view to another.
 
-use flexlite_kernels::strided::Axis;
+use flexlite_kernels::{strided::Axis, window};
 use smallvec::SmallVec;
 
 use crate::shape::{self, Ints, Shape};
@@ -84,6 +84,15 @@ impl View {
         }
         self.shape[axis] = len;
         self
+    }
+
+    /// Makes an axis count windows, and adds one for their taps before the last. Every tap must
+    /// exist: the window's input and padding are not looked at.
+    pub fn windows(mut self, axis: usize, window: &window::Axis) -> Self {
+        let last = self.shape.len() - 1;
+        self.shape.insert(last, window.size as usize);
+        self.strides.insert(last, self.strides[axis] * i64::from(window.dilation));
+        self.step(axis, 0, window.output as usize, window.stride.into())
     }
 
     /// Walks an axis backwards.
@@ -197,6 +206,11 @@ impl View {
             _ => (axes, width),
         }
     }
+}
+
+/// Whether an operand is whole bytes, and so few that a step costs more than copying them.
+pub fn is_small(operand: &Operand) -> bool {
+    (1..=4096).contains(&operand.count().saturating_mul(operand.element.size()))
 }
 
 /// Declares output 0 as a copy of `input` for steps to change: the input itself, if it is spare.

@@ -1,6 +1,7 @@
 //! Steps that move data.
 
 use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::elementwise::table::look_up;
 use flexlite_kernels::strided::{self, Axis};
 
 use crate::{Call, Fault};
@@ -8,6 +9,24 @@ use crate::{Call, Fault};
 /// Copies the input to the output.
 pub fn bytes(call: &mut Call) -> Result<(), Fault> {
     call.output::<u8>(0).copy_from_slice(call.input(0));
+    Ok(())
+}
+
+/// Copies the inputs, one after another.
+pub fn join(call: &mut Call) -> Result<(), Fault> {
+    let (mut rest, mut position) = (call.output::<u8>(0), 0);
+    while !rest.is_empty() {
+        let part = call.input::<u8>(position);
+        rest.split_off_mut(..part.len()).unwrap_or_default().copy_from_slice(part);
+        position += 1;
+    }
+    Ok(())
+}
+
+/// Copies input 1 if the one condition in input 0 holds, and otherwise input 2.
+pub fn either(call: &mut Call) -> Result<(), Fault> {
+    let position = if call.input::<u8>(0)[0] == 0 { 2 } else { 1 };
+    call.output::<u8>(0).copy_from_slice(call.input(position));
     Ok(())
 }
 
@@ -76,7 +95,7 @@ pub fn packed(call: &mut Call) -> Result<(), Fault> {
 /// Replaces each byte by its entry in the table that is the parameters.
 pub fn translate(call: &mut Call) -> Result<(), Fault> {
     let (table, input) = (call.params::<[u8; 256]>(), call.input::<u8>(0));
-    call.output::<u8>(0).iter_mut().zip(input).for_each(|(to, &from)| *to = table[from as usize]);
+    look_up(call.cpu, table, input, call.output(0));
     Ok(())
 }
 

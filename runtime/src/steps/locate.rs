@@ -46,9 +46,16 @@ impl Coordinate {
 
     #[inline(always)]
     fn offset(self, index: i64) -> Result<u32, Fault> {
+        match index.cast_unsigned() < self.count.into() {
+            true => Ok(index as u32 * self.stride),
+            false => self.offset_outside(index),
+        }
+    }
+
+    #[cold]
+    fn offset_outside(self, index: i64) -> Result<u32, Fault> {
         let count = i64::from(self.count);
         let valid = match self.outside {
-            _ if (0..count).contains(&index) => index,
             Outside::WRAP if (-count..0).contains(&index) => index + count,
             Outside::CLAMP if count > 0 => index.clamp(0, count - 1),
             Outside::CYCLE if count > 0 => index.rem_euclid(count),
@@ -75,12 +82,32 @@ pub fn vectors<I: Convert>(call: &mut Call) -> Result<(), Fault> {
             return Ok(());
         }
     }
-    offsets.fill(0);
-    for (entry, coordinate) in coordinates.iter().enumerate() {
-        let vectors = indices.chunks_exact(coordinates.len());
-        for (offset, vector) in offsets.iter_mut().zip(vectors) {
-            *offset = offset.saturating_add(coordinate.offset(vector[entry].convert())?);
+    for (position, offset) in offsets.iter_mut().enumerate() {
+        *offset = offset_of(&indices[position * coordinates.len()..], coordinates)?;
+    }
+    Ok(())
+}
+
+/// The offset for the index vector at the front of `indices`.
+#[inline(always)]
+fn offset_of<I: Convert>(indices: &[I], coordinates: &[Coordinate]) -> Result<u32, Fault> {
+    coordinates.iter().zip(indices).try_fold(0u32, |offset, (coordinate, index)| {
+        Ok(offset.saturating_add(coordinate.offset(index.convert())?))
+    })
+}
+
+/// [`vectors`] and [`gather`](super::rows::gather) in one step, for a few rows of input 2. The
+/// parameter is the bytes of a row.
+pub fn take_rows<I: Convert>(call: &mut Call) -> Result<(), Fault> {
+    let (indices, coordinates) = (call.input::<I>(0), call.input::<Coordinate>(1));
+    let (table, row) = (call.input::<u8>(2), *call.params::<u32>() as usize);
+    let (mut rest, mut entry) = (call.output::<u8>(0), 0);
+    while let Some(output) = rest.split_off_mut(..row) {
+        match offset_of(&indices[entry..], coordinates)? {
+            NOWHERE => output.fill(0),
+            offset => output.copy_from_slice(&table[offset as usize * row..][..row]),
         }
+        entry += coordinates.len();
     }
     Ok(())
 }

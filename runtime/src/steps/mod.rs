@@ -21,7 +21,6 @@ pub mod rank;
 pub mod recurrent;
 pub mod reduce;
 pub mod reduce_window;
-pub mod regroup;
 pub mod resize;
 pub mod rows;
 pub mod segment;

@@ -56,6 +56,8 @@ pub fn gather_into(cpu: Cpu, layout: &Tables, input: &[u8], offsets: &[u32], out
                 2 => pick(input, offsets, output, 2),
                 4 => pick(input, offsets, output, 4),
                 8 => pick(input, offsets, output, 8),
+                16 => pick(input, offsets, output, 16),
+                32 => pick(input, offsets, output, 32),
                 _ => pick(input, offsets, output, row),
             }
             (table, skipped) = (table + 1, 0);
@@ -116,6 +118,17 @@ pub fn scatter(call: &mut Call) -> Result<(), Fault> {
 /// [`scatter`] that adds, subtracts or multiplies, as its [`Combine`] says.
 pub fn scatter_arithmetic<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let combine = *call.params::<Combine>();
+    let (updates, offsets) = (call.input::<T>(0), call.input::<u32>(1));
+    // Unpooling and histograms add single elements.
+    if combine == Combine::ADD && updates.len() == offsets.len() {
+        let output = call.output::<T>(0);
+        for (&offset, &update) in offsets.iter().zip(updates) {
+            if let Some(sum) = output.get_mut(offset as usize) {
+                *sum = sum.plus(update);
+            }
+        }
+        return Ok(());
+    }
     each_update(call, |row, update| match combine {
         Combine::ADD => merge(row, update, T::plus),
         Combine::SUBTRACT => merge(row, update, T::minus),

@@ -1,11 +1,10 @@
 //! Copies the window at each position of an image into one pixel.
 
-use bytemuck::{Pod, Zeroable};
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::ElementType::{Bf16, Complex64, Complex128, U32, U64};
-use flexlite_runtime::kernels::window::{Axis, Padding};
-use flexlite_runtime::ops::pool::Window;
-use flexlite_runtime::{Call, Fault, Op, Planner, Result, ensure, kernel, shape};
+use flexlite_runtime::kernels::window::Padding;
+use flexlite_runtime::ops::{pad, pool::Window, view::View};
+use flexlite_runtime::{Op, Planner, Result, ensure, shape};
 
 use super::PIXELS;
 
@@ -36,15 +35,6 @@ fn lower(node: &mut KernelNode) -> Result<()> {
 /// The window down an image, and the one across it. Taps outside the image are zeros.
 struct Patches([Window; 2]);
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Layout {
-    rows: Axis,
-    columns: Axis,
-    /// The bytes of an input pixel.
-    pixel: u64,
-}
-
 impl Op for Patches {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let input = node.input(0)?;
@@ -52,38 +42,7 @@ impl Op for Patches {
         let (rows, columns) = (self.0[0].over(height)?, self.0[1].over(width)?);
         let depth = shape::element_count(&[rows.size as usize, columns.size as usize, channels])?;
         let shape = [batch, rows.output as usize, columns.output as usize, depth];
-        let output = node.output(0, input.element, &shape)?;
-        let layout = Layout { rows, columns, pixel: input.element.bytes_for(channels) };
-        node.emit(kernel!(patches), &layout, &[input.storage], &[output.storage])
+        let zero = View::zero(node, input.element);
+        pad::patches(node, &input, &[rows, columns], &zero)?.into_output(node, 0, &shape)
     }
-}
-
-fn patches(call: &mut Call) -> Result<(), Fault> {
-    let (&Layout { rows, columns, pixel }, input) = (call.params(), call.input::<u8>(0));
-    let (pixel, height) = (pixel as usize, rows.output as usize);
-    let (line, input_length) = (columns.size as usize * pixel, columns.input as usize * pixel);
-    let patch = rows.size as usize * line;
-    let length = columns.output as usize * patch;
-    call.cpu.split(call.output::<u8>(0), length, length / 8, |first, output| {
-        for (output, row) in output.chunks_mut(length).zip(first..) {
-            let (image, y) = (row / height * rows.input as usize, row % height);
-            let down = rows.taps(y);
-            for (x, output) in output.chunks_mut(patch).enumerate() {
-                let across = columns.taps(x);
-                if down.len() * across.len() * pixel < patch {
-                    output.fill(0);
-                }
-                // Taps that are neighbours in the image are one copy.
-                let run = if columns.dilation == 1 { across.len().max(1) } else { 1 };
-                for i in down.clone() {
-                    let source = &input[(image + rows.source(y, i)) * input_length..];
-                    for j in across.clone().step_by(run) {
-                        let source = &source[columns.source(x, j) * pixel..][..run * pixel];
-                        output[i * line + j * pixel..][..run * pixel].copy_from_slice(source);
-                    }
-                }
-            }
-        }
-    });
-    Ok(())
 }

@@ -8,12 +8,13 @@ use flexlite_runtime::ElementType::F32;
 use flexlite_runtime::ops::conv::{Convolution, FilterOrder, Slide, Sweep};
 use flexlite_runtime::ops::conv::{Regrouped, RegroupedInputs, WeightOrder};
 use flexlite_runtime::ops::elementwise::Cast;
-use flexlite_runtime::ops::{pad::MirrorPad, view::shape_input};
+use flexlite_runtime::ops::pad::{self, MirrorPad};
+use flexlite_runtime::ops::view::{View, shape_input};
 use flexlite_runtime::shape::{self, Shape};
-use flexlite_runtime::{Form, Planner, Result, TensorId, TensorInfo, invalid, kernel};
+use flexlite_runtime::{Form, Planner, Result, TensorId, TensorInfo, invalid};
 
 use super::lowering::{Compose, planned};
-use super::steps::{self, Windows};
+use super::steps::Windows;
 use super::{einsum, windows};
 
 /// The kinds of convolution, by their filters.
@@ -105,13 +106,9 @@ impl Layer {
         let gather = self.form(|node, sizes| {
             let (input, [taps, inputs, groups, _]) = (node.input(0)?, sizes.grouped_filter);
             let shape = [sizes.grouped_output[0], taps, groups, inputs];
-            if sizes.windows.is_pointwise() {
-                return node.alias(0, input.element, &shape, &input);
-            }
-            let output = node.output(0, input.element, &shape)?;
-            let words = sizes.windows.channels * (input.element.size() / 4) as u32;
-            let windows = Windows { channels: words, ..sizes.windows };
-            node.emit(kernel!(steps::patches), &windows, &[input.storage], &[output.storage])
+            let axes = &sizes.windows.axes[5 - input.rank()..];
+            let zero = View::zero(node, input.element);
+            pad::patches(node, &input, axes, &zero)?.into_output(node, 0, &shape)
         });
         node.apply(gather, &self.with(input))
     }

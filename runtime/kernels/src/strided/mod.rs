@@ -5,7 +5,7 @@ mod plane;
 use bytemuck::{Pod, Zeroable};
 
 use self::plane::Plane;
-use crate::{Cpu, InstructionSet, simd::copy_short};
+use crate::{Cpu, InstructionSet, dispatch};
 
 /// One loop of a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -41,10 +41,23 @@ impl Axis {
 
 /// Copies `run` bytes in each round of the nested `axes`, outermost first. The first run goes from
 /// `input[start]` to the front of `output`.
+#[inline]
 pub fn copy(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, output: &mut [u8]) {
+    match axes {
+        [] if run < LEAST_SHARED => output[..run].copy_from_slice(&input[start..][..run]),
+        _ => copy_in_loops(cpu, axes, run, input, start, output),
+    }
+}
+
+/// Fewer bytes than this are never shared among threads.
+const LEAST_SHARED: usize = 1 << 16;
+/// The most runs that are listed in place of the innermost loops.
+const MOST_PLACES: usize = 96;
+
+fn copy_in_loops(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, output: &mut [u8]) {
     const PIECE: usize = 4096;
     let cost = |bytes: usize| 1 + bytes / 8;
-    let Some((&outer, inner)) = axes.split_first() else {
+    let Some((&outer, mut inner)) = axes.split_first() else {
         return cpu.split(&mut output[..run], PIECE, cost(PIECE), |first, part| {
             part.copy_from_slice(&input[start + first * PIECE..][..part.len()]);
         });
@@ -52,13 +65,40 @@ pub fn copy(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, out
     let last = axes[axes.len() - 1];
     let is_tuned = cpu.instruction_set() != InstructionSet::Reference;
     let transposes = is_tuned && last.target(1) == run && last.from != 0;
-    let job = Job { cpu: cpu.one_thread(), input, run, transposes };
+    let mut job = Job { cpu: cpu.one_thread(), input, run, transposes, places: &[] };
     let end = run + axes.iter().map(|axis| axis.target(axis.len() - 1)).sum::<usize>();
     let cost = inner.iter().fold(cost(run), |cost, axis| cost.saturating_mul(axis.len()));
+    let mut places;
+    if let [.., rows, columns] = inner
+        && is_tuned
+        && run <= 64
+        && rows.size * columns.size <= 32
+    {
+        places = [[0; 2]; MOST_PLACES];
+        job.places = list_places(&mut inner, &mut places);
+    }
+    if end < LEAST_SHARED {
+        return job.walk(outer, inner, None, start, output);
+    }
     cpu.split(&mut output[..end], outer.target(1), cost, |first, part| {
         let share = Axis { size: part.len().div_ceil(outer.target(1)) as i64, ..outer };
         job.walk(share, inner, None, outer.source(start, first), part);
     });
+}
+
+/// Takes as many loops off the end of `axes` as fit in `places`, and lists where they read and write.
+fn list_places<'a>(axes: &mut &[Axis], places: &'a mut [[usize; 2]]) -> &'a [[usize; 2]] {
+    let mut count = 1;
+    while let [outer @ .., axis] = *axes
+        && axis.len() <= places.len() / count
+    {
+        for place in count..count * axis.len() {
+            let [from, to] = places[place - count];
+            places[place] = [axis.source(from, 1), to + axis.target(1)];
+        }
+        (*axes, count) = (outer, count * axis.len());
+    }
+    &places[..count]
 }
 
 struct Job<'a> {
@@ -67,6 +107,8 @@ struct Job<'a> {
     run: usize,
     /// Whether to pair the innermost loop with the one that reads neighbouring runs.
     transposes: bool,
+    /// What stands for the innermost loops, if they are too short to be worth entering.
+    places: &'a [[usize; 2]],
 }
 
 impl Job<'_> {
@@ -80,8 +122,12 @@ impl Job<'_> {
                 4 => self.plane::<4, 4>(plane, to),
                 8 => self.plane::<8, 2>(plane, to),
                 16 => self.plane::<16, 1>(plane, to),
-                run @ ..=64 => plane.each(self.input, to, run, copy_short),
-                run => plane.each(self.input, to, run, |from, to| to.copy_from_slice(from)),
+                3 => self.by_ends::<2>(plane, to),
+                ..8 => self.by_ends::<4>(plane, to),
+                ..16 => self.by_ends::<8>(plane, to),
+                ..=32 => self.by_ends::<16>(plane, to),
+                ..=64 => self.by_ends::<32>(plane, to),
+                run => plane.each(self.input, to, run, &[], |from, to| to.copy_from_slice(from)),
             };
         };
         if rows.is_none() && (rest.is_empty() || self.transposes && axis.from == self.run as i64) {
@@ -92,32 +138,35 @@ impl Job<'_> {
         }
     }
 
+    /// Copies runs of from `N` to `2 * N` bytes as their two ends.
+    #[inline(never)]
+    fn by_ends<const N: usize>(&self, plane: Plane, output: &mut [u8]) {
+        let run = self.run.clamp(N, 2 * N);
+        plane.each(self.input, output, run, self.places, |from, to| {
+            to[..N].copy_from_slice(&from[..N]);
+            to[run - N..].copy_from_slice(&from[run - N..]);
+        });
+    }
+
     /// Copies runs of `RUN` bytes, of which `SIDE` fill a 16-byte vector.
     #[inline(never)]
     fn plane<const RUN: usize, const SIDE: usize>(&self, plane: Plane, output: &mut [u8]) {
         let Plane { rows, columns, start } = plane;
-        let is_dense = columns.target(1) == RUN;
+        let is_dense = columns.target(1) == RUN && self.places.is_empty();
+        let side = rows.len().min(columns.len());
+        let transposes = self.transposes && is_dense;
         if is_dense && columns.from == 0 {
             for row in 0..rows.len() {
                 let value = self.input[rows.source(start, row)..].as_chunks::<RUN>().0[0];
-                output[rows.target(row)..].as_chunks_mut().0[..columns.len()].fill(value);
+                let row = &mut output[rows.target(row)..].as_chunks_mut().0[..columns.len()];
+                if value == [0; RUN] { row.as_flattened_mut().fill(0) } else { row.fill(value) }
             }
-        } else if self.transposes
-            && rows.from == RUN as i64
-            && rows.len().min(columns.len()) >= SIDE
-        {
-            if RUN == 4
-                && self.cpu.instruction_set().has_vectors()
-                && rows.len().min(columns.len()) >= Plane::WORDS
-            {
-                return self.cpu.vectorized(
-                    #[inline(always)]
-                    || plane.transpose_words(self.input, output),
-                );
-            }
+        } else if RUN == 4 && transposes && rows.from == 4 && side > 4 && self.cpu.instruction_set().has_vectors() {
+            dispatch!(self.cpu, |simd| plane.transpose_words(simd, self.input, output));
+        } else if RUN <= 2 && transposes && rows.from == RUN as i64 && side >= SIDE {
             plane.transpose::<RUN, SIDE>(self.input, output);
-        } else if !(self.transposes && RUN <= 4 && self.channels::<RUN>(plane, output)) {
-            plane.each(self.input, output, RUN, |from, to| to.copy_from_slice(from));
+        } else if !(RUN <= 8 && transposes && self.channels::<RUN>(plane, output)) {
+            plane.each(self.input, output, RUN, self.places, |from, to| to.copy_from_slice(from));
         }
     }
 
@@ -133,11 +182,12 @@ impl Job<'_> {
             #[inline(always)]
             || {
                 match (stride, columns.size) {
-                    (-1, _) => plane.reverse::<RUN>(input, output),
                     (2, _) => plane.separate::<RUN, 2>(input, output),
+                    (_, 2) if interleaves => plane.interleave::<RUN, 2>(input, output),
+                    _ if RUN > 4 => return false,
+                    (-1, _) => plane.reverse::<RUN>(input, output),
                     (3, _) => plane.separate::<RUN, 3>(input, output),
                     (4, _) => plane.separate::<RUN, 4>(input, output),
-                    (_, 2) if interleaves => plane.interleave::<RUN, 2>(input, output),
                     (_, 3) if interleaves => plane.interleave::<RUN, 3>(input, output),
                     (_, 4) if interleaves => plane.interleave::<RUN, 4>(input, output),
                     _ => return false,
@@ -159,7 +209,7 @@ mod tests {
     fn tiles_and_threads_transpose_any_size() {
         let threads = ThreadPool::new(2).unwrap();
         let cpu = Cpu::new(InstructionSet::best(), &threads).unwrap();
-        for run in [1, 2, 3, 4, 8, 16, 40, 70] {
+        for run in [1, 2, 3, 4, 6, 8, 12, 16, 24, 40, 70] {
             for [a, b, c] in [
                 [2, 1, 3],
                 [2, 1, 70],
@@ -167,6 +217,8 @@ mod tests {
                 [4, 1, 70],
                 [70, 1, 4],
                 [16, 2, 16],
+                [3, 5, 7],
+                [40, 1, 6],
                 [67, 3, 21],
                 [3, 1, 90],
                 [301, 2, 131],

@@ -3,6 +3,7 @@
 use core::array;
 
 use super::Axis;
+use crate::simd::Simd;
 
 /// Rows of columns of runs, the first of which is at `start` in the input.
 #[derive(Clone, Copy)]
@@ -13,24 +14,32 @@ pub struct Plane {
 }
 
 impl Plane {
-    /// The side of a tile of [`transpose_words`](Self::transpose_words).
-    pub const WORDS: usize = 16;
-
-    /// Copies one run at a time.
+    /// Copies one run at a time, or if there are `places`, a run for each of those.
     #[inline(always)]
     pub fn each(
         self,
         input: &[u8],
         output: &mut [u8],
         run: usize,
+        places: &[[usize; 2]],
         copy: impl Fn(&[u8], &mut [u8]),
     ) {
         let Self { rows, columns, start } = self;
         // A few channels make a poor inner loop.
-        let swaps = columns.size <= 4 && rows.size > columns.size && run <= 16;
+        let stays_in_cache = run <= 16 || rows.target(rows.len()) <= 1 << 15;
+        let swaps = columns.size <= 4 && rows.size > columns.size && stays_in_cache;
         let (outer, inner) = if swaps { (columns, rows) } else { (rows, columns) };
         for line in 0..outer.len() {
             let (start, output) = (outer.source(start, line), &mut output[outer.target(line)..]);
+            if !places.is_empty() {
+                for round in 0..inner.len() {
+                    let (start, output) = (inner.source(start, round), &mut output[inner.target(round)..]);
+                    for &[from, to] in places {
+                        copy(&input[start.wrapping_add(from)..][..run], &mut output[to..][..run]);
+                    }
+                }
+                continue;
+            }
             // Whole strides need no bounds checks, but the last may be cut short.
             let (from, to, mut done) = (inner.from as usize, inner.target(1), 0);
             if inner.size > 16 && to >= run && (inner.from >= run as i64 || from == 0) {
@@ -124,35 +133,46 @@ impl Plane {
         }
     }
 
-    /// [`transpose`](Self::transpose) for runs of 4 bytes and wide vectors. A line of a tile is a cache line.
+    /// [`transpose`](Self::transpose) for runs of 4 bytes, in tiles whose lines are whole vectors.
+    /// The last tiles may be cut short.
     #[inline(always)]
-    pub fn transpose_words(self, input: &[u8], output: &mut [u8]) {
-        const SIDE: usize = Plane::WORDS;
+    pub fn transpose_words<S: Simd>(self, simd: S, input: &[u8], output: &mut [u8]) {
+        const BLOCK: usize = 64;
         let Self { rows, columns, start } = self;
-        let tiles = |axis: Axis| {
-            (0..axis.len()).step_by(SIDE).map(move |first| first.min(axis.len() - SIDE))
-        };
-        for row in tiles(rows) {
-            for column in tiles(columns) {
-                let mut tile = [[0u32; SIDE]; SIDE];
-                for (line, words) in tile.iter_mut().enumerate() {
-                    let from = columns.source(start + row * 4, column + line);
-                    bytemuck::cast_slice_mut(words).copy_from_slice(&input[from..][..4 * SIDE]);
-                }
-                for _ in 0..SIDE.ilog2() {
-                    let before = tile;
-                    let (from, to) = (before.as_flattened(), tile.as_flattened_mut());
-                    for i in 0..SIDE * SIDE / 2 {
-                        (to[2 * i], to[2 * i + 1]) = (from[i], from[SIDE * SIDE / 2 + i]);
+        let mut lines = [simd.splat(0); 16];
+        for block in (0..columns.len()).step_by(BLOCK) {
+            for row in (0..rows.len()).step_by(S::LANES) {
+                for column in (block..columns.len().min(block + BLOCK)).step_by(S::LANES) {
+                    let height = S::LANES.min(rows.len() - row);
+                    let width = S::LANES.min(columns.len() - column);
+                    for (line, vector) in lines[..width].iter_mut().enumerate() {
+                        *vector = simd.load(&input[columns.source(start + row * 4, column + line)..]);
                     }
-                }
-                for (line, words) in tile.iter().enumerate() {
-                    let to = rows.target(row + line) + column * 4;
-                    output[to..][..4 * SIDE].copy_from_slice(bytemuck::cast_slice(words));
+                    lines = shuffle_words(simd, shuffle_words(simd, lines));
+                    if S::LANES >= 8 {
+                        lines = shuffle_words(simd, lines);
+                    }
+                    if S::LANES == 16 {
+                        lines = shuffle_words(simd, lines);
+                    }
+                    for (line, &vector) in lines[..height].iter().enumerate() {
+                        let to = rows.target(row + line) + column * 4;
+                        simd.store(vector, &mut output[to..][..4 * width]);
+                    }
                 }
             }
         }
     }
+}
+
+/// [`shuffle`] for the first `LANES` of `lines`.
+#[inline(always)]
+fn shuffle_words<S: Simd>(simd: S, lines: [S::Int; 16]) -> [S::Int; 16] {
+    let mut mixed = lines;
+    for line in 0..S::LANES / 2 {
+        [mixed[2 * line], mixed[2 * line + 1]] = simd.interleave(lines[line], lines[line + S::LANES / 2]);
+    }
+    mixed
 }
 
 /// Interleaves the elements of a tile's two halves. Doing so log2(`SIDE`) times transposes it.

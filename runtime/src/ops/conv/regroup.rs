@@ -10,12 +10,12 @@ use alloc::{sync::Arc, vec::Vec};
 use flexlite_kernels::window::{Axis, Padding};
 
 use super::{FilterOrder, Slide, Sweep};
-use crate::ops::{pool::Window, reshape::ShapeOf};
+use crate::ops::view::View;
+use crate::ops::{pad, pool::Window, reshape::ShapeOf};
 use crate::shape::{self, Shape};
-use crate::steps::regroup::{self as steps, Course, Deal, Dealing, Interleaving, Unfolding};
 use crate::{
     Budget, Builder, ElementType, Form, Op, Operand, Planner, Quantization, Result, TensorId,
-    TensorInfo, ensure, kernel,
+    TensorInfo, ensure,
 };
 
 const STILL: Slide = Slide { stride: 1, dilation: 1, padding: Padding::Valid };
@@ -84,13 +84,7 @@ impl Regrouped {
         let large_shape =
             output_shape.unwrap_or_else(|| node.compute(ShapeOf, [input], ElementType::I32));
         let mut unfolded = node.info(input).like();
-        if let Ok([_, taps, _, _, inputs]) = layer.by_weight_axis(&node.info(weights).stated_shape)
-        {
-            // Knowing the channels lets the plain convolution pack its weights at load.
-            let depths = layer.deal(0, taps, 0)?.taps as usize;
-            unfolded.stated_shape =
-                Shape::from_slice(&[1, 1, 1, shape::element_count(&[depths, inputs])?]);
-        }
+        unfolded.stated_shape = layer.stated_shape(node, input, weights, output_shape)?;
         let unfolded = node.compute(Unfold(layer), [input, weight_shape, large_shape], unfolded);
         let dealt = for_each_phase(node.info(weights), phases, node.budget)?;
         let dealt = node.compute(DealWeights(layer), [weights], dealt);
@@ -108,6 +102,30 @@ impl Regrouped {
         let phased = node.output_info(0)?.like();
         let phased = node.compute(form, [Some(unfolded), Some(dealt), bias], phased);
         node.lower_with(Interleave(layer), [phased, weight_shape, large_shape])
+    }
+
+    /// What is known at load of the plain convolution's input. The channels let it pack its weights,
+    /// and the other sizes tell it which method pays.
+    fn stated_shape(
+        &self,
+        node: &Builder,
+        input: TensorId,
+        weights: TensorId,
+        output_shape: Option<TensorId>,
+    ) -> Result<Shape> {
+        let weight_shape = &node.info(weights).stated_shape;
+        let Ok([_, taps, _, _, inputs]) = self.by_weight_axis(weight_shape) else {
+            return Ok(Shape::new());
+        };
+        let large = match output_shape {
+            Some(id) => node.info(id).constant.as_ref().and_then(|it| shape::from_ints(it.ints().ok()?).ok()),
+            None => Some(node.info(input).stated_shape.clone()),
+        };
+        // Converters state a size that is not known as 1.
+        let large = large.filter(|large| large.iter().rev().skip(1).take(2).any(|&size| size > 1));
+        let exact = large.and_then(|large| self.geometry(weight_shape, large).ok()?.unfolded().ok());
+        let channels = shape::element_count(&[self.deal(0, taps)?.output as usize, inputs])?;
+        Ok(Shape::from_slice(&exact.unwrap_or([1, 1, 1, channels])))
     }
 
     fn phases(&self, slide: Slide) -> u32 {
@@ -138,10 +156,12 @@ impl Regrouped {
     }
 
     /// Reads the shapes of the weights and of the side that the window slides over.
-    fn geometry(&self, node: &mut Planner) -> Result<Geometry> {
-        let weight_shape = shape::from_ints(node.ints(1)?)?;
-        let [outputs, taps @ .., inputs] = self.by_weight_axis(&weight_shape)?;
-        let large = shape::from_ints(node.ints(2)?)?;
+    fn planned_geometry(&self, node: &mut Planner) -> Result<Geometry> {
+        self.geometry(&shape::from_ints(node.ints(1)?)?, shape::from_ints(node.ints(2)?)?)
+    }
+
+    fn geometry(&self, weight_shape: &[usize], large: Shape) -> Result<Geometry> {
+        let [outputs, taps @ .., inputs] = self.by_weight_axis(weight_shape)?;
         let (rank, channels) = (self.rank, if self.is_transposed { outputs } else { inputs });
         ensure!(
             large.len() == rank + 2 && large[rank + 1] == channels,
@@ -159,7 +179,8 @@ impl Regrouped {
             true => (shape_of(|axis| axis.output, inputs), large.clone()),
             false => (large.clone(), shape_of(|axis| axis.output, outputs)),
         };
-        Ok(Geometry { input, output, axes: axes.map(|axis| self.route(axis)) })
+        let depths = self.deal(0, taps[0])?.output as usize;
+        Ok(Geometry { input, output, depths, axes: axes.map(|axis| self.route(axis)) })
     }
 
     fn route(&self, axis: Axis) -> Route {
@@ -169,7 +190,6 @@ impl Regrouped {
             let covered = positions.checked_sub(1).map_or(0, |last| last * stride + axis.span());
             let padded = covered.max(padding + size);
             return Route {
-                taps: axis.size as usize,
                 input: size,
                 before: padding,
                 padded,
@@ -184,7 +204,6 @@ impl Regrouped {
         let (before, cut) = (reach - spared, padding - spared * stride);
         let padded = ((cut + size).div_ceil(stride) + reach).max(before + positions);
         Route {
-            taps: axis.size as usize,
             input: positions,
             before,
             padded,
@@ -194,26 +213,22 @@ impl Regrouped {
         }
     }
 
-    /// The taps of an axis for the plain convolution, given how far apart they are stored.
-    fn deal(&self, axis: usize, taps: usize, stride: usize) -> Result<Deal> {
+    /// Cuts the taps of an axis into runs that have one for each phase. Each run is a tap of the
+    /// plain convolution. With several phases, the gaps of a dilated window count as taps.
+    fn deal(&self, axis: usize, taps: usize) -> Result<Axis> {
         let slide = self.slides[axis];
-        let axis = window(taps, Slide { padding: Padding::Valid, ..slide }).over(0)?;
-        let (phases, dilation) = (self.phases(slide), self.planar(slide).dilation as u32);
-        let reach = (axis.span() as u32 - 1) / phases;
-        let step = (dilation * phases) as i32;
-        let (start, step) =
-            if self.is_transposed { ((reach * phases) as i32, -step) } else { (0, step) };
-        let (original_taps, stride) = (axis.size, stride as u32);
-        Ok(Deal {
-            phases,
-            taps: reach / dilation + 1,
-            start,
-            step,
-            original_taps,
-            dilation: axis.dilation,
-            stride,
+        let span = window(taps, Slide { padding: Padding::Valid, ..slide }).over(0)?.span();
+        Ok(match self.phases(slide) as usize {
+            1 => runs(taps, 1),
+            phases => runs(span.div_ceil(phases), phases),
         })
     }
+}
+
+/// Windows that tile an axis.
+fn runs(count: usize, size: usize) -> Axis {
+    let [output, size] = [count as u32, size as u32];
+    Axis { input: output * size, output, size, stride: size, dilation: 1, padding: 0 }
 }
 
 fn window(taps: usize, Slide { stride, dilation, padding }: Slide) -> Window {
@@ -223,13 +238,24 @@ fn window(taps: usize, Slide { stride, dilation, padding }: Slide) -> Window {
 struct Geometry {
     input: Shape,
     output: Shape,
+    /// How many depths lie side by side in a pixel of the plain convolution's input.
+    depths: usize,
     axes: [Route; 3],
+}
+
+impl Geometry {
+    /// The shape of the plain convolution's input.
+    fn unfolded(&self) -> Result<[usize; 4]> {
+        let [depth, height, width] = self.axes;
+        let planes = shape::element_count(&[self.input[0], depth.results])?;
+        let channels = shape::element_count(&[self.depths, self.input[self.input.len() - 1]])?;
+        Ok([planes, height.padded, width.padded, channels])
+    }
 }
 
 /// The lengths that one axis goes through.
 #[derive(Clone, Copy)]
 struct Route {
-    taps: usize,
     input: usize,
     /// The padding before the input, and the length with all padding.
     before: usize,
@@ -258,97 +284,76 @@ fn for_each_phase(info: &TensorInfo, phases: usize, budget: &Budget) -> Result<T
     Ok(info)
 }
 
-/// The byte that fills a tensor with zeros. Only 8-bit types have a zero point here.
-fn blank(operand: &Operand) -> u32 {
-    let stated = operand.info.and_then(|info| info.quantization.as_ref()?.zero_points.first());
-    stated.filter(|_| operand.element.size() == 1).map_or(0, |&zero_point| zero_point as u32)
-}
-
-/// The bytes of `channels` elements.
-fn pixel(operand: &Operand, channels: usize) -> Result<u32> {
+/// The node's first input, whose elements must be whole bytes.
+fn operand<'g>(node: &mut Planner<'_, 'g>) -> Result<Operand<'g>> {
+    let operand = node.input(0)?;
     ensure!(operand.element.size() > 0, "{operand} cannot be convolved");
-    Ok(shape::size(channels as i64 * operand.element.size() as i64)? as u32)
+    Ok(operand)
 }
 
+/// Pads the input, and moves each window of depths into the channels.
 struct Unfold(Regrouped);
 
 impl Op for Unfold {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (layer, input) = (self.0, node.input(0)?);
-        let Geometry { input: expected, axes: [depth, height, width], .. } =
-            layer.geometry(node)?;
-        input.expect_shape(&expected)?;
-        let (batch, channels) = (expected[0], expected[layer.rank + 1]);
-        let taps = layer.deal(0, depth.taps, 0)?.taps;
-        let planes = shape::element_count(&[batch, depth.results])?;
-        let shape = [
-            planes,
-            height.padded,
-            width.padded,
-            shape::element_count(&[taps as usize, channels])?,
-        ];
-        let Slide { stride, dilation, .. } = layer.planar(layer.slides[0]);
-        if taps == 1
-            && stride == 1
-            && [depth, height, width].iter().all(|axis| axis.padded == axis.input)
-        {
-            return node.alias(0, input.element, &shape, &input);
+        let (layer, mut input) = (self.0, operand(node)?);
+        let geometry = layer.planned_geometry(node)?;
+        input.expect_shape(&geometry.input)?;
+        let shape = geometry.unfolded()?;
+        if shape::element_count(&shape)? == 0 {
+            return node.output(0, input.element, &shape).map(drop);
         }
-        let course = |axis: Route, length: usize, stride| Course {
+        let mut axes = geometry.axes.map(|axis| Axis {
             input: axis.input as u32,
-            length: length as u32,
-            stride,
-            before: axis.before as u32,
-        };
-        let axes = [
-            course(depth, depth.results, stride as u32),
-            course(height, height.padded, 1),
-            course(width, width.padded, 1),
-        ];
-        let params = Unfolding {
-            axes,
-            taps,
-            dilation: dilation as u32,
-            pixel: pixel(&input, channels)?,
-            blank: blank(&input),
-        };
-        let output = node.output(0, input.element, &shape)?;
-        node.emit(kernel!(steps::unfold), &params, &[input.storage], &[output.storage])
+            padding: axis.before as u32,
+            ..Axis::pointwise(axis.padded as u32)
+        });
+        let Slide { stride, dilation, .. } = layer.planar(layer.slides[0]);
+        (axes[0].output, axes[0].size) = (geometry.axes[0].results as u32, geometry.depths as u32);
+        (axes[0].stride, axes[0].dilation) = (stride as u32, dilation as u32);
+        (layer.rank..3).for_each(|_| input.shape.insert(1, 1));
+        let zero = View::real_zero(node, &input);
+        pad::patches(node, &input, &axes, &zero)?.into_output(node, 0, &shape)
     }
 }
 
+/// Lays weights out by phases and output channel, then by height, width, depth and input channel.
 struct DealWeights(Regrouped);
 
 impl Op for DealWeights {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (layer, weights) = (self.0, node.input(0)?);
-        let [outputs, taps @ .., inputs] = layer.by_weight_axis(&weights.shape)?;
-        let [output_stride, strides @ .., input_stride] =
-            layer.by_weight_axis(&shape::strides(&weights.shape))?;
-        let deal = |axis: usize| layer.deal(axis, taps[axis], strides[axis]);
-        let axes = [deal(0)?, deal(1)?, deal(2)?];
-        let [depth, height, width] = axes.map(|axis| axis.taps as usize);
-        let phases = axes.iter().map(|axis| axis.phases as usize).product();
+        let (layer, weights) = (self.0, operand(node)?);
+        let sizes @ [outputs, _, _, _, inputs] = layer.by_weight_axis(&weights.shape)?;
+        let deal = |axis: usize| layer.deal(axis, sizes[1 + axis]);
+        let axes @ [depth, height, width] = [deal(0)?, deal(1)?, deal(2)?];
+        let [z, y, x] = axes.map(|axis| axis.size as usize);
         let shape = [
-            shape::element_count(&[phases, outputs])?,
-            height,
-            width,
-            shape::element_count(&[depth, inputs])?,
+            shape::element_count(&[z, y, x, outputs])?,
+            height.output as usize,
+            width.output as usize,
+            shape::element_count(&[depth.output as usize, inputs])?,
         ];
-        let kernel = match weights.element.size() {
-            1 => kernel!(steps::deal_weights::<1>),
-            2 => kernel!(steps::deal_weights::<2>),
-            4 => kernel!(steps::deal_weights::<4>),
-            _ => return Err(crate::Error::unsupported_type(weights.element)),
-        };
-        let params = Dealing {
-            axes,
-            outputs: [outputs as u32, output_stride as u32],
-            inputs: [inputs as u32, input_stride as u32],
-            blank: blank(&weights),
-        };
-        let output = node.output(0, weights.element, &shape)?;
-        node.emit(kernel, &params, &[weights.storage], &[output.storage])
+        let mut order = Shape::from_slice(&layer.by_weight_axis(&Shape::from_iter(0..layer.rank + 2))?);
+        order.drain(1..4 - layer.rank);
+        let mut view = View::of(&weights).permute(&order).with_unit_axes(&sizes);
+        let [z, y, x] = axes.map(|axis| axis.input as usize);
+        if [outputs, z, y, x, inputs] != sizes {
+            let spread = View::of(&node.temporary(weights.element, &[outputs, z, y, x, inputs])?);
+            View::real_zero(node, &weights).copy_to(node, &spread)?;
+            let taps = (1..).zip(layer.slides).fold(spread.clone(), |taps, (axis, slide)| {
+                let step = if layer.phases(slide) > 1 { slide.dilation } else { 1 };
+                taps.step(axis, 0, sizes[axis], step)
+            });
+            view.copy_to(node, &taps)?;
+            view = spread;
+        }
+        for (position, axis) in (1..).zip(&axes) {
+            view = view.windows(position, axis);
+            if layer.is_transposed {
+                view = view.reverse(position);
+            }
+        }
+        view.permute(&[4, 5, 6, 0, 2, 3, 1, 7]).into_output(node, 0, &shape)
     }
 }
 
@@ -357,29 +362,50 @@ struct RepeatBias(usize);
 impl Op for RepeatBias {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let bias = node.input(0)?;
-        let output =
-            node.output(0, bias.element, &[shape::element_count(&[self.0, bias.count()])?])?;
-        node.emit(kernel!(steps::repeat), &(), &[bias.storage], &[output.storage])
+        let shape = [self.0, bias.count()];
+        let copies = View::reshaped(&bias, &shape[1..])?.broadcast(&shape)?;
+        copies.into_output(node, 0, &[shape::element_count(&shape)?])
     }
 }
 
+/// Spreads the phases that lie side by side in each pixel over neighbouring pixels.
 struct Interleave(Regrouped);
 
 impl Op for Interleave {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let (layer, phased) = (self.0, node.input(0)?);
-        let Geometry { output: shape, axes, .. } = layer.geometry(node)?;
-        let axes: [Course; 3] = core::array::from_fn(|axis| Course {
-            input: axes[axis].results as u32,
-            length: axes[axis].output as u32,
-            stride: layer.phases(layer.slides[axis]),
-            before: axes[axis].cut as u32,
-        });
-        if axes.iter().all(|axis| axis.stride == 1 && axis.input == axis.length) {
+        let Geometry { output: shape, axes, .. } = layer.planned_geometry(node)?;
+        let phases = layer.slides.map(|slide| layer.phases(slide) as usize);
+        if phases == [1; 3] && axes.iter().all(|axis| axis.results == axis.output) {
             return node.alias(0, phased.element, &shape, &phased);
         }
-        let params = Interleaving { axes, pixel: pixel(&phased, shape[layer.rank + 1])? };
         let output = node.output(0, phased.element, &shape)?;
-        node.emit(kernel!(steps::interleave), &params, &[phased.storage], &[output.storage])
+        if output.count() == 0 {
+            return Ok(());
+        }
+        let between = |sizes: &[usize]| -> Shape {
+            [&shape[..1], sizes, &shape[layer.rank + 1..]].into_iter().flatten().copied().collect()
+        };
+        let from = View::reshaped(&phased, &between(&[axes.map(|axis| axis.results), phases].concat()))?;
+        let to = View::reshaped(&output, &between(&axes.map(|axis| axis.output)))?;
+        interleave(node, from, to, &axes)
     }
+}
+
+/// Copies `[batch, results.., phases.., channels]` to the output. Each of the last `axes` has up to
+/// three pieces, since its first and last results may be cut short.
+fn interleave(node: &mut Planner, from: View, to: View, axes: &[Route]) -> Result<()> {
+    let Some((route, later)) = axes.split_first() else { return from.copy_to(node, &to) };
+    let axis = 3 - later.len();
+    let (phases, mut done) = (from.shape()[3 + axis], 0);
+    while done < route.output {
+        let (first, phase) = ((route.cut + done) / phases, (route.cut + done) % phases);
+        let size = (phases - phase).min(route.output - done);
+        let count = if size == phases { (route.output - done) / phases } else { 1 };
+        let from = from.clone().narrow(axis, first, count).narrow(3 + axis, phase, size);
+        let to = to.clone().narrow(axis, done, count * size).windows(axis, &runs(count, size));
+        interleave(node, from, to, later)?;
+        done += count * size;
+    }
+    Ok(())
 }

@@ -2,6 +2,7 @@
 
 use super::apply::expect_operands;
 use super::{Destination, emit, table};
+use crate::ops::view::is_small;
 use crate::{ElementType, Error, Op, Planner, Result, Rewriter, ensure, kernel, steps};
 
 /// Inputs: conditions, the elements for where they are true, and those for where they are false.
@@ -28,6 +29,11 @@ impl Op for Select {
             let leads = conditions.rank() <= 1 && a.shape.starts_with(&conditions.shape);
             ensure!(leads || conditions.shape == a.shape, "{conditions} does not fit {a}");
             conditions.shape.resize(a.rank(), 1);
+        }
+        if conditions.count() == 1 && conditions.rank() <= a.rank() && a.shape == b.shape && is_small(&a) {
+            let output = node.output(0, a.element, &a.shape)?;
+            let inputs = [conditions.storage, a.storage, b.storage];
+            return node.emit(kernel!(steps::copy::either), &(), &inputs, &[output.storage]);
         }
         let kernel = match a.element.size() {
             1 => kernel!(steps::elementwise::select::<u8>),

@@ -207,12 +207,3 @@ pub fn pack<W: Weight>(call: &mut Call) -> Result<(), Fault> {
     matvec::pack(size, rows, packed);
     Ok(())
 }
-
-/// Copies up to four inputs, one after another.
-pub fn join(call: &mut Call) -> Result<(), Fault> {
-    let mut rest = call.output::<u8>(0);
-    for part in (0..4).map(|gate| call.input::<u8>(gate)) {
-        rest.split_off_mut(..part.len()).unwrap_or_default().copy_from_slice(part);
-    }
-    Ok(())
-}

@@ -10,35 +10,6 @@ use super::windows::{Run, Windows, pixel, pixel_mut};
 /// The channels that are worked on together.
 const LANES: usize = 8;
 
-/// Copies the taps of each window side by side, with zeros for padding. A channel is a 32-bit word.
-pub fn patches(call: &mut Call) -> Result<(), Fault> {
-    let (windows, input) = (call.params::<Windows>(), call.input::<u32>(0));
-    let (taps, row_len) = (windows.taps(), windows.row_len() * windows.taps());
-    call.cpu.split(call.output::<u32>(0), row_len, row_len / 2 + 1, |first, rows| {
-        for (row, patches) in (first..).zip(rows.chunks_mut(row_len)) {
-            patches.fill(0);
-            for run in windows.runs(row) {
-                // Short copies of a known length need no call.
-                match windows.channels as usize {
-                    1 => copy_run(&run, input, patches, taps, 1),
-                    3 => copy_run(&run, input, patches, taps, 3),
-                    8 => copy_run(&run, input, patches, taps, 8),
-                    channels => copy_run(&run, input, patches, taps, channels),
-                }
-            }
-        }
-    });
-    Ok(())
-}
-
-#[inline(always)]
-fn copy_run(run: &Run, input: &[u32], patches: &mut [u32], taps: usize, channels: usize) {
-    for (column, source) in run.pixels() {
-        pixel_mut(patches, column * taps + run.tap, channels)
-            .copy_from_slice(pixel(input, source, channels));
-    }
-}
-
 /// Clears `output`, which has the shape of the windows' input. Then calls `work(run, its row, the
 /// first pixel of some images, those images)` for every run.
 #[inline(always)]

@@ -35,11 +35,6 @@ impl Run {
 }
 
 impl Windows {
-    /// Whether each window is just the pixel at its position.
-    pub fn is_pointwise(&self) -> bool {
-        self.axes.iter().all(|axis| *axis == Axis::pointwise(axis.input))
-    }
-
     /// The elements in a row of results.
     #[inline]
     pub fn row_len(&self) -> usize {
