@@ -53,6 +53,7 @@ pub struct Bounds {
 
 impl Bounds {
     /// The range of a signed integer of 1 to 32 bits.
+    #[inline]
     pub const fn signed(bits: usize) -> Self {
         Self { min: i32::MIN >> (32 - bits), max: i32::MAX >> (32 - bits) }
     }

@@ -5,6 +5,7 @@
 extern crate std;
 
 pub mod activation;
+pub mod cell;
 #[allow(unsafe_code, reason = "tiles check their bounds once, not at each load")]
 pub mod conv;
 #[allow(unsafe_code, reason = "threads write disjoint parts of one slice")]
@@ -21,6 +22,7 @@ pub mod packed;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
+pub mod pooling;
 pub mod q15;
 pub mod random;
 pub mod rank;

@@ -1,9 +1,19 @@
 //! The logistic function and the hyperbolic tangent in 16-bit arithmetic, with the bits of
 //! LiteRT's integer LSTM. Results are in units of 2^-15. No branch depends on a value.
 
+mod vector;
+
+pub use self::vector::{logistic_each, tanh_each};
 use crate::rescale::rounding_shift;
 
 const ONE: i16 = i16::MAX;
+const THIRD: i16 = 10923;
+/// `e^-(1/8)`.
+const AT_CENTRE: i16 = 28918;
+/// `e^-(1/4)`, `e^-(1/2)`, `e^-1` and so on.
+const POWERS: [i16; 9] = [25520, 19875, 12055, 4435, 600, 11, 0, 0, 0];
+/// 48/17 and -32/17, in units of 2^-13.
+const FIRST_GUESS: [i16; 2] = [23130, -15420];
 
 /// The logistic function of `x`, which is in units of 2^-12.
 #[inline(always)]
@@ -42,8 +52,6 @@ pub fn shift_right(value: i16, shift: u32) -> i16 {
 /// `e^x`, for `x` of at most 0 with from 1 to 7 integer bits.
 #[inline(always)]
 fn exp(x: i16, integer_bits: u32) -> i16 {
-    /// `e^-(1/4)`, `e^-(1/2)`, `e^-1` and so on.
-    const POWERS: [i16; 7] = [25520, 19875, 12055, 4435, 600, 11, 0];
     let quarter = 1i16 << (13 - integer_bits);
     let fraction = (x & (quarter - 1)) - quarter;
     let quarters = fraction.wrapping_sub(x) >> (13 - integer_bits);
@@ -51,15 +59,12 @@ fn exp(x: i16, integer_bits: u32) -> i16 {
     for (bit, power) in POWERS.into_iter().enumerate() {
         result = if quarters & (1 << bit) == 0 { result } else { product(result, power) };
     }
-    let result = if quarters >> POWERS.len() > 0 { 0 } else { result };
     if x == 0 { ONE } else { result }
 }
 
 /// `e^x` for `x` from -1/4 to 0, by Taylor's series about -1/8.
 #[inline(always)]
 fn exp_of_fraction(x: i16) -> i16 {
-    const AT_CENTRE: i16 = 28918;
-    const THIRD: i16 = 10923;
     let x = x + (1 << 12);
     let square = product(x, x);
     let (cube, fourth) = (product(square, x), product(square, square));
@@ -71,7 +76,7 @@ fn exp_of_fraction(x: i16) -> i16 {
 #[inline(always)]
 fn two_over_one_plus(x: i16) -> i16 {
     let half_denominator = ((i32::from(x) + (1 << 15)) >> 1) as i16;
-    let mut estimate = 23130 + product(half_denominator, -15420);
+    let mut estimate = FIRST_GUESS[0] + product(half_denominator, FIRST_GUESS[1]);
     for _ in 0..3 {
         let error = (1 << 13) - product(half_denominator, estimate);
         estimate += product(estimate, error) << 2;

@@ -73,7 +73,8 @@ pub fn gather_rows(
     shape: &[usize],
 ) -> Result<()> {
     let (row, picks) = (row_bytes(input.element, row)?, offsets.count() as u64);
-    let (tables, output) = (Tables { tables: 1, rows: 0, row, picks }, node.output(0, input.element, shape)?);
+    let (tables, output) =
+        (Tables { tables: 1, rows: 0, row, picks }, node.output(0, input.element, shape)?);
     node.emit(kernel!(rows::gather), &tables, &[input.storage, offsets.storage], &[output.storage])
 }
 
@@ -88,8 +89,11 @@ fn gather(
     let (input, indices) = (node.input(0)?, node.input(1)?);
     let output = node.output(0, input.element, shape)?;
     let is_one_table = tables.tables == 1 && tables.picks == count as u64;
-    if is_one_table && count <= FEW && is_small(&output)
-        && let Ok(kernel) = with_element!(indices.element, [i32, i64], |I| kernel!(locate::take_rows::<I>))
+    if is_one_table
+        && count <= FEW
+        && is_small(&output)
+        && let Ok(kernel) =
+            with_element!(indices.element, [i32, i64], |I| kernel!(locate::take_rows::<I>))
     {
         let inputs = [indices.storage, node.data(coordinates), input.storage];
         return node.emit(kernel, &(tables.row as u32), &inputs, &[output.storage]);

@@ -30,7 +30,8 @@ impl Op for Concat {
             shape[axis] = shape::size(shape[axis] as i64 + part[axis] as i64)?;
         }
         let (output, mut start) = (node.output(0, element, &shape)?, 0);
-        let is_one_step = is_small(&output) && count <= MAX_INPUTS && shape[..axis].iter().all(|&size| size == 1);
+        let is_one_step =
+            is_small(&output) && count <= MAX_INPUTS && shape[..axis].iter().all(|&size| size == 1);
         let mut parts = [Storage::NONE; MAX_INPUTS];
         for position in 0..count {
             let (part, input) = (part(node, position)?, node.input(position)?);

@@ -3,6 +3,7 @@
 use alloc::vec::Vec;
 
 use flexlite_kernels::activation::Activation;
+use flexlite_kernels::pooling;
 use flexlite_kernels::window::{Axis, Padding};
 use half::{bf16, f16};
 
@@ -77,7 +78,17 @@ impl Op for Pool {
         let input = node.input(0)?;
         let (windows, shape) = &lay_over(&self.windows, &input)?;
         let output = node.output(0, input.element, shape)?;
+        let kernel = match (self.pooling, input.element) {
+            (Pooling::Max, ElementType::F32) => Some(kernel!(steps::small_max)),
+            (Pooling::Max, ElementType::I8) => Some(kernel!(steps::small_max_bytes::<true>)),
+            (Pooling::Max, ElementType::U8) => Some(kernel!(steps::small_max_bytes::<false>)),
+            (Pooling::Average, ElementType::F32) => Some(kernel!(steps::small_average)),
+            _ => None,
+        };
         match self.pooling {
+            _ if let Some((kernel, small)) = kernel.zip(small_windows(node, windows)) => {
+                node.emit(kernel, &small, &[input.storage], &[output.storage])?;
+            }
             Pooling::Max => {
                 let folding = Folding { reduction: Reduction::Max, windows, is_finite: true };
                 folding.emit(node, &input, &output)?;
@@ -97,6 +108,16 @@ impl Op for Pool {
         }
         activate(node, self.activation, &output)
     }
+}
+
+/// The windows for a pool in one pass, if they suit one and the target has vectors for it.
+fn small_windows(node: &Planner, windows: &[Axis]) -> Option<pooling::Windows> {
+    let [batch, spatial @ .., channels] = windows else { return None };
+    let mut axes = [Axis::pointwise(1); 3];
+    axes[3usize.checked_sub(spatial.len())?..].copy_from_slice(spatial);
+    let small = pooling::Windows { axes, channels: channels.input };
+    let are_kept = [batch, channels].iter().all(|axis| **axis == Axis::pointwise(axis.input));
+    (are_kept && node.target().instruction_set.has_vectors() && small.are_small()).then_some(small)
 }
 
 /// Emits the step that divides the sum of each window by the number of its taps inside the input.

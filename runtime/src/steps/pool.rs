@@ -1,12 +1,31 @@
-//! Steps that finish pooling, and those that remember where each maximum was.
+//! Steps that pool or finish pooling, and those that remember where each maximum was.
 
 use core::ops::Div;
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::number::{Convert, Number, Real};
+use flexlite_kernels::pooling;
 use flexlite_kernels::window::Axis;
 
 use crate::{Call, Fault};
+
+/// [`pooling::max`].
+pub fn small_max(call: &mut Call) -> Result<(), Fault> {
+    pooling::max(call.cpu, call.params(), call.input(0), call.output(0));
+    Ok(())
+}
+
+/// [`pooling::max_bytes`].
+pub fn small_max_bytes<const IS_SIGNED: bool>(call: &mut Call) -> Result<(), Fault> {
+    pooling::max_bytes(call.cpu, call.params(), IS_SIGNED, call.input(0), call.output(0));
+    Ok(())
+}
+
+/// [`pooling::average`].
+pub fn small_average(call: &mut Call) -> Result<(), Fault> {
+    pooling::average(call.cpu, call.params(), call.input(0), call.output(0));
+    Ok(())
+}
 
 /// Calls `work(taps, sums, means)` for each run of results whose windows have equally many taps.
 /// Input 1 holds the windows of the leading axes; along the others, they all have `params` taps.

@@ -1,22 +1,20 @@
 //! Greyscale dilation, and the ops that follow which element of each window is the greatest.
 
 use flexlite_device::KernelNode;
-use flexlite_runtime::ElementType::U32;
+use flexlite_runtime::ElementType::{F32, U32};
+use flexlite_runtime::kernels::pooling::MOST_LANES;
 use flexlite_runtime::ops::conv::Slide;
 use flexlite_runtime::ops::gather::{gather_rows, locate};
 use flexlite_runtime::ops::view::View;
 use flexlite_runtime::shape::Shape;
 use flexlite_runtime::steps::locate::{Coordinate, Outside};
-use flexlite_runtime::{Operand, Planner, Result, Storage, kernel, with_element};
+use flexlite_runtime::{ElementType, Operand, Planner, Result, Storage, kernel, with_element};
 use half::{bf16, f16};
 
 use super::lowering::planned;
 use super::pool::Pattern;
-use super::steps::{self, Contest, Dilation, Windows};
+use super::steps::{self, Contest, Windows};
 use super::windows::{self, lay_over};
-
-/// A filter is repeated to at least this many elements, so that few channels still fill vectors.
-const LEAST_RUN: usize = 64;
 
 macro_rules! for_real {
     ($element:expr, $step:ident) => {
@@ -35,6 +33,11 @@ pub enum Target {
     Filter,
 }
 
+/// Whether a tuned kernel takes these windows.
+fn is_small(node: &Planner, element: ElementType, windows: &Windows) -> bool {
+    element == F32 && node.target().instruction_set.has_vectors() && windows.are_small()
+}
+
 /// Emits a step that finds the winner of each window, as an offset into the `target`.
 fn winners<'g>(
     node: &mut Planner<'_, 'g>,
@@ -43,7 +46,9 @@ fn winners<'g>(
     target: Target,
 ) -> Result<Operand<'g>> {
     let (element, offsets) = (node.input(0)?.element, node.temporary(U32, shape)?);
-    if offsets.count() > 0 {
+    if filter == Storage::NONE && is_small(node, element, windows) {
+        node.emit(kernel!(steps::small_winners), windows, &[input], &[offsets.storage])?;
+    } else if offsets.count() > 0 {
         let row = (windows.row_len() as u64 * element.size() as u64).next_multiple_of(64);
         let outputs = [offsets.storage, node.scratch(row * node.target().threads as u64)];
         let contest = Contest { windows: *windows, names_taps: (target == Target::Filter).into() };
@@ -124,19 +129,20 @@ fn dilation_windows(
 pub fn dilation(node: &mut KernelNode) -> Result<()> {
     let slides = windows::slides(node.op, 2, "rates")?;
     node.lower_to(planned(move |node| {
-        let (input, mut filter) = (node.input(0)?, node.input(1)?);
+        let (input, filter) = (node.input(0)?, node.input(1)?);
         let (windows, shape) = dilation_windows(&slides, &input, &filter)?;
         let output = node.output(0, input.element, &shape)?;
-        let ([height, width, channels], columns) = (filter.sizes()?, windows.axes[2]);
-        let pixels = if columns.stride == 1 { LEAST_RUN.div_ceil(channels.max(1)) } else { 1 };
-        if pixels > 1 {
-            let once = View::reshaped(&filter, &[height, width, 1, channels])?;
-            filter = node.temporary(filter.element, &[height, width, pixels, channels])?;
-            once.copy_to(node, &View::of(&filter))?;
-        }
-        let (kernel, params) =
-            (for_real!(input.element, dilate)?, Dilation { windows, pixels: pixels as u32 });
-        node.emit(kernel, &params, &[input.storage, filter.storage], &[output.storage])
+        // Each tap is repeated, so that a vector can go on into the next pixels.
+        let [height, width, channels] = filter.sizes()?;
+        let pixels = 1 + MOST_LANES.div_ceil(channels.max(1));
+        let once = View::reshaped(&filter, &[height, width, 1, channels])?;
+        let repeated = node.temporary(filter.element, &[height, width, pixels, channels])?;
+        once.copy_to(node, &View::of(&repeated))?;
+        let kernel = match is_small(node, input.element, &windows) {
+            true => kernel!(steps::small_dilate),
+            false => for_real!(input.element, dilate)?,
+        };
+        node.emit(kernel, &windows, &[input.storage, repeated.storage], &[output.storage])
     }))
 }
 

@@ -102,6 +102,8 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
         add_i8: Int = vaddq_s8;
         add_i16: Int = vaddq_s16;
         sub_i16: Int = vsubq_s16;
+        saturating_add_i16: Int = vqaddq_s16;
+        mul_q15: Int = vqrdmulhq_s16;
         add_i64: Int = vaddq_s64;
         high_halves: Int = vtrn2q_s32;
         add_f32: Float = vaddq_f32;

@@ -312,6 +312,24 @@ pub trait Simd: Copy + Send + Sync + 'static {
         dot_octets_plainly(sums, inputs, weights)
     }
 
+    /// `a * b / 2^15` in 16-bit lanes, to nearest with ties up. One of each pair must be above the least value.
+    #[inline(always)]
+    fn mul_q15(self, a: Self::Int, b: Self::Int) -> Self::Int {
+        zip_i16(a, b, crate::q15::product)
+    }
+
+    /// `a + b` in 16-bit lanes, saturated.
+    #[inline(always)]
+    fn saturating_add_i16(self, a: Self::Int, b: Self::Int) -> Self::Int {
+        zip_i16(a, b, i16::saturating_add)
+    }
+
+    /// All ones in the 16-bit lanes that are negative, and zeros in the rest.
+    #[inline(always)]
+    fn signs_i16(self, a: Self::Int) -> Self::Int {
+        zip_i16(a, a, |a, _| a >> 15)
+    }
+
     /// The bits of a float vector.
     #[inline(always)]
     fn to_bits(self, a: Self::Float) -> Self::Int {
@@ -407,6 +425,16 @@ pub(crate) fn prefetch(_address: *const u8) {
 #[inline(always)]
 pub(crate) fn is_native<S: Simd>(_: S) -> bool {
     core::any::TypeId::of::<S>() != core::any::TypeId::of::<Portable>()
+}
+
+/// Combines two vectors as 16-bit lanes.
+#[inline(always)]
+fn zip_i16<V: Pod>(a: V, b: V, combine: impl Fn(i16, i16) -> i16) -> V {
+    let (mut a, b) = ([a], [b]);
+    for (a, &b) in bytemuck::cast_slice_mut(&mut a).iter_mut().zip(bytemuck::cast_slice(&b)) {
+        *a = combine(*a, b);
+    }
+    a[0]
 }
 
 /// The front of `values` as a `V`, filled up with zeros.

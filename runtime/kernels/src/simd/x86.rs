@@ -222,6 +222,9 @@ operations! {
     fn max_i8(a: Int, b: Int) -> Int { _mm256_max_epi8(a, b), _mm512_max_epi8(a, b) }
     fn add_i16(a: Int, b: Int) -> Int { _mm256_add_epi16(a, b), _mm512_add_epi16(a, b) }
     fn sub_i16(a: Int, b: Int) -> Int { _mm256_sub_epi16(a, b), _mm512_sub_epi16(a, b) }
+    fn mul_q15(a: Int, b: Int) -> Int { _mm256_mulhrs_epi16(a, b), _mm512_mulhrs_epi16(a, b) }
+    fn saturating_add_i16(a: Int, b: Int) -> Int { _mm256_adds_epi16(a, b), _mm512_adds_epi16(a, b) }
+    fn signs_i16(a: Int) -> Int { _mm256_srai_epi16::<15>(a), _mm512_srai_epi16::<15>(a) }
     fn add_i64(a: Int, b: Int) -> Int { _mm256_add_epi64(a, b), _mm512_add_epi64(a, b) }
     fn add_i8(a: Int, b: Int) -> Int { _mm256_add_epi8(a, b), _mm512_add_epi8(a, b) }
     fn min_u8(a: Int, b: Int) -> Int { _mm256_min_epu8(a, b), _mm512_min_epu8(a, b) }

@@ -54,7 +54,14 @@ const LEAST_SHARED: usize = 1 << 16;
 /// The most runs that are listed in place of the innermost loops.
 const MOST_PLACES: usize = 96;
 
-fn copy_in_loops(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, output: &mut [u8]) {
+fn copy_in_loops(
+    cpu: Cpu,
+    axes: &[Axis],
+    run: usize,
+    input: &[u8],
+    start: usize,
+    output: &mut [u8],
+) {
     const PIECE: usize = 4096;
     let cost = |bytes: usize| 1 + bytes / 8;
     let Some((&outer, mut inner)) = axes.split_first() else {
@@ -161,9 +168,9 @@ impl Job<'_> {
                 let row = &mut output[rows.target(row)..].as_chunks_mut().0[..columns.len()];
                 if value == [0; RUN] { row.as_flattened_mut().fill(0) } else { row.fill(value) }
             }
-        } else if RUN == 4 && transposes && rows.from == 4 && side > 4 && self.cpu.instruction_set().has_vectors() {
+        } else if RUN == 4 && transposes && rows.from == 4 && side > 4 {
             dispatch!(self.cpu, |simd| plane.transpose_words(simd, self.input, output));
-        } else if RUN <= 2 && transposes && rows.from == RUN as i64 && side >= SIDE {
+        } else if RUN != 4 && transposes && rows.from == RUN as i64 && side >= SIDE.max(4) {
             plane.transpose::<RUN, SIDE>(self.input, output);
         } else if !(RUN <= 8 && transposes && self.channels::<RUN>(plane, output)) {
             plane.each(self.input, output, RUN, self.places, |from, to| to.copy_from_slice(from));

@@ -33,7 +33,8 @@ impl Plane {
             let (start, output) = (outer.source(start, line), &mut output[outer.target(line)..]);
             if !places.is_empty() {
                 for round in 0..inner.len() {
-                    let (start, output) = (inner.source(start, round), &mut output[inner.target(round)..]);
+                    let (start, output) =
+                        (inner.source(start, round), &mut output[inner.target(round)..]);
                     for &[from, to] in places {
                         copy(&input[start.wrapping_add(from)..][..run], &mut output[to..][..run]);
                     }
@@ -146,7 +147,8 @@ impl Plane {
                     let height = S::LANES.min(rows.len() - row);
                     let width = S::LANES.min(columns.len() - column);
                     for (line, vector) in lines[..width].iter_mut().enumerate() {
-                        *vector = simd.load(&input[columns.source(start + row * 4, column + line)..]);
+                        *vector =
+                            simd.load(&input[columns.source(start + row * 4, column + line)..]);
                     }
                     lines = shuffle_words(simd, shuffle_words(simd, lines));
                     if S::LANES >= 8 {
@@ -170,7 +172,8 @@ impl Plane {
 fn shuffle_words<S: Simd>(simd: S, lines: [S::Int; 16]) -> [S::Int; 16] {
     let mut mixed = lines;
     for line in 0..S::LANES / 2 {
-        [mixed[2 * line], mixed[2 * line + 1]] = simd.interleave(lines[line], lines[line + S::LANES / 2]);
+        [mixed[2 * line], mixed[2 * line + 1]] =
+            simd.interleave(lines[line], lines[line + S::LANES / 2]);
     }
     mixed
 }

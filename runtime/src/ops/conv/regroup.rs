@@ -118,12 +118,17 @@ impl Regrouped {
             return Ok(Shape::new());
         };
         let large = match output_shape {
-            Some(id) => node.info(id).constant.as_ref().and_then(|it| shape::from_ints(it.ints().ok()?).ok()),
+            Some(id) => node
+                .info(id)
+                .constant
+                .as_ref()
+                .and_then(|it| shape::from_ints(it.ints().ok()?).ok()),
             None => Some(node.info(input).stated_shape.clone()),
         };
         // Converters state a size that is not known as 1.
         let large = large.filter(|large| large.iter().rev().skip(1).take(2).any(|&size| size > 1));
-        let exact = large.and_then(|large| self.geometry(weight_shape, large).ok()?.unfolded().ok());
+        let exact =
+            large.and_then(|large| self.geometry(weight_shape, large).ok()?.unfolded().ok());
         let channels = shape::element_count(&[self.deal(0, taps)?.output as usize, inputs])?;
         Ok(Shape::from_slice(&exact.unwrap_or([1, 1, 1, channels])))
     }
@@ -203,14 +208,7 @@ impl Regrouped {
         let spared = (padding / stride).min(reach);
         let (before, cut) = (reach - spared, padding - spared * stride);
         let padded = ((cut + size).div_ceil(stride) + reach).max(before + positions);
-        Route {
-            input: positions,
-            before,
-            padded,
-            results: padded - reach,
-            cut,
-            output: size,
-        }
+        Route { input: positions, before, padded, results: padded - reach, cut, output: size }
     }
 
     /// Cuts the taps of an axis into runs that have one for each phase. Each run is a tap of the
@@ -333,7 +331,8 @@ impl Op for DealWeights {
             width.output as usize,
             shape::element_count(&[depth.output as usize, inputs])?,
         ];
-        let mut order = Shape::from_slice(&layer.by_weight_axis(&Shape::from_iter(0..layer.rank + 2))?);
+        let mut order =
+            Shape::from_slice(&layer.by_weight_axis(&Shape::from_iter(0..layer.rank + 2))?);
         order.drain(1..4 - layer.rank);
         let mut view = View::of(&weights).permute(&order).with_unit_axes(&sizes);
         let [z, y, x] = axes.map(|axis| axis.input as usize);
@@ -386,7 +385,8 @@ impl Op for Interleave {
         let between = |sizes: &[usize]| -> Shape {
             [&shape[..1], sizes, &shape[layer.rank + 1..]].into_iter().flatten().copied().collect()
         };
-        let from = View::reshaped(&phased, &between(&[axes.map(|axis| axis.results), phases].concat()))?;
+        let from =
+            View::reshaped(&phased, &between(&[axes.map(|axis| axis.results), phases].concat()))?;
         let to = View::reshaped(&output, &between(&axes.map(|axis| axis.output)))?;
         interleave(node, from, to, &axes)
     }

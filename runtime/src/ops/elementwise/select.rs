@@ -30,7 +30,11 @@ impl Op for Select {
             ensure!(leads || conditions.shape == a.shape, "{conditions} does not fit {a}");
             conditions.shape.resize(a.rank(), 1);
         }
-        if conditions.count() == 1 && conditions.rank() <= a.rank() && a.shape == b.shape && is_small(&a) {
+        if conditions.count() == 1
+            && conditions.rank() <= a.rank()
+            && a.shape == b.shape
+            && is_small(&a)
+        {
             let output = node.output(0, a.element, &a.shape)?;
             let inputs = [conditions.storage, a.storage, b.storage];
             return node.emit(kernel!(steps::copy::either), &(), &inputs, &[output.storage]);

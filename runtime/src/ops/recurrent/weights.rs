@@ -3,7 +3,7 @@
 use flexlite_kernels::matvec::{Size, Weight};
 
 use crate::shape::{self, Shape};
-use crate::steps::recurrent::product;
+use crate::steps::{copy, recurrent::product};
 use crate::{
     Builder, ElementType, Op, Planner, Result, Storage, TensorId, ensure, invalid, kernel,
 };
@@ -76,7 +76,7 @@ impl Op for Gather {
         }
         let Some(size) = self.packed_as else {
             let joined = node.output(0, element, &[count, self.shape[0]])?;
-            return node.emit(kernel!(product::join), &(), &parts, &[joined.storage]);
+            return node.emit(kernel!(copy::join), &(), &parts, &[joined.storage]);
         };
         let (kernel, group) = match element {
             ElementType::F32 => (kernel!(product::pack::<f32>), f32::GROUP),

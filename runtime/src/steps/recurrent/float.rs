@@ -3,10 +3,10 @@
 use core::marker::PhantomData;
 
 use bytemuck::{Pod, Zeroable};
-use flexlite_kernels::{activation::Activation, math, matvec::Weight};
+use flexlite_kernels::{Cpu, activation::Activation, math, matvec::Weight};
 
 use super::product::{Factor, Sums};
-use super::{Arithmetic, GateInputs, combine, gate, transform};
+use super::{Arithmetic, GateInputs, combine, gate, transform, update_each};
 
 /// The activation of a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -95,31 +95,35 @@ where
     type Bias = f32;
     type Peephole = W;
 
-    #[inline(always)]
-    fn gate(&self, inputs: &GateInputs<Self>, levels: &mut [f32]) {
-        let scales = self.0.gate_scales[inputs.gate];
-        match inputs.norm {
-            [] => levels.copy_from_slice(inputs.bias),
-            _ => levels.fill(0.0),
-        }
-        for (sums, scale) in inputs.sums.iter().zip(scales) {
-            add_sums::<W>(levels, *sums, scale);
-        }
-        let diagonal = inputs.diagonal.iter().zip(inputs.state);
-        combine(levels, diagonal, |level, (weight, state)| level + weight * state);
-        let peephole = inputs.peephole.iter().zip(inputs.cells);
-        combine(levels, peephole, |level, (&weight, cell)| {
-            level + scales[3] * weight.into() * cell
-        });
-        if !inputs.norm.is_empty() {
-            normalize(levels);
-            let weights = inputs.norm.iter().zip(inputs.bias);
-            combine(levels, weights, |level, (weight, bias)| level * weight + bias);
-        }
-        match inputs.gate {
-            gate::CANDIDATE => self.0.squash.apply(levels),
-            _ => transform(levels, math::logistic),
-        }
+    fn gate(&self, cpu: Cpu, inputs: &GateInputs<Self>, levels: &mut [f32]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                let scales = self.0.gate_scales[inputs.gate];
+                match inputs.norm {
+                    [] => levels.copy_from_slice(inputs.bias),
+                    _ => levels.fill(0.0),
+                }
+                for (sums, scale) in inputs.sums.iter().zip(scales) {
+                    add_sums::<W>(levels, *sums, scale);
+                }
+                let diagonal = inputs.diagonal.iter().zip(inputs.state);
+                combine(levels, diagonal, |level, (weight, state)| level + weight * state);
+                let peephole = inputs.peephole.iter().zip(inputs.cells);
+                combine(levels, peephole, |level, (&weight, cell)| {
+                    level + scales[3] * weight.into() * cell
+                });
+                if !inputs.norm.is_empty() {
+                    normalize(levels);
+                    let weights = inputs.norm.iter().zip(inputs.bias);
+                    combine(levels, weights, |level, (weight, bias)| level * weight + bias);
+                }
+                match inputs.gate {
+                    gate::CANDIDATE => self.0.squash.apply(levels),
+                    _ => transform(levels, math::logistic),
+                }
+            },
+        );
     }
 
     #[inline(always)]
@@ -127,19 +131,30 @@ where
         1.0 - forget
     }
 
-    #[inline(always)]
-    fn update(&self, cell: f32, [forget, input, candidate]: [f32; 3]) -> f32 {
-        self.0.cell_clip.apply(forget * cell + input * candidate)
+    fn update(&self, cpu: Cpu, gates: [&[f32]; 3], cells: &mut [f32]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                let clip = self.0.cell_clip;
+                update_each(cells, gates, |cell, [forget, input, candidate]| {
+                    clip.apply(forget * cell + input * candidate)
+                });
+            },
+        );
     }
 
-    #[inline(always)]
-    fn show(&self, output: &[f32], cells: &[f32], hidden: &mut [f32]) {
-        hidden.copy_from_slice(cells);
-        self.0.squash.apply(hidden);
-        combine(hidden, output, |hidden, output| hidden * output);
+    fn show(&self, cpu: Cpu, output: &[f32], cells: &[f32], hidden: &mut [f32]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                hidden.copy_from_slice(cells);
+                self.0.squash.apply(hidden);
+                combine(hidden, output, |hidden, output| hidden * output);
+            },
+        );
     }
 
-    fn project(&self, sums: Sums, bias: &[f32], state: &mut [f32]) {
+    fn project(&self, _: Cpu, sums: Sums, bias: &[f32], state: &mut [f32]) {
         state.fill(0.0);
         combine(state, bias, |_, &bias| bias);
         add_sums::<W>(state, sums, self.0.projection_scale);

@@ -2,10 +2,13 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::rescale::{Multiplier, rounding_shift};
-use flexlite_kernels::{activation::Bounds, fixed_point::inverse_sqrt, q15};
+use flexlite_kernels::{Cpu, activation::Bounds, cell, fixed_point::inverse_sqrt, q15};
 
 use super::product::Sums;
-use super::{Arithmetic, GateInputs, combine, gate, transform};
+use super::{Arithmetic, GateInputs, combine, gate};
+
+/// How many values wait on the stack between two kernels.
+pub(super) const BLOCK: usize = 64;
 
 /// What brings each term of one gate to the gate's scale.
 #[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
@@ -67,29 +70,44 @@ impl Arithmetic for Integer {
     type Bias = i32;
     type Peephole = i16;
 
-    #[inline(always)]
-    fn gate(&self, inputs: &GateInputs<Self>, levels: &mut [i16]) {
-        let (scales, [input, _, recurrent]) = (self.gates[inputs.gate], inputs.sums);
+    fn gate(&self, cpu: Cpu, inputs: &GateInputs<Self>, levels: &mut [i16]) {
+        let (scales, [input, _, recurrent]) = (self.gates[inputs.gate], &inputs.sums);
         // With layer normalisation, the bias comes after it.
-        let bias_mask = if inputs.norm.is_empty() { -1 } else { 0 };
-        combine(levels, input.words.iter().zip(inputs.bias), |_, (sum, bias)| {
-            saturate(scales.input.apply(sum.wrapping_add(bias & bias_mask)))
-        });
-        let add = |level: i16, term: i32| saturate(term.wrapping_add(level.into()));
-        combine(levels, recurrent.words, |level, &sum| add(level, scales.recurrent.apply(sum)));
-        combine(levels, inputs.peephole.iter().zip(inputs.cells), |level, (&weight, &cell)| {
-            add(level, scales.peephole.apply(product(weight, cell)))
-        });
-        if !inputs.norm.is_empty() {
-            normalize(levels, inputs, scales);
+        let bias = if inputs.norm.is_empty() { inputs.bias } else { &[] };
+        cell::add_terms(
+            cpu,
+            [input.words, recurrent.words],
+            bias,
+            [scales.input, scales.recurrent],
+            levels,
+        );
+        if !(inputs.peephole.is_empty() && inputs.norm.is_empty()) {
+            cpu.vectorized(
+                #[inline(always)]
+                || {
+                    let terms = inputs.peephole.iter().zip(inputs.cells);
+                    combine(
+                        levels,
+                        terms,
+                        #[inline(always)]
+                        |level, (&weight, &cell)| {
+                            saturate(
+                                scales
+                                    .peephole
+                                    .apply(product(weight, cell))
+                                    .wrapping_add(level.into()),
+                            )
+                        },
+                    );
+                    if !inputs.norm.is_empty() {
+                        normalize(levels, inputs, scales);
+                    }
+                },
+            );
         }
         match inputs.gate {
-            gate::CANDIDATE => transform(
-                levels,
-                #[inline(always)]
-                |level| q15::tanh(level, 3),
-            ),
-            _ => transform(levels, q15::logistic),
+            gate::CANDIDATE => q15::tanh_each(cpu, levels, 3),
+            _ => q15::logistic_each(cpu, levels),
         }
     }
 
@@ -98,35 +116,38 @@ impl Arithmetic for Integer {
         i16::MAX - forget
     }
 
-    #[inline(always)]
-    fn update(&self, cell: i16, gates: [i16; 3]) -> i16 {
-        self.cells.update(cell, gates)
+    fn update(&self, cpu: Cpu, gates: [&[i16]; 3], cells: &mut [i16]) {
+        cell::update(cpu, gates, self.cells.integer_bits, self.cells.clip, cells);
     }
 
-    #[inline(always)]
-    fn show(&self, output: &[i16], cells: &[i16], hidden: &mut [i8]) {
-        for ((hidden, &output), &cell) in hidden.iter_mut().zip(output).zip(cells) {
-            *hidden = self.hidden.apply(product(output, q15::tanh(cell, self.cells.integer_bits)));
+    fn show(&self, cpu: Cpu, output: &[i16], cells: &[i16], hidden: &mut [i8]) {
+        let (mut squashed, mut products) = ([0; BLOCK], [0; BLOCK]);
+        for (at, hidden) in (0..).step_by(BLOCK).zip(hidden.chunks_mut(BLOCK)) {
+            let len = hidden.len();
+            squashed[..len].copy_from_slice(&cells[at..][..len]);
+            q15::tanh_each(cpu, &mut squashed[..len], self.cells.integer_bits);
+            cell::multiply(cpu, [&output[at..], &squashed], &mut products[..len]);
+            self.hidden.apply_each(cpu, &products, &[], hidden);
         }
     }
 
-    fn project(&self, sums: Sums, bias: &[i32], state: &mut [i8]) {
-        for (row, (state, sum)) in state.iter_mut().zip(sums.words).enumerate() {
-            *state = self.projection.apply(sum.wrapping_add(*bias.get(row).unwrap_or(&0)));
-        }
-    }
-}
-
-impl Cells {
-    #[inline(always)]
-    pub(super) fn update(self, cell: i16, [forget, input, candidate]: [i16; 3]) -> i16 {
-        let kept = rounding_shift(product(forget, cell), 15);
-        let added = rounding_shift(product(input, candidate), 15 + self.integer_bits);
-        self.clip.apply(kept + added) as i16
+    fn project(&self, cpu: Cpu, sums: Sums, bias: &[i32], state: &mut [i8]) {
+        self.projection.apply_each(cpu, sums.words, bias, state);
     }
 }
 
 impl Requantize {
+    /// Writes results from sums and an optional bias.
+    pub(super) fn apply_each<T: Pod>(
+        self,
+        cpu: Cpu,
+        sums: &[i32],
+        bias: &[i32],
+        results: &mut [T],
+    ) {
+        cell::requantize(cpu, [sums, bias], (self.scale, self.zero_point), self.clip, results);
+    }
+
     #[inline(always)]
     pub(super) fn apply(self, sum: i32) -> i8 {
         self.finish(self.scale.apply(sum)) as i8
@@ -147,11 +168,16 @@ fn normalize(levels: &mut [i16], inputs: &GateInputs<Integer>, scales: GateScale
     let mean = sum * 1024 / count;
     let variance = ((squares * ((1 << 20) / count) - mean * mean) / (1 << 20)) as i32;
     let factor = inverse_sqrt(if variance < 1 { scales.least_variance } else { variance });
-    combine(levels, inputs.norm.iter().zip(inputs.bias), |level, (&weight, &bias)| {
-        let normal = factor.apply(1024 * i32::from(level) - mean as i32);
-        let weighted = normal.wrapping_mul(weight.into()).wrapping_add(bias);
-        saturate(scales.norm.apply(rounding_shift(weighted, 10)))
-    });
+    combine(
+        levels,
+        inputs.norm.iter().zip(inputs.bias),
+        #[inline(always)]
+        |level, (&weight, &bias)| {
+            let normal = factor.apply(1024 * i32::from(level) - mean as i32);
+            let weighted = normal.wrapping_mul(weight.into()).wrapping_add(bias);
+            saturate(scales.norm.apply(rounding_shift(weighted, 10)))
+        },
+    );
 }
 
 #[inline(always)]

@@ -108,20 +108,26 @@ pub trait Arithmetic: Pod {
     type Peephole: Pod;
 
     /// Computes a gate, its activation included.
-    fn gate(&self, inputs: &GateInputs<Self>, levels: &mut [Self::Level]);
+    fn gate(&self, cpu: Cpu, inputs: &GateInputs<Self>, levels: &mut [Self::Level]);
 
     /// What an input gate is when it is coupled to the forget gate.
     fn complement(forget: Self::Level) -> Self::Level;
 
-    /// `forget * cell + input * candidate`, clipped.
-    fn update(&self, cell: Self::Level, gates: [Self::Level; 3]) -> Self::Level;
+    /// Replaces each cell by `forget * cell + input * candidate`, clipped.
+    fn update(&self, cpu: Cpu, gates: [&[Self::Level]; 3], cells: &mut [Self::Level]);
 
     /// Writes the output gate times the activation of the cells.
-    fn show(&self, output: &[Self::Level], cells: &[Self::Level], hidden: &mut [Self::Hidden]);
+    fn show(
+        &self,
+        cpu: Cpu,
+        output: &[Self::Level],
+        cells: &[Self::Level],
+        hidden: &mut [Self::Hidden],
+    );
 
     /// Writes the state from the projection's sums and its optional bias. Layers with a
     /// projection are refused for an arithmetic that leaves this out.
-    fn project(&self, _sums: Sums, _bias: &[Self::Bias], _state: &mut [Self::Value]) {}
+    fn project(&self, _cpu: Cpu, _sums: Sums, _bias: &[Self::Bias], _state: &mut [Self::Value]) {}
 }
 
 impl Layer {
@@ -177,7 +183,7 @@ pub fn layer<A: Arithmetic>(call: &mut Call) -> Result<(), Fault> {
         for (sequence, state) in states.chunks_exact_mut(outputs).enumerate() {
             let vector = step % at_once * batch + sequence;
             let sums = [ahead[0].sums(vector), ahead[1].sums(vector), recurrent.sums(sequence)];
-            cell.advance(cpu, sums, state, &mut all_cells[sequence * cells_each..][..cells_each]);
+            cell.advance(cpu, &sums, state, &mut all_cells[sequence * cells_each..][..cells_each]);
             results[layer.position(step, sequence) * outputs..][..outputs].copy_from_slice(state);
         }
     }
@@ -220,7 +226,7 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
     fn advance(
         &mut self,
         cpu: Cpu,
-        sums: [Sums; 3],
+        sums: &[Sums; 3],
         state: &mut [A::Value],
         cells: &mut [A::Level],
     ) {
@@ -235,26 +241,15 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
             let [_, forget, _, input] = &mut self.gates;
             input.iter_mut().zip(&**forget).for_each(|(input, &kept)| *input = A::complement(kept));
         }
-        let (arithmetic, [candidate, forget, _, input]) = (*self.arithmetic, &self.gates);
-        cpu.vectorized(
-            #[inline(always)]
-            || {
-                let gates = forget.iter().zip(&**input).zip(&**candidate);
-                for (cell, ((&forget, &input), &candidate)) in cells.iter_mut().zip(gates) {
-                    *cell = arithmetic.update(*cell, [forget, input, candidate]);
-                }
-            },
-        );
+        let (arithmetic, [candidate, forget, _, input]) = (self.arithmetic, &self.gates);
+        arithmetic.update(cpu, [forget, input, candidate], cells);
         // The output gate's peephole sees the new cells.
         self.compute_gate(cpu, gate::OUTPUT, sums, state, cells);
-        cpu.vectorized(
-            #[inline(always)]
-            || arithmetic.show(self.gates[gate::OUTPUT], cells, self.hidden),
-        );
+        arithmetic.show(cpu, self.gates[gate::OUTPUT], cells, self.hidden);
         match &mut self.projection {
             Some(projection) => {
                 projection.multiply(cpu, self.hidden, [0]);
-                arithmetic.project(projection.sums(0), self.projection_bias, state);
+                arithmetic.project(cpu, projection.sums(0), self.projection_bias, state);
             }
             None => state.copy_from_slice(cast_slice(self.hidden)),
         }
@@ -265,14 +260,18 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
         &mut self,
         cpu: Cpu,
         gate: usize,
-        sums: [Sums; 3],
+        sums: &[Sums; 3],
         state: &[A::Value],
         cells: &[A::Level],
     ) {
-        let (arithmetic, len) = (*self.arithmetic, self.hidden.len());
+        let (arithmetic, len) = (self.arithmetic, self.hidden.len());
         let inputs = GateInputs {
             gate,
-            sums: sums.map(|sums| sums.of_gate(gate, len)),
+            sums: [
+                sums[0].of_gate(gate, len),
+                sums[1].of_gate(gate, len),
+                sums[2].of_gate(gate, len),
+            ],
             diagonal: part(self.diagonals, gate, len),
             state,
             peephole: gate.checked_sub(1).map_or(&[], |at| part(self.peepholes, at, len)),
@@ -280,10 +279,7 @@ impl<'a, A: Arithmetic> Cell<'a, A> {
             norm: part(self.norms, gate, len),
             bias: part(self.biases, gate, len),
         };
-        cpu.vectorized(
-            #[inline(always)]
-            || arithmetic.gate(&inputs, self.gates[gate]),
-        );
+        arithmetic.gate(cpu, &inputs, self.gates[gate]);
     }
 }
 
@@ -305,4 +301,16 @@ fn transform<T: Copy>(levels: &mut [T], function: impl Fn(T) -> T) {
     for level in levels {
         *level = function(*level);
     }
+}
+
+/// Replaces each of `cells` by `function` of it and of its three `gates`.
+#[inline(always)]
+fn update_each<T: Copy>(cells: &mut [T], gates: [&[T]; 3], function: impl Fn(T, [T; 3]) -> T) {
+    let gates = gates[0].iter().zip(gates[1]).zip(gates[2]);
+    combine(
+        cells,
+        gates,
+        #[inline(always)]
+        |cell, ((&a, &b), &c)| function(cell, [a, b, c]),
+    );
 }

@@ -3,6 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::rescale::{Multiplier, rounding_shift};
+use flexlite_kernels::{Cpu, cell};
 
 use super::integer::{Cells, Integer, Requantize, product, saturate};
 use super::product::Sums;
@@ -46,7 +47,7 @@ impl Arithmetic for Narrow {
     type Bias = i32;
     type Peephole = i16;
 
-    fn gate(&self, inputs: &GateInputs<Self>, levels: &mut [i16]) {
+    fn gate(&self, _: Cpu, inputs: &GateInputs<Self>, levels: &mut [i16]) {
         let ([from_input, from_state], [input, _, state]) = (self.terms[inputs.gate], inputs.sums);
         combine(levels, input.words.iter().zip(state.words), |_, (&input, &state)| {
             saturate(from_input.apply(input).wrapping_add(from_state.apply(state)))
@@ -65,17 +66,17 @@ impl Arithmetic for Narrow {
         Integer::complement(forget)
     }
 
-    fn update(&self, cell: i16, gates: [i16; 3]) -> i16 {
-        self.cells.update(cell, gates)
+    fn update(&self, cpu: Cpu, gates: [&[i16]; 3], cells: &mut [i16]) {
+        cell::update(cpu, gates, self.cells.integer_bits, self.cells.clip, cells);
     }
 
-    fn show(&self, output: &[i16], cells: &[i16], hidden: &mut [i16]) {
+    fn show(&self, _: Cpu, output: &[i16], cells: &[i16], hidden: &mut [i16]) {
         combine(hidden, output.iter().zip(cells), |_, (&output, &cell)| {
             rounding_shift(product(output, to_q15(tanh(f32::from(cell) / 32768.0))), 15) as i16
         });
     }
 
-    fn project(&self, sums: Sums, bias: &[i32], state: &mut [i8]) {
+    fn project(&self, _: Cpu, sums: Sums, bias: &[i32], state: &mut [i8]) {
         for (row, (state, sum)) in state.iter_mut().zip(sums.wide()).enumerate() {
             let sum = sum + i64::from(*bias.get(row).unwrap_or(&0));
             *state = self.projection.finish(self.projection.scale.apply_i64(sum)) as i8;

@@ -4,12 +4,11 @@
 //! They write the result, the state and scratch.
 
 use bytemuck::{Pod, Zeroable};
-use flexlite_kernels::{activation::Bounds, matvec::Weight, rescale::Multiplier};
-use num_traits::AsPrimitive;
+use flexlite_kernels::{activation::Bounds, cell, matvec::Weight, rescale::Multiplier};
 
 use super::float::{RealWeight, Squash};
-use super::integer::Requantize;
-use super::product::{Factor, Matrix, Product};
+use super::integer::{BLOCK, Requantize};
+use super::product::{Factor, Matrix, Product, Sums};
 use crate::{Call, Fault};
 
 /// The sizes of the op.
@@ -59,86 +58,84 @@ where
 {
     const LANES: usize = 8;
     let FloatSvdf { filters, scales, squash } = *call.params();
-    let (bias, results) = (call.input::<f32>(3), call.output::<f32>(0));
-    let remember = |sum, input_scale| W::real_sum(sum, input_scale * scales[0]);
-    filter::<W, f32, _, W, _>(
-        call,
-        filters,
-        results,
-        remember,
-        #[inline(always)]
-        |unit, weights, values| {
-            let mut sums = [0.0; LANES];
-            for (weights, values) in weights.chunks(LANES).zip(values.chunks(LANES)) {
-                let pairs = weights.iter().zip(values);
-                super::combine(&mut sums, pairs, |sum, (&weight, value)| {
-                    sum + weight.into() * value
-                });
-            }
-            sums.iter().sum::<f32>() * scales[1] + bias.get(unit).unwrap_or(&0.0)
-        },
-    );
-    squash.apply(results);
+    let (cpu, weights, bias) = (call.cpu, call.input::<W>(2), call.input::<f32>(3));
+    let (memory, length) = (filters.memory as usize, filters.unit_length());
+    filter::<W, f32, f32>(call, filters, weights.len(), |sums, state, results| {
+        for (values, &sum) in state.chunks_exact_mut(memory).zip(sums.words) {
+            values[memory - 1] = W::real_sum(sum, sums.scale * scales[0]);
+        }
+        let units = weights.chunks_exact(length).zip(state.chunks_exact(length));
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (unit, (result, (weights, values))) in results.iter_mut().zip(units).enumerate()
+                {
+                    let mut sums = [0.0; LANES];
+                    for (weights, values) in weights.chunks(LANES).zip(values.chunks(LANES)) {
+                        let pairs = weights.iter().zip(values);
+                        super::combine(&mut sums, pairs, |sum, (&weight, value)| {
+                            sum + weight.into() * value
+                        });
+                    }
+                    *result = sums.iter().sum::<f32>() * scales[1] + bias.get(unit).unwrap_or(&0.0);
+                }
+            },
+        );
+        squash.apply(results);
+    });
     Ok(())
 }
 
 /// The op in int8, with a state and time weights of type `T`.
-pub fn integer<T: Pod + Into<i32>>(call: &mut Call) -> Result<(), Fault>
-where
-    i32: AsPrimitive<T>,
-{
-    let IntegerSvdf { filters, state_scale, state_zero_point, result } = *call.params();
-    let (bias, results) = (call.input::<i32>(3), call.output::<i8>(0));
-    let bounds = Bounds::signed(8 * size_of::<T>());
-    let remember =
-        |sum, _| bounds.apply(state_scale.apply(sum).wrapping_add(state_zero_point)).as_();
-    filter::<i8, i8, T, T, _>(
-        call,
-        filters,
-        results,
-        remember,
-        #[inline(always)]
-        |unit, weights, values| {
-            let terms = weights.iter().zip(values);
-            let terms =
-                terms.map(|(&weight, &value)| weight.into() * (value.into() - state_zero_point));
-            result.apply(terms.fold(*bias.get(unit).unwrap_or(&0), i32::wrapping_add))
-        },
-    );
+pub fn integer<T: Pod>(call: &mut Call) -> Result<(), Fault> {
+    let IntegerSvdf { filters, state_scale: scale, state_zero_point: zero_point, result } =
+        *call.params();
+    let (cpu, weights, bias) = (call.cpu, call.input::<T>(2), call.input::<i32>(3));
+    let (memory, length) = (filters.memory as usize, filters.unit_length());
+    let remember = Requantize { scale, zero_point, clip: Bounds::signed(8 * size_of::<T>()) };
+    let (mut newest, mut totals) = ([T::zeroed(); BLOCK], [0; BLOCK]);
+    filter::<i8, i8, T>(call, filters, weights.len(), |sums, state, results| {
+        let count = filters.matrix.size.rows as usize;
+        for first in (0..count).step_by(BLOCK) {
+            let newest = &mut newest[..BLOCK.min(count - first)];
+            remember.apply_each(cpu, &sums.words[first..], &[], newest);
+            for (filter, &value) in (first..).zip(&*newest) {
+                state[filter * memory + memory - 1] = value;
+            }
+        }
+        for (unit, results) in (0..).step_by(BLOCK).zip(results.chunks_mut(BLOCK)) {
+            let rows = [&weights[unit * length..], &state[unit * length..]];
+            cell::row_products(cpu, rows, zero_point as i16, length, &mut totals[..results.len()]);
+            result.apply_each(cpu, &totals, bias.get(unit..).unwrap_or_default(), results);
+        }
+    });
     Ok(())
 }
 
-/// Moves each filter's memory on by one value, then has `result` sum up each unit's memories.
-#[inline(always)]
-fn filter<W: Weight, Value: Factor<W>, State: Pod, Time: Pod, Output>(
+impl Filters {
+    /// The values that add up to one result.
+    fn unit_length(self) -> usize {
+        self.rank as usize * self.memory as usize
+    }
+}
+
+/// Moves each filter's memory on by one value. Then gives `finish` the sums over features, the
+/// state of `state_length` values and the results of each vector.
+fn filter<W: Weight, Value: Factor<W>, State: Pod>(
     call: &mut Call,
     filters: Filters,
-    results: &mut [Output],
-    remember: impl Fn(i32, f32) -> State,
-    result: impl Fn(usize, &[Time], &[State]) -> Output,
+    state_length: usize,
+    mut finish: impl FnMut(Sums, &mut [State], &mut [Value]),
 ) {
-    let [batch, memory, rank] = [filters.batch, filters.memory, filters.rank].map(|n| n as usize);
-    let (time_weights, states) = (call.input::<Time>(2), call.output::<State>(1));
+    let (results, states) = (call.output::<Value>(0), call.output::<State>(1));
+    let batch = filters.batch as usize;
     let mut product =
         Product::new::<Value>(filters.matrix, call.input(1), batch, &mut call.output(2));
     product.multiply(call.cpu, call.input::<Value>(0), 0..batch);
     states.copy_within(1.., 0);
-    let results = results.chunks_exact_mut(results.len() / batch);
-    for (vector, (state, results)) in
-        states.chunks_exact_mut(time_weights.len()).zip(results).enumerate()
-    {
-        let sums = product.sums(vector);
-        for (values, &sum) in state.chunks_exact_mut(memory).zip(sums.words) {
-            values[memory - 1] = remember(sum, sums.scale);
-        }
-        let units = time_weights.chunks_exact(rank * memory).zip(state.chunks_exact(rank * memory));
-        call.cpu.vectorized(
-            #[inline(always)]
-            || {
-                for (unit, (slot, (weights, values))) in results.iter_mut().zip(units).enumerate() {
-                    *slot = result(unit, weights, values);
-                }
-            },
-        );
+    let units = results.len() / batch;
+    for vector in 0..batch {
+        let state = &mut states[vector * state_length..][..state_length];
+        finish(product.sums(vector), state, &mut results[vector * units..][..units]);
     }
 }

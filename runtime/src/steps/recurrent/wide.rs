@@ -2,11 +2,12 @@
 //! peepholes nor layer normalisation.
 
 use bytemuck::{Pod, Zeroable};
+use flexlite_kernels::Cpu;
 use flexlite_kernels::fixed_point::{logistic_i16, tanh_i16};
 use flexlite_kernels::rescale::Multiplier;
 
 use super::integer::{Cells, Integer, Requantize, product, saturate};
-use super::{Arithmetic, GateInputs, combine, gate, transform};
+use super::{Arithmetic, GateInputs, combine, gate, transform, update_each};
 
 /// The arithmetic, with the scales of one layer.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -32,37 +33,58 @@ impl Arithmetic for Wide {
     type Bias = i64;
     type Peephole = i16;
 
-    #[inline(always)]
-    fn gate(&self, inputs: &GateInputs<Self>, levels: &mut [i16]) {
-        let ([from_input, from_state], [input, _, state]) = (self.gates[inputs.gate], inputs.sums);
-        combine(levels, input.wide().zip(inputs.bias), |_, (sum, &bias)| {
-            saturate(from_input.apply_i64(sum.wrapping_add(bias)))
-        });
-        combine(levels, state.wide(), |level, sum| {
-            level.saturating_add(saturate(from_state.apply_i64(sum)))
-        });
-        match inputs.gate {
-            gate::CANDIDATE => transform(levels, |level| tanh_i16(3 * i32::from(level))),
-            _ => transform(levels, |level| logistic_i16(3 * i32::from(level))),
-        }
+    fn gate(&self, cpu: Cpu, inputs: &GateInputs<Self>, levels: &mut [i16]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                let ([from_input, from_state], [input, _, state]) =
+                    (self.gates[inputs.gate], inputs.sums);
+                combine(levels, input.wide().zip(inputs.bias), |_, (sum, &bias)| {
+                    saturate(from_input.apply_i64(sum.wrapping_add(bias)))
+                });
+                combine(levels, state.wide(), |level, sum| {
+                    level.saturating_add(saturate(from_state.apply_i64(sum)))
+                });
+                match inputs.gate {
+                    gate::CANDIDATE => transform(levels, |level| tanh_i16(3 * i32::from(level))),
+                    _ => transform(levels, |level| logistic_i16(3 * i32::from(level))),
+                }
+            },
+        );
     }
 
     fn complement(forget: i16) -> i16 {
         Integer::complement(forget)
     }
 
-    #[inline(always)]
-    fn update(&self, cell: i16, [forget, input, candidate]: [i16; 3]) -> i16 {
-        let kept = saturate(self.kept.apply(product(forget, cell)));
-        let added = saturate(self.added.apply(product(input, candidate)));
-        self.cells.clip.apply(i32::from(kept) + i32::from(added)) as i16
+    fn update(&self, cpu: Cpu, gates: [&[i16]; 3], cells: &mut [i16]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                update_each(
+                    cells,
+                    gates,
+                    #[inline(always)]
+                    |cell, [forget, input, candidate]| {
+                        let kept = saturate(self.kept.apply(product(forget, cell)));
+                        let added = saturate(self.added.apply(product(input, candidate)));
+                        self.cells.clip.apply(i32::from(kept) + i32::from(added)) as i16
+                    },
+                );
+            },
+        );
     }
 
-    #[inline(always)]
-    fn show(&self, output: &[i16], cells: &[i16], hidden: &mut [i16]) {
-        combine(hidden, output.iter().zip(cells), |_, (&output, &cell)| {
-            let squashed = tanh_i16((((3 * i32::from(cell)) << self.cells.integer_bits) + 4) >> 3);
-            self.hidden.finish(self.hidden.scale.apply(product(output, squashed))) as i16
-        });
+    fn show(&self, cpu: Cpu, output: &[i16], cells: &[i16], hidden: &mut [i16]) {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                combine(hidden, output.iter().zip(cells), |_, (&output, &cell)| {
+                    let squashed =
+                        tanh_i16((((3 * i32::from(cell)) << self.cells.integer_bits) + 4) >> 3);
+                    self.hidden.finish(self.hidden.scale.apply(product(output, squashed))) as i16
+                });
+            },
+        );
     }
 }

@@ -2,49 +2,46 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_runtime::kernels::number::{Convert, Number, Real};
+use flexlite_runtime::kernels::pooling;
 use flexlite_runtime::{Call, Fault};
 
 use super::vectorized;
-use super::windows::{Run, Windows, pixel, pixel_mut};
+use super::windows::{Run, Walk, Windows, pixel, pixel_mut};
 
-/// The parameters of [`dilate`].
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Dilation {
-    /// The windows.
-    pub windows: Windows,
-    /// How often the filter repeats each tap: 1 unless the stride across is.
-    pub pixels: u32,
+/// [`pooling::dilate`].
+pub fn small_dilate(call: &mut Call) -> Result<(), Fault> {
+    pooling::dilate(call.cpu, call.params(), [call.input(0), call.input(1)], call.output(0));
+    Ok(())
+}
+
+/// [`pooling::winners`].
+pub fn small_winners(call: &mut Call) -> Result<(), Fault> {
+    pooling::winners(call.cpu, call.params(), call.input(0), call.output(0));
+    Ok(())
 }
 
 /// Gives the greatest sum of an element of each window and its weight in input 1.
 pub fn dilate<T: Real>(call: &mut Call) -> Result<(), Fault> {
-    let (Dilation { windows, pixels }, cpu) = (call.params(), call.cpu);
-    let (input, filter) = (call.input::<T>(0), call.input::<T>(1));
+    let (windows, input, filter) =
+        (call.params::<Windows>(), call.input::<T>(0), call.input::<T>(1));
     let (row_len, channels) = (windows.row_len(), windows.channels as usize);
-    let len = *pixels as usize * channels;
-    cpu.split(call.output::<T>(0), row_len, windows.row_cost(), |first, rows| {
+    let len = filter.len() / windows.taps();
+    call.cpu.split(call.output::<T>(0), row_len, windows.row_cost(), |first, rows| {
         for (row, maxima) in (first..).zip(rows.chunks_mut(row_len)) {
             maxima.fill(T::LEAST_FINITE);
             for Run { tap, columns, source, stride } in windows.runs(row) {
-                let weights = pixel(filter, tap, len);
+                // Neighbouring pixels meet the repeats of the filter.
+                let (weights, len) =
+                    (pixel(filter, tap, len), if stride == 1 { len } else { channels });
                 let maxima =
                     maxima[columns.start * channels..columns.end * channels].chunks_mut(len);
                 let values = input[source * channels..].chunks(len.saturating_mul(stride));
-                vectorized::<T, 4>(
-                    cpu,
-                    #[inline(always)]
-                    || {
-                        for (maxima, values) in maxima.zip(values) {
-                            for ((max, value), &weight) in
-                                maxima.iter_mut().zip(values).zip(weights)
-                            {
-                                let sum = value.plus(weight);
-                                *max = if sum > *max { sum } else { *max };
-                            }
-                        }
-                    },
-                );
+                for (maxima, values) in maxima.zip(values) {
+                    for ((max, value), &weight) in maxima.iter_mut().zip(values).zip(weights) {
+                        let sum = value.plus(weight);
+                        *max = if sum > *max { sum } else { *max };
+                    }
+                }
             }
         }
     });

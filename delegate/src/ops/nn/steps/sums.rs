@@ -5,7 +5,7 @@ use flexlite_runtime::kernels::{Cpu, number::Number};
 use flexlite_runtime::{Call, Fault};
 
 use super::vectorized;
-use super::windows::{Run, Windows, pixel, pixel_mut};
+use super::windows::{Run, Walk, Windows, pixel, pixel_mut};
 
 /// The channels that are worked on together.
 const LANES: usize = 8;

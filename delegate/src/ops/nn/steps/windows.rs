@@ -2,18 +2,8 @@
 
 use core::ops::Range;
 
-use bytemuck::{Pod, Zeroable};
+pub use flexlite_runtime::kernels::pooling::Windows;
 use flexlite_runtime::kernels::window::Axis;
-
-/// Windows over `[batch, depth, height, width, channels]`. Rows and pixels count through the batch.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Windows {
-    /// Along the depth, the height and the width.
-    pub axes: [Axis; 3],
-    /// The elements in a pixel.
-    pub channels: u32,
-}
 
 /// The positions in one row at which one tap is inside the input.
 pub(super) struct Run {
@@ -34,33 +24,36 @@ impl Run {
     }
 }
 
-impl Windows {
-    /// The elements in a row of results.
-    #[inline]
-    pub fn row_len(&self) -> usize {
-        self.axes[2].output as usize * self.channels as usize
-    }
-
+/// The rows and pixels of [`Windows`], which count through the batch.
+pub(super) trait Walk {
     /// The rows of results for one image.
-    pub(super) fn image_rows(&self) -> usize {
+    fn image_rows(&self) -> usize;
+
+    /// The pixels of one input image.
+    fn image_pixels(&self) -> usize;
+
+    /// The image, the depth and the height of a row.
+    fn place(&self, row: usize) -> [usize; 3];
+
+    /// The first pixel of a line of the input.
+    fn line(&self, image: usize, z: usize, y: usize) -> usize;
+
+    /// For each window of a row, the input pixel that is nearest to its first tap.
+    fn corners(&self, row: usize) -> impl Iterator<Item = usize>;
+
+    /// The runs of a row that is not empty, in the order of their taps.
+    fn runs(&self, row: usize) -> Runs<'_>;
+}
+
+impl Walk for Windows {
+    fn image_rows(&self) -> usize {
         self.axes[0].output as usize * self.axes[1].output as usize
     }
 
-    /// The pixels of one input image.
-    pub(super) fn image_pixels(&self) -> usize {
+    fn image_pixels(&self) -> usize {
         self.axes.iter().map(|axis| axis.input as usize).product()
     }
 
-    pub(super) fn taps(&self) -> usize {
-        self.axes.iter().map(|axis| axis.size as usize).product()
-    }
-
-    /// The element operations for one row, if each tap takes one.
-    pub(super) fn row_cost(&self) -> usize {
-        self.row_len().saturating_mul(self.taps()) / 4 + 1
-    }
-
-    /// The image, the depth and the height of a row.
     fn place(&self, row: usize) -> [usize; 3] {
         let [depth, height] = [0, 1].map(|axis| self.axes[axis].output as usize);
         [row / height / depth, row / height % depth, row % height]
@@ -71,8 +64,7 @@ impl Windows {
         ((image * depth + z) * height + y) * width
     }
 
-    /// For each window of a row, the input pixel that is nearest to its first tap.
-    pub(super) fn corners(&self, row: usize) -> impl Iterator<Item = usize> {
+    fn corners(&self, row: usize) -> impl Iterator<Item = usize> {
         let start = |axis: usize, position: usize| {
             let Axis { stride, padding, .. } = self.axes[axis];
             (position * stride as usize).saturating_sub(padding as usize)
@@ -82,8 +74,7 @@ impl Windows {
         (0..self.axes[2].output as usize).map(move |x| line + start(2, x))
     }
 
-    /// The runs of a row that is not empty, in the order of their taps.
-    pub(super) fn runs(&self, row: usize) -> Runs<'_> {
+    fn runs(&self, row: usize) -> Runs<'_> {
         let ([depth, height, width], place) = (&self.axes, self.place(row));
         let across = width.taps(width.output as usize - 1).start..width.taps(0).end;
         let taps = [depth.taps(place[1]), height.taps(place[2]), across];
@@ -95,7 +86,7 @@ impl Windows {
     }
 }
 
-/// What [`Windows::runs`] gives.
+/// What [`Walk::runs`] gives.
 pub(super) struct Runs<'a> {
     windows: &'a Windows,
     place: [usize; 3],
