@@ -71,7 +71,23 @@ pub fn pad(
 
 /// The windows over `[batch, axes.., channels]`, as `[batch, positions.., taps.., channels]`. Taps
 /// outside the input have the scalar `value`.
-pub fn patches(node: &mut Planner, input: &Operand, axes: &[Axis], value: &View) -> Result<View> {
+pub fn patches<'g>(
+    node: &mut Planner<'_, 'g>,
+    input: &Operand<'g>,
+    axes: &[Axis],
+    value: &View,
+) -> Result<View> {
+    let view = View::of(&for_windows(node, input, axes, value)?);
+    Ok((1..).zip(axes).fold(view, |view, (position, axis)| view.windows(position, axis)))
+}
+
+/// `input` with as much of the scalar `value` around it as [`patches`] reads.
+pub fn for_windows<'g>(
+    node: &mut Planner<'_, 'g>,
+    input: &Operand<'g>,
+    axes: &[Axis],
+    value: &View,
+) -> Result<Operand<'g>> {
     let mut margins = Margins::from_elem([0, 0], input.rank());
     if input.shape[0] > 0 && axes.iter().all(|axis| axis.output > 0) {
         for (margin, axis) in margins[1..].iter_mut().zip(axes) {
@@ -80,13 +96,12 @@ pub fn patches(node: &mut Planner, input: &Operand, axes: &[Axis], value: &View)
             *margin = [before, covered.saturating_sub(before + axis.input as usize)];
         }
     }
-    let mut view = View::of(input);
-    if margins.iter().any(|margin| *margin != [0, 0]) {
-        let padded = node.temporary(input.element, &padded_shape(&input.shape, &margins)?)?;
-        pad(node, input, &margins, value, &padded)?;
-        view = View::of(&padded);
+    if margins.iter().all(|margin| *margin == [0, 0]) {
+        return Ok(input.clone());
     }
-    Ok((1..).zip(axes).fold(view, |view, (position, axis)| view.windows(position, axis)))
+    let padded = node.temporary(input.element, &padded_shape(&input.shape, &margins)?)?;
+    pad(node, input, &margins, value, &padded)?;
+    Ok(padded)
 }
 
 /// Inputs: a tensor, and its margins as `[rank, 2]`, which are filled with its mirror image.

@@ -128,10 +128,11 @@ impl LocalResponse {
     #[inline(always)]
     fn run(&self, input: &[f32], start: usize, output: &mut [f32]) {
         let Self { length, bias, alpha, beta, .. } = *self;
-        let (mut places, mut place) = ([0; TILE], start as u32 % length);
-        for slot in &mut places {
-            *slot = place;
-            place = if place + 1 == length { 0 } else { place + 1 };
+        let (mut places, first) = ([0; TILE], start as u32 % length);
+        let (head, rest) = places.split_at_mut(TILE.min((length - first) as usize));
+        head.iter_mut().enumerate().for_each(|(place, slot)| *slot = first + place as u32);
+        for row in rest.chunks_mut(length as usize) {
+            row.iter_mut().enumerate().for_each(|(place, slot)| *slot = place as u32);
         }
         output.fill(0.0);
         let radius = self.radius.min(length - 1) as isize;

@@ -6,6 +6,7 @@ use flexlite_runtime::kernels::window::{Axis, Padding};
 use flexlite_runtime::ops::conv::{Convolution, FilterOrder, Slide, Sweep};
 use flexlite_runtime::ops::conv::{RegroupedInputs, WeightOrder};
 use flexlite_runtime::ops::fold::{Folding, Reduction};
+use flexlite_runtime::ops::pad;
 use flexlite_runtime::ops::view::{View, shape_input};
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{Planner, Result, Tensor, TensorId, TensorInfo, kernel, with_element};
@@ -114,14 +115,37 @@ pub fn of_filter(node: &mut KernelNode, kind: Kind) -> Result<()> {
     let (input, gradient) = (node.wide_input(0)?, node.wide_input(2)?);
     let shapes = [node.shape_of(input), node.input(1)?];
     let layer = Layer::new(node, kind, shapes)?;
+    let inputs = [input, gradient, shapes[0], shapes[1]];
     if kind == Kind::Depthwise {
-        let inputs = [input, gradient, shapes[0], shapes[1]];
         return node.finish(0, layer.form(depthwise_of_filter), &inputs);
+    }
+    if node.info(input).element == F32 {
+        return node.finish(0, layer.form(float_of_filter), &inputs);
     }
     // In this order it is the gradient that gets transposed, which is the smaller.
     let operands = [grouped(node, &layer, gradient), layer.patches(node, input)];
     let sums = einsum::contract(node, "pgo,ptgi->tigo", &operands)?;
     node.finish(0, layer.form(|node, sizes| reshape(node, &sizes.filter)), &layer.with(sums))
+}
+
+fn float_of_filter(node: &mut Planner, sizes: &Sizes) -> Result<()> {
+    let (input, gradient, mut windows) = (node.input(0)?, node.input(1)?, sizes.windows);
+    gradient.expect_shape(&sizes.output)?;
+    let (output, zero) = (node.output(0, F32, &sizes.filter)?, View::zero(node, F32));
+    let axes = &mut windows.axes[5 - input.rank()..];
+    let padded = pad::for_windows(node, &input, axes, &zero)?;
+    for (axis, &size) in axes.iter_mut().zip(&padded.shape[1..]) {
+        (axis.input, axis.padding) = (size as u32, 0);
+    }
+    let [_, groups, outputs] = sizes.grouped_output.map(|size| size as u32);
+    let params = steps::FilterGradient {
+        windows,
+        batch: input.shape[0] as u32,
+        groups,
+        outputs: groups * outputs,
+    };
+    let inputs = [padded.storage, gradient.storage];
+    node.emit(kernel!(steps::filter_gradient), &params, &inputs, &[output.storage])
 }
 
 /// Each weight is one dot product, which leaves a matrix kernel nothing to reuse.

@@ -46,12 +46,13 @@ fn winners<'g>(
     target: Target,
 ) -> Result<Operand<'g>> {
     let (element, offsets) = (node.input(0)?.element, node.temporary(U32, shape)?);
-    if filter == Storage::NONE && is_small(node, element, windows) {
-        node.emit(kernel!(steps::small_winners), windows, &[input], &[offsets.storage])?;
+    let contest = Contest { windows: *windows, names_taps: (target == Target::Filter).into() };
+    // With gaps, the corner that wins by default need not be a tap.
+    if is_small(node, element, windows) && windows.axes.iter().all(|axis| axis.dilation == 1) {
+        node.emit(kernel!(steps::small_winners), &contest, &[input, filter], &[offsets.storage])?;
     } else if offsets.count() > 0 {
         let row = (windows.row_len() as u64 * element.size() as u64).next_multiple_of(64);
         let outputs = [offsets.storage, node.scratch(row * node.target().threads as u64)];
-        let contest = Contest { windows: *windows, names_taps: (target == Target::Filter).into() };
         node.emit(for_real!(element, winners)?, &contest, &[input, filter], &outputs)?;
     }
     Ok(offsets)

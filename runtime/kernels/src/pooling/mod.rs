@@ -140,29 +140,51 @@ pub fn dilate(cpu: Cpu, windows: &Windows, [input, filter]: [&[f32]; 2], output:
     });
 }
 
-/// Writes the offset of the first greatest element of each window. The first tap wins even if it is
-/// NaN.
-pub fn winners(cpu: Cpu, windows: &Windows, input: &[f32], offsets: &mut [u32]) {
+/// Writes the offset of the first greatest element of each window. With no `filter`, the first tap
+/// wins even if it is NaN. A filter has weights to add, and `names_taps` asks for offsets into it.
+/// If no sum is above the least finite float, that offset is in its first tap.
+pub fn winners(
+    cpu: Cpu,
+    windows: &Windows,
+    [input, filter]: [&[f32]; 2],
+    names_taps: bool,
+    offsets: &mut [u32],
+) {
     const LANES: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+    let (channels, is_plain) = (windows.channels, filter.is_empty());
     cpu.split(offsets, windows.row_len(), windows.row_cost(), |first, rows| {
         dispatch!(cpu, |simd| windows.walk(
             simd,
             (first, rows),
-            true,
+            is_plain,
             #[inline(always)]
             |place| {
                 let (input, zero) = (&input[place.start..], simd.splat(0));
-                let (mut max, mut best) = (simd.load_f32(input), zero);
-                for tap in &place.taps[1..] {
-                    let new = simd.max_f32(simd.load_f32(&input[tap.offset as usize..]), max);
+                let mut max =
+                    if is_plain { simd.load_f32(input) } else { simd.splat_f32(f32::MIN) };
+                let mut best = zero;
+                for tap in &place.taps[usize::from(is_plain)..] {
+                    let (mut values, in_filter) = (
+                        simd.load_f32(&input[tap.offset as usize..]),
+                        tap.number.wrapping_mul(channels),
+                    );
+                    if !is_plain {
+                        values = simd.add_f32(
+                            values,
+                            simd.load_f32(&filter[in_filter as usize + place.channel..]),
+                        );
+                    }
+                    let (new, offset) = (
+                        simd.max_f32(values, max),
+                        if names_taps { in_filter } else { tap.offset },
+                    );
                     let change = simd.xor(simd.to_bits(new), simd.to_bits(max));
                     let has_changed = simd.or(change, simd.sub(zero, change));
-                    (max, best) = (
-                        new,
-                        simd.select_by_sign(has_changed, simd.splat(tap.offset as i32), best),
-                    );
+                    (max, best) =
+                        (new, simd.select_by_sign(has_changed, simd.splat(offset as i32), best));
                 }
-                simd.add(best, simd.add(simd.splat(place.start as i32), simd.load(&LANES)))
+                let start = if names_taps { place.channel } else { place.start };
+                simd.add(best, simd.add(simd.splat(start as i32), simd.load(&LANES)))
             }
         ));
     });
@@ -234,7 +256,12 @@ mod tests {
                 max_bytes(cpu, &windows, false, &bytes, &mut greatest);
                 average(cpu, &windows, &input, &mut means);
                 dilate(cpu, &windows, [&input, &filter], &mut dilated);
-                winners(cpu, &windows, &input, &mut offsets);
+                winners(cpu, &windows, [&input, &[]], false, &mut offsets);
+                let once: Vec<_> =
+                    filter.chunks(pitch).flat_map(|tap| &tap[..channels]).copied().collect();
+                let [mut sources, mut weights] = [(); 2].map(|_| offsets.clone());
+                winners(cpu, &windows, [&input, &once], false, &mut sources);
+                winners(cpu, &windows, [&input, &once], true, &mut weights);
                 for (i, taps) in results.iter().enumerate() {
                     let best = taps.iter().rev().max_by_key(|tap| bytes[tap.1]).unwrap().1;
                     let mean = taps.iter().map(|tap| input[tap.1]).sum::<f32>() / taps.len() as f32;
@@ -244,6 +271,7 @@ mod tests {
                         (input[best], bytes[best], mean, sums.fold(0.0, f32::max), best as u32),
                         "seed {seed}, {cpu:?}, result {i}"
                     );
+                    assert_eq!(input[sources[i] as usize] + once[weights[i] as usize], dilated[i]);
                     checked += 1;
                 }
             }

@@ -16,7 +16,8 @@ pub fn small_dilate(call: &mut Call) -> Result<(), Fault> {
 
 /// [`pooling::winners`].
 pub fn small_winners(call: &mut Call) -> Result<(), Fault> {
-    pooling::winners(call.cpu, call.params(), call.input(0), call.output(0));
+    let (Contest { windows, names_taps }, inputs) = (call.params(), [call.input(0), call.input(1)]);
+    pooling::winners(call.cpu, windows, inputs, *names_taps == 1, call.output(0));
     Ok(())
 }
 
@@ -48,7 +49,7 @@ pub fn dilate<T: Real>(call: &mut Call) -> Result<(), Fault> {
     Ok(())
 }
 
-/// The parameters of [`winners`].
+/// The parameters of [`winners`] and [`small_winners`].
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Contest {
@@ -163,21 +164,37 @@ pub fn pick_at_maxima<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let windows = call.params::<Windows>();
     let [input, maxima, values] = [0, 1, 2].map(|position| call.input::<T>(position));
     let (row_len, channels) = (windows.row_len(), windows.channels as usize);
-    call.cpu.split(call.output::<T>(0), row_len, windows.row_cost(), |first, rows| {
+    let cpu = call.cpu;
+    cpu.split(call.output::<T>(0), row_len, windows.row_cost(), |first, rows| {
         for (row, picks) in (first..).zip(rows.chunks_mut(row_len)) {
             picks.fill(T::ZERO);
             let maxima = pixel(maxima, row, row_len);
-            for (column, source) in windows.runs(row).reversed().flat_map(|run| run.pixels()) {
-                let picks = pixel_mut(picks, column, channels)
-                    .iter_mut()
-                    .zip(pixel(maxima, column, channels));
-                let found =
-                    pixel(input, source, channels).iter().zip(pixel(values, source, channels));
-                for ((pick, max), (element, &value)) in picks.zip(found) {
-                    *pick = if element == max { value } else { *pick };
-                }
+            for run in windows.runs(row).reversed() {
+                vectorized::<T, 4>(
+                    cpu,
+                    #[inline(always)]
+                    || {
+                        for (column, source) in run.pixels() {
+                            let found =
+                                [pixel(input, source, channels), pixel(values, source, channels)];
+                            pick(
+                                pixel_mut(picks, column, channels),
+                                pixel(maxima, column, channels),
+                                found,
+                            );
+                        }
+                    },
+                );
             }
         }
     });
     Ok(())
+}
+
+#[inline(always)]
+fn pick<T: Number>(picks: &mut [T], maxima: &[T], [elements, values]: [&[T]; 2]) {
+    for channel in 0..picks.len() {
+        let is_max = elements[channel] == maxima[channel];
+        picks[channel] = core::hint::select_unpredictable(is_max, values[channel], picks[channel]);
+    }
 }

@@ -1,6 +1,7 @@
 //! The steps that only TensorFlow's layers need.
 
 mod classify;
+mod filter_gradient;
 mod maxima;
 mod product;
 mod sums;
@@ -8,7 +9,7 @@ mod windows;
 
 use flexlite_runtime::kernels::{Cpu, number::Number};
 
-pub use self::{classify::*, maxima::*, product::*, sums::*, windows::*};
+pub use self::{classify::*, filter_gradient::*, maxima::*, product::*, sums::*, windows::*};
 
 /// [`Cpu::vectorized`] for floats of `SIZE` bytes. Other types are too rare to compile that often.
 #[inline(always)]

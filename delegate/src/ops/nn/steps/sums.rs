@@ -1,14 +1,15 @@
 //! Steps that gather windows, and that add them up again.
 
-use bytemuck::{Pod, Zeroable};
-use flexlite_runtime::kernels::{Cpu, number::Number};
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
+use flexlite_runtime::kernels::{Cpu, dispatch, number::Number, simd::Simd};
 use flexlite_runtime::{Call, Fault};
 
-use super::vectorized;
 use super::windows::{Run, Walk, Windows, pixel, pixel_mut};
 
-/// The channels that are worked on together.
-const LANES: usize = 8;
+/// Whether `T` is `f32`.
+const fn is_single<T: Number>() -> bool {
+    !T::IS_INTEGER && size_of::<T>() == 4
+}
 
 /// Clears `output`, which has the shape of the windows' input. Then calls `work(run, its row, the
 /// first pixel of some images, those images)` for every run.
@@ -26,13 +27,7 @@ fn spread<T: Number>(
         for (image, output) in (first..).zip(images.chunks_mut(len)) {
             output.fill(T::ZERO);
             for row in image * rows..(image + 1) * rows {
-                for run in windows.runs(row) {
-                    vectorized::<T, 4>(
-                        cpu,
-                        #[inline(always)]
-                        || work(run, row, image * pixels, output),
-                    );
-                }
+                windows.runs(row).for_each(|run| work(run, row, image * pixels, output));
             }
         }
     });
@@ -53,23 +48,41 @@ pub fn overlap<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let (Overlap { windows, taps }, patches) = (call.params(), call.input::<T>(0));
     let (taps, channels) = (*taps as usize, windows.channels as usize);
     let width = windows.axes[2].output as usize;
-    spread::<T>(
-        call.cpu,
-        windows,
-        call.output(0),
-        #[inline(always)]
-        |run, row, first, output| {
-            let tap = run.tap.min(taps - 1);
-            for (column, source) in run.pixels() {
-                let values = pixel(patches, (row * width + column) * taps + tap, channels);
-                let sums = pixel_mut(output, source - first, channels);
-                for (sum, &value) in sums.iter_mut().zip(values) {
-                    *sum = sum.plus(value);
-                }
+    let cpu = call.cpu;
+    spread::<T>(cpu, windows, call.output(0), |run, row, first, output| {
+        let tap = run.tap.min(taps - 1);
+        let places = run.pixels().map(|(column, source)| {
+            ((source - first) * channels, ((row * width + column) * taps + tap) * channels)
+        });
+        if const { is_single::<T>() } {
+            let (sums, values) = (cast_slice_mut(output), cast_slice(patches));
+            return dispatch!(cpu, |simd| add_pixels(simd, sums, values, channels, places));
+        }
+        for (to, from) in places {
+            for (sum, &value) in output[to..][..channels].iter_mut().zip(&patches[from..]) {
+                *sum = sum.plus(value);
             }
-        },
-    );
+        }
+    });
     Ok(())
+}
+
+/// Adds a pixel of `values` to one of `sums` for each pair of `places`.
+#[inline(always)]
+fn add_pixels<S: Simd>(
+    simd: S,
+    sums: &mut [f32],
+    values: &[f32],
+    channels: usize,
+    places: impl Iterator<Item = (usize, usize)>,
+) {
+    for (to, from) in places {
+        for (sums, values) in
+            sums[to..][..channels].chunks_mut(S::LANES).zip(values[from..].chunks(S::LANES))
+        {
+            simd.store_f32(simd.add_f32(simd.load_f32(sums), simd.load_f32(values)), sums);
+        }
+    }
 }
 
 /// Inputs: a tensor, its maxima, and their gradient. That is added to each element of its window
@@ -79,24 +92,24 @@ pub fn share_among_maxima(call: &mut Call) -> Result<(), Fault> {
     let windows = call.params::<Windows>();
     let [input, maxima, gradient] = [0, 1, 2].map(|position| call.input::<f32>(position));
     let (width, channels) = (windows.axes[2].output as usize, windows.channels as usize);
-    spread::<f32>(
-        call.cpu,
-        windows,
-        call.output(0),
-        #[inline(always)]
-        |run, row, first, output| {
-            for (column, source) in run.pixels() {
-                let (values, position) = (pixel(input, source, channels), row * width + column);
-                let results = pixel(maxima, position, channels)
-                    .iter()
-                    .zip(pixel(gradient, position, channels));
-                let sums = pixel_mut(output, source - first, channels).iter_mut();
-                for ((sum, value), (max, &share)) in sums.zip(values).zip(results) {
-                    *sum += if (value - max).abs() < NEAR { share } else { 0.0 };
+    let cpu = call.cpu;
+    spread::<f32>(cpu, windows, call.output(0), |run, row, first, output| {
+        cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (column, source) in run.pixels() {
+                    let (values, position) = (pixel(input, source, channels), row * width + column);
+                    let results = pixel(maxima, position, channels)
+                        .iter()
+                        .zip(pixel(gradient, position, channels));
+                    let sums = pixel_mut(output, source - first, channels).iter_mut();
+                    for ((sum, value), (max, &share)) in sums.zip(values).zip(results) {
+                        *sum += if (value - max).abs() < NEAR { share } else { 0.0 };
+                    }
                 }
-            }
-        },
-    );
+            },
+        );
+    });
     Ok(())
 }
 
@@ -123,39 +136,51 @@ pub fn correlate<T: Number>(call: &mut Call) -> Result<(), Fault> {
         for (row, filter) in (first..).zip(filters.chunks_mut(filter_len)).filter(|_| width > 0) {
             for run in windows.runs(row) {
                 let sums = pixel_mut(filter, run.tap, outputs);
-                vectorized::<T, 4>(
-                    cpu,
-                    #[inline(always)]
-                    || {
-                        let shares = pixel(gradient, row, width * outputs);
-                        let pairs = || {
-                            run.pixels().map(|(column, source)| {
-                                (&input[source * channels..], &shares[column * outputs..])
-                            })
-                        };
-                        let blocks = if multiplier == 1 { outputs / LANES } else { 0 };
-                        for (block, sums) in sums.chunks_mut(LANES).take(blocks).enumerate() {
-                            let mut lanes = [T::ZERO; LANES];
-                            for (values, shares) in pairs() {
-                                let (values, shares) =
-                                    (pixel(values, block, LANES), pixel(shares, block, LANES));
-                                for lane in 0..LANES {
-                                    lanes[lane] =
-                                        lanes[lane].plus(values[lane].times(shares[lane]));
-                                }
-                            }
-                            sums.copy_from_slice(&lanes);
-                        }
-                        for (output, sum) in sums.iter_mut().enumerate().skip(blocks * LANES) {
-                            let channel = output / multiplier;
-                            *sum = pairs().fold(T::ZERO, |sum, (values, shares)| {
-                                sum.plus(values[channel].times(shares[output]))
-                            });
-                        }
-                    },
-                );
+                let values = &input[run.source * channels..];
+                let shares = &gradient[(row * width + run.columns.start) * outputs..]
+                    [..run.columns.len() * outputs];
+                let step = run.stride.saturating_mul(channels);
+                if const { is_single::<T>() } && multiplier == 1 {
+                    let (pair, sums) = ([values, shares].map(cast_slice), cast_slice_mut(sums));
+                    dispatch!(cpu, |simd| sum_products(
+                        simd,
+                        pair,
+                        (run.columns.len(), step),
+                        sums
+                    ));
+                    continue;
+                }
+                for (values, shares) in values.chunks(step).zip(shares.chunks(outputs)) {
+                    let groups = sums.chunks_mut(multiplier).zip(shares.chunks(multiplier));
+                    for ((sums, shares), value) in groups.zip(values) {
+                        sums.iter_mut()
+                            .zip(shares)
+                            .for_each(|(sum, &share)| *sum = sum.plus(value.times(share)));
+                    }
+                }
             }
         }
     });
     Ok(())
+}
+
+/// Sums the products of `count` pairs of pixels. Those of `values` are `step` elements apart.
+#[inline(always)]
+fn sum_products<S: Simd>(
+    simd: S,
+    [values, shares]: [&[f32]; 2],
+    (count, step): (usize, usize),
+    sums: &mut [f32],
+) {
+    let channels = sums.len();
+    for (channel, sums) in (0..).step_by(S::LANES).zip(sums.chunks_mut(S::LANES)) {
+        // Two totals take turns, so that neither waits for the other.
+        let [mut total, mut other] = [simd.splat_f32(0.0); 2];
+        for pixel in 0..count {
+            let value = simd.load_f32(&values[pixel * step + channel..]);
+            let share = simd.load_f32(&shares[pixel * channels + channel..]);
+            (total, other) = (other, simd.mul_add_f32(value, share, total));
+        }
+        simd.store_f32(simd.add_f32(total, other), sums);
+    }
 }
