@@ -130,10 +130,10 @@ impl Job<'_> {
                 8 => self.plane::<8, 2>(plane, to),
                 16 => self.plane::<16, 1>(plane, to),
                 3 => self.by_ends::<2>(plane, to),
-                ..8 => self.by_ends::<4>(plane, to),
-                ..16 => self.by_ends::<8>(plane, to),
-                ..=32 => self.by_ends::<16>(plane, to),
-                ..=64 => self.by_ends::<32>(plane, to),
+                5..=7 => self.by_ends::<4>(plane, to),
+                9..=15 => self.by_ends::<8>(plane, to),
+                17..=32 => self.by_ends::<16>(plane, to),
+                33..=64 => self.by_ends::<32>(plane, to),
                 run => plane.each(self.input, to, run, &[], |from, to| to.copy_from_slice(from)),
             };
         };
