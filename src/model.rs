@@ -3,7 +3,7 @@
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
-use crate::runtime::{Compiler, Program, Target};
+use crate::runtime::{Compiler, Program, SharedBytes, Target};
 use crate::session::Setup;
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
 
@@ -26,12 +26,15 @@ impl Model {
         Self::open_with(path, &Options::default())
     }
 
-    /// Loads a `.tflite` file with these options.
+    /// Loads a `.tflite` file with these options. Weights in other files are looked for from its
+    /// folder, and must be in an [allowed](Options::allow_dir) one.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
         read(path, options.memory_limit)
             .map_err(|error| Error::new(ErrorKind::Io, error))
-            .and_then(|bytes| Self::from_bytes(bytes, options))
+            .and_then(|bytes| {
+                Self::compile(Arc::new(bytes), path.parent().unwrap_or(path), options)
+            })
             .map_err(|error| error.within(path.display()))
     }
 
@@ -40,6 +43,10 @@ impl Model {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
         options: &Options,
     ) -> Result<Self> {
+        Self::compile(Arc::new(bytes), Path::new(""), options)
+    }
+
+    fn compile(file: SharedBytes, folder: &Path, options: &Options) -> Result<Self> {
         let target = options.target()?;
         let setup = Setup::new(options)?;
         let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
@@ -50,7 +57,8 @@ impl Model {
             budget: &weights,
             keeps_file: false,
         };
-        let program = compiler.compile(Arc::new(bytes))?;
+        let program =
+            compiler.compile_with(file, &|name| setup.read(&folder.join(name), &weights))?;
         let context = delegate.context().cloned();
         let placements = delegate.into_placements();
         Ok(Self(Arc::new(Compiled { program, target, setup, weights, context, placements })))

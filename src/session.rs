@@ -1,9 +1,11 @@
 //! What each session starts with: its memory limit, and its ways to the world outside.
 
+use std::path::Path;
+
 #[cfg(feature = "files")]
-use crate::delegate::files::FileAccess;
+use crate::delegate::files::{FileAccess, Naming};
 use crate::delegate::host::Host;
-use crate::runtime::Session;
+use crate::runtime::{Session, SharedBytes};
 use crate::{Budget, Options, Result, Tensor};
 
 pub struct Setup {
@@ -30,6 +32,18 @@ impl Setup {
         #[cfg(feature = "files")]
         session.shared::<FileAccess>().clone_from(&self.files);
         session
+    }
+
+    /// The contents of a file that the model names.
+    #[cfg(feature = "files")]
+    pub fn read(&self, path: &Path, budget: &Budget) -> Result<SharedBytes> {
+        let permit = self.files.permit(path.as_os_str().as_encoded_bytes(), Naming::Exact)?;
+        Ok(std::sync::Arc::new(permit.read(budget)?))
+    }
+
+    #[cfg(not(feature = "files"))]
+    pub fn read(&self, path: &Path, _: &Budget) -> Result<SharedBytes> {
+        Err(crate::runtime::unsupported!("reading {path:?} needs the `files` feature"))
     }
 }
 

@@ -58,8 +58,8 @@ mod tensor;
 #[cfg(feature = "alloc")]
 pub use {
     compiler::{
-        Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, Rewriter, TypedBy,
-        op_name,
+        Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, ReadFile, Rewriter,
+        TypedBy, op_name,
     },
     error::{Error, ErrorKind, Result},
     graph::{

@@ -4,6 +4,8 @@ use alloc::{collections::BTreeSet, sync::Arc, vec, vec::Vec};
 use core::cell::{Cell, RefCell};
 use core::mem;
 
+use super::constants::Constants;
+use super::external::{ExternalBuffers, ReadFile};
 use super::table::Found;
 use super::{Compiler, Entry, Lowering, Port, Program, op_name};
 use crate::delegate::Delegate;
@@ -17,7 +19,9 @@ const MAX_NESTING: usize = 32;
 pub(super) struct Importer<'m> {
     pub model: Model<'m>,
     pub file: &'m SharedBytes,
+    pub external: ExternalBuffers<'m>,
     pub compiler: &'m Compiler<'m>,
+    constants: RefCell<Constants>,
     /// By operator code: its name, and who lowers it.
     ops: Vec<(Arc<str>, Option<Handler<'m>>)>,
     subgraphs: RefCell<Vec<Progress>>,
@@ -41,7 +45,7 @@ enum Progress {
     Done { routine: Arc<Routine>, nesting: usize },
 }
 
-pub(super) fn import(compiler: &Compiler, file: &SharedBytes) -> Result<Program> {
+pub(super) fn import(compiler: &Compiler, file: &SharedBytes, read: &ReadFile) -> Result<Program> {
     let model = Model::read((**file).as_ref())?;
     let ops = model.operator_codes().iter().map(|code| {
         let name = op_name(code);
@@ -58,7 +62,9 @@ pub(super) fn import(compiler: &Compiler, file: &SharedBytes) -> Result<Program>
     let importer = Importer {
         model,
         file,
+        external: ExternalBuffers::new(model, read),
         compiler,
+        constants: RefCell::default(),
         ops: ops.collect::<Result<_>>()?,
         subgraphs: RefCell::new(vec![Progress::Untouched; model.subgraphs().len()]),
         open: RefCell::default(),
@@ -102,7 +108,7 @@ impl<'m> Importer<'m> {
             Progress::Done { routine, nesting } => self.note_call(nesting).map(|()| routine),
             _ => {
                 let (graph, nesting) = self.lower_nested(index)?;
-                let routine = self.compiler.finish(graph)?;
+                let routine = self.compiler.finish_with(graph, &mut self.constants.borrow_mut())?;
                 self.subgraphs.borrow_mut()[index] =
                     Progress::Done { routine: routine.clone(), nesting };
                 Ok(routine)

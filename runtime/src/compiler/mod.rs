@@ -1,6 +1,8 @@
 //! Turns a model file into routines: lowers its ops, folds constants, hands partitions to the
 //! delegate, fuses, and packs weights. Nothing here depends on input shapes.
 
+mod constants;
+mod external;
 mod import;
 mod lowering;
 pub(crate) mod passes;
@@ -16,12 +18,14 @@ use alloc::sync::Arc;
 
 use flexlite_kernels::InstructionSet;
 
+use self::constants::Constants;
+pub use self::external::ReadFile;
 pub use self::lowering::Lowering;
 pub use self::program::{Entry, Port, Program};
 pub use self::rewriter::Rewriter;
 pub use self::table::{Lower, OpKey, OpRow, OpTable, TypedBy, op_name};
 use crate::delegate::{self, Delegate};
-use crate::{Budget, Result, Routine, SharedBytes, Target, graph::Graph};
+use crate::{Budget, Result, Routine, SharedBytes, Target, Tensor, graph::Graph, unsupported};
 
 /// What to compile with, and for.
 pub struct Compiler<'a> {
@@ -41,11 +45,20 @@ pub struct Compiler<'a> {
 impl Compiler<'_> {
     /// Checks and compiles a model file.
     pub fn compile(&self, file: SharedBytes) -> Result<Program> {
-        import::import(self, &file)
+        self.compile_with(file, &|name| Err(unsupported!("its data is in another file, {name:?}")))
+    }
+
+    /// Checks and compiles a model that may keep weights in other files.
+    pub fn compile_with(&self, file: SharedBytes, read: &ReadFile) -> Result<Program> {
+        import::import(self, &file, read)
     }
 
     /// Runs the passes over a graph that has just been lowered.
-    pub fn finish(&self, mut graph: Graph) -> Result<Arc<Routine>> {
+    pub fn finish(&self, graph: Graph) -> Result<Arc<Routine>> {
+        self.finish_with(graph, &mut Constants::default())
+    }
+
+    fn finish_with(&self, mut graph: Graph, constants: &mut Constants) -> Result<Arc<Routine>> {
         passes::bypass_identities(&mut graph);
         string_ids::stand_in(&mut graph);
         self.simplify(&mut graph)?;
@@ -67,11 +80,11 @@ impl Compiler<'_> {
             self.simplify(&mut graph)?;
         }
         passes::drop_unused(&mut graph);
-        if !self.keeps_file {
-            for info in &mut graph.tensors {
-                info.constant =
-                    info.constant.take().map(|value| value.detached(self.budget)).transpose()?;
-            }
+        let keep =
+            |value: Tensor| if self.keeps_file { Ok(value) } else { value.detached(self.budget) };
+        for info in &mut graph.tensors {
+            info.constant =
+                info.constant.take().map(|value| constants.share(value, keep)).transpose()?;
         }
         Ok(Routine::new(graph))
     }

@@ -27,11 +27,12 @@ impl<'m> Importer<'m> {
     }
 
     fn constant(&self, tensor: schema::Tensor<'m>) -> Result<Option<Tensor>> {
-        if tensor.external_buffer() != 0 {
-            return Err(unsupported!("its data is in another file"));
-        }
         let (element, shape) = (element_type(tensor)?, shape::from_ints(tensor.shape().iter())?);
-        let bytes = self.model.buffer(tensor.buffer());
+        let external = self.external.find(tensor.external_buffer())?;
+        let (file, bytes) = match &external {
+            Some((file, range)) => (file, &(**file).as_ref()[range.clone()]),
+            None => (self.file, self.model.buffer(tensor.buffer())),
+        };
         if let Some(sparsity) = tensor.sparsity() {
             return densify((element, &shape), sparsity, bytes, self.compiler.budget).map(Some);
         }
@@ -43,9 +44,8 @@ impl<'m> Importer<'m> {
             ElementType::String => bytes.len(),
             _ => element.bytes_for(shape::element_count(&shape)?).min(bytes.len() as u64) as usize,
         };
-        let start = bytes.as_ptr().addr() - self.model.bytes().as_ptr().addr();
-        Tensor::sharing(element, &shape, (self.file, start..start + len), self.compiler.budget)
-            .map(Some)
+        let start = bytes.as_ptr().addr() - (**file).as_ref().as_ptr().addr();
+        Tensor::sharing(element, &shape, (file, start..start + len), self.compiler.budget).map(Some)
     }
 
     fn quantization(

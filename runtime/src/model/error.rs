@@ -57,9 +57,6 @@ pub enum ModelError {
         /// The size.
         size: i32,
     },
-    /// A tensor's data is in another file.
-    #[error("{0} keeps its data in a separate weights file, which is not supported")]
-    ExternalWeights(Place),
     /// The `TFLITE_METADATA` entry cannot be read.
     #[error("the model's TFLITE_METADATA is damaged")]
     Metadata,

@@ -41,9 +41,6 @@ fn check_tensor(model: &Model<'_>, graph: SubGraph<'_>, tensor: Tensor<'_>, at: 
     if tensor.buffer() != 0 {
         within(at, "buffer", tensor.buffer(), model.buffers().len())?;
     }
-    if tensor.external_buffer() != 0 {
-        return Err(ModelError::ExternalWeights(at));
-    }
     // Only the signature may leave a size open, as -1.
     let signature = tensor.shape_signature().iter().filter(|&size| size != -1);
     if let Some(size) = tensor.shape().iter().chain(signature).find(|&size| size < 0) {
