@@ -53,6 +53,7 @@ class Case(Graph):
 
     def __init__(self, recipe: "Recipe", dtype: DType, number: int, seed: int) -> None:
         self.name = recipe.op
+        self.seed = seed
         self.label = f"{recipe.build.__name__} {dtype} #{number}"
         # Seeding by name keeps a case the same when others come and go.
         rng = np.random.default_rng([seed, zlib.crc32(f"{self.name} {self.label}".encode())])

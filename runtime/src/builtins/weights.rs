@@ -13,8 +13,8 @@ use crate::model::schema::{
     FullyConnectedOptionsWeightsFormat as Format, TensorType,
 };
 use crate::ops::conv::{
-    BlockwiseProduct, Convolution, FilterOrder, InputRounding, Mixed, Products, Rescaling, Sweep,
-    Unshuffle, filter_quantization,
+    BlockwiseProduct, Convolution, FilterOrder, InputRounding, Mixed, Products, Sweep, Unshuffle,
+    filter_quantization,
 };
 use crate::ops::elementwise::functions::{Less, Tanh};
 use crate::ops::elementwise::{Binary, Cast, Unary};
@@ -34,13 +34,12 @@ pub(super) fn layer(node: &mut Lowering, sweep: Sweep, stated: Stated) -> Result
     {
         return with_curve(node, sweep, stated);
     }
-    let mut layer = Convolution { activation: fused(stated)?, ..sweep.into() };
+    let layer = Convolution { activation: fused(stated)?, ..sweep.into() };
     if is_dense && special_format(node, layer)? {
         return Ok(());
     }
 
     let stored = node.info(weights);
-    let has_one_scale = stored.quantization.as_ref().is_none_or(|stated| stated.scales.len() == 1);
     let scales_differ = stored
         .quantization
         .as_ref()
@@ -53,9 +52,6 @@ pub(super) fn layer(node: &mut Lowering, sweep: Sweep, stated: Stated) -> Result
         Sweep::Image { .. } => (true, image_rounding(node, 2, TensorType::default())),
         Sweep::Rows { .. } => {
             let is_wide = stored.element == I16;
-            if is_wide && has_one_scale {
-                layer.rescaling = Rescaling::MatMul;
-            }
             let rounding = if is_wide { WideRounding::SHORT } else { WideRounding::ONCE };
             (node.options::<FullyConnectedOptions>().asymmetric_quantize_inputs(), rounding)
         }
@@ -192,7 +188,7 @@ fn shuffled(node: &mut Lowering, layer: Convolution) -> Result<()> {
         bias,
         (Symmetry::Symmetric, WideRounding::TWICE),
     )?;
-    let form = operands.form(Convolution { rescaling: Rescaling::MatMul, ..layer });
+    let form = operands.form(layer);
     node.add(form, [Some(input), Some(operands.weights), operands.bias], [output]);
     // The second output is LiteRT's scratch, whose values mean nothing.
     node.forward(input, workspace)

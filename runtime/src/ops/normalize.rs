@@ -79,10 +79,10 @@ impl Softmax {
         if let Some((steps_per_unit, zero_point)) = fixed {
             expect_quantization(&output, steps_per_unit, zero_point)?;
         }
-        let scale = input.affine()?.scale;
+        let step = f64::from(input.affine()?.scale) * f64::from(self.beta);
         let tables = match input.element {
-            I16 => node.data(&[WordTables::new(scale * self.beta)]),
-            _ => node.data(&[ByteTables::new(f64::from(scale) * f64::from(self.beta))]),
+            I16 => node.data(&[WordTables::new(step)]),
+            _ => node.data(&[ByteTables::new(step)]),
         };
         node.emit(kernel, &length, &[input.storage, tables], &[output.storage])
     }

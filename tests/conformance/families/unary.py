@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..case import CLOSE, EXACT, Case, Tolerance, cases
+from ..curves import steady
 from ..draw import Quant
 from ..dtypes import (
     BF16,
@@ -84,11 +85,13 @@ def parts(c: Case) -> None:
 @cases("EXP", [QI8], count=2)
 @cases("ELU", [QI8])
 @cases("HARD_SWISH", [QI8, QU8], count=6)
+@steady
 def quantized(c: Case) -> None:
     c.op(c.name, [every_byte(c)], options(c), c.result())
 
 
 @cases("EXP", [QI8, QI16])
+@steady
 def quantized_exp(c: Case) -> None:
     # With larger inputs nearly every result would saturate.
     steps = 1 << 16 if c.dtype == QI16 else 1 << 8
@@ -97,6 +100,7 @@ def quantized_exp(c: Case) -> None:
 
 
 @cases(["LOGISTIC", "TANH"], QUANTIZED, count=5)
+@steady
 def quantized_sigmoid(c: Case) -> None:
     low = c.dtype.limits[0]
     output = Quant(1 / 256, low) if c.name == "LOGISTIC" else Quant(1 / 128, low + 128)

@@ -88,10 +88,10 @@ pub struct WordTables {
 
 impl WordTables {
     /// For inputs whose steps are `step` apart, which is not negative.
-    pub fn new(step: f32) -> Self {
+    pub fn new(step: f64) -> Self {
         const RANGE: f64 = 65535.0;
         Self {
-            scale: Multiplier::from_real(f64::from(step) / (10.0 / RANGE)),
+            scale: Multiplier::from_real(step / (10.0 / RANGE)),
             powers: fixed_point::sample((10.0 / RANGE, 32767), 2.0 / RANGE, libm::exp),
             inverses: fixed_point::sample((1.0 / RANGE, -32768), 2.0 / RANGE, |x| 1.0 / (1.0 + x)),
         }

@@ -12,11 +12,11 @@ use crate::{Affine, ElementType, Result, TensorInfo, ensure, invalid, unsupporte
 /// Whose rule turns quantised sums into results. LiteRT's reference kernels differ in the last bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rescaling {
-    /// Two roundings, with the operands' scales multiplied as doubles.
+    /// Two roundings.
     Convolution,
-    /// One rounding, of a product of doubles.
+    /// One rounding.
     FullyConnected,
-    /// Two roundings, with the operands' scales multiplied as floats.
+    /// Two roundings, and `int8` weights may have a zero point.
     MatMul,
 }
 
@@ -28,11 +28,7 @@ impl Rescaling {
 
     /// The factor from the scales of the input, the filter and the output.
     pub fn scale(self, [input, filter, output]: [f32; 3]) -> Scale {
-        let product = match self {
-            Self::MatMul => f64::from(input * filter),
-            _ => f64::from(input) * f64::from(filter),
-        };
-        Scale::new(product / f64::from(output), self.rounding())
+        Scale::new(f64::from(input) * f64::from(filter) / f64::from(output), self.rounding())
     }
 }
 

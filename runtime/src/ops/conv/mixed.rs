@@ -13,7 +13,7 @@ use flexlite_kernels::dynamic_range::{RowScale, Symmetry};
 use super::fusion;
 use super::packed::{constant_filter, filter_count};
 use super::tail::{Ending, Tail};
-use super::{Convolution, Problem, Rescaling, Sweep, checked_bias, filter_quantization};
+use super::{Convolution, Problem, Sweep, checked_bias, filter_quantization};
 use crate::ElementType::{self, F32, I8, I16, I32, I64, U8};
 use crate::shape::Shape;
 use crate::steps::mixed::{self as steps, Params};
@@ -36,7 +36,7 @@ pub enum Products {
 /// A [`Convolution`] in another arithmetic, with the same inputs.
 #[derive(Clone, Copy, Debug)]
 pub struct Mixed {
-    /// The layer. Its rescaling only says how precisely scales are multiplied.
+    /// The layer. Its rescaling is not used.
     pub layer: Convolution,
     /// The arithmetic.
     pub products: Products,
@@ -257,10 +257,7 @@ impl Mixed {
         let (from, to) = (input.affine()?, node.output_info(0)?.affine()?);
         (quantized.rounding, quantized.output_zero) = (rounding, to.zero_point);
         quantized.bounds = self.layer.activation.quantized(to.scale, to.zero_point, I16.limits()?);
-        let product = |filter: f32| match self.layer.rescaling {
-            Rescaling::MatMul => f64::from(from.scale * filter),
-            _ => f64::from(from.scale) * f64::from(filter),
-        };
+        let product = |filter: f32| f64::from(from.scale) * f64::from(filter);
         let scales: Vec<_> = filter_scales
             .iter()
             .map(|&filter| rounding.scale(product(filter) / f64::from(to.scale)))

@@ -22,6 +22,7 @@ pub use self::cast::{Bucketize, Cast, wider};
 pub use self::compose::{lower_power, lower_sum};
 pub use self::emit::{Destination, emit};
 pub use self::quantize::{Dequantize, FakeQuantize, Quantize};
+pub(crate) use self::quantized_binary::power_of_two;
 pub use self::select::Select;
 pub use self::strings::{StringsEqual, string_pairs};
 pub use self::table::Table;

@@ -1,7 +1,6 @@
 //! Functions of two quantised inputs.
 //!
-//! Which products are worked out in `f32` and which in `f64` follows LiteRT, since it decides the
-//! last bits of each multiplier.
+//! Multipliers are worked out in `f64`, as in LiteRT 2.4.1. That decides their last bits.
 
 use flexlite_kernels::activation::{Activation, Bounds};
 use flexlite_kernels::elementwise::bytes::{Arithmetic, Operation};
@@ -92,19 +91,20 @@ impl Binary {
     /// What the function's quantised formula works with, for inputs and an output like these.
     pub fn scaling(&self, [a, b]: [Affine; 2], output: &TensorInfo) -> Result<Scaling> {
         let (finish, to) = (finish(output, self.constants.activation)?, output.affine()?.scale);
-        let common = f64::from(2.0 * a.scale.max(b.scale));
-        let mut inputs = [a, b].map(|input| Multiplier::from_real(f64::from(input.scale) / common));
+        let [first, second, result] = [a.scale, b.scale, to].map(f64::from);
+        let common = 2.0 * first.max(second);
+        let mut inputs = [first, second].map(|input| Multiplier::from_real(input / common));
         let mut fraction_bits = if output.element == I16 { 15 } else { 20 };
         let real = if self.is::<Add>() || self.is::<Sub>() {
-            common / f64::from((1 << fraction_bits) as f32 * to)
+            common / (f64::from(1 << fraction_bits) * result)
         } else if self.is::<SquaredDifference>() {
             fraction_bits = 7;
-            common * common / f64::from((1 << 14) as f32 * to)
+            common * common / (f64::from(1 << 14) * result)
         } else if self.is::<Div>() {
-            f64::from(a.scale / (b.scale * to))
+            first / (second * result)
         } else {
-            inputs[0] = Multiplier::from_real(f64::from(a.scale / to));
-            f64::from(a.scale * b.scale / to)
+            inputs[0] = Multiplier::from_real(first / result);
+            first * second / result
         };
         let zero_points = [a.zero_point, b.zero_point];
         if self.prefers_shifts
@@ -130,7 +130,7 @@ fn shifts(inputs: [f32; 2], output: f32) -> Option<[i32; 2]> {
 
 /// The power of two that a scale is, to within what converters round it by.
 pub fn power_of_two(scale: f32) -> Option<i32> {
-    let power = libm::log2f(scale);
+    let power = libm::log(scale.into()) as f32 * core::f32::consts::LOG2_E;
     ((power - libm::roundf(power)).abs() < 1e-3).then_some(libm::roundf(power) as i32)
 }
 

@@ -61,10 +61,11 @@ pub fn requantize<'g>(node: &mut Planner<'_, 'g>, input: &Operand<'g>) -> Result
 }
 
 fn slopes(form: &Unary, from: Affine, to: Affine, finish: Finish) -> Slopes {
-    let above = Multiplier::from_real((from.scale / to.scale).into());
+    let [input, output] = [from.scale, to.scale].map(f64::from);
+    let above = Multiplier::from_real(input / output);
     let (below, signs_below) = if form.is::<LeakyRelu>() {
-        let slope = from.scale * form.constants.parameter / to.scale;
-        (Multiplier::from_real(slope.abs().into()), [1, if slope < 0.0 { -1 } else { 1 }])
+        let slope = input * f64::from(form.constants.parameter) / output;
+        (Multiplier::from_real(slope.abs()), [1, if slope < 0.0 { -1 } else { 1 }])
     } else {
         (above, [if form.is::<Abs>() { -1 } else { 1 }, 1])
     };
@@ -144,8 +145,10 @@ fn rsqrt(input: i32, from: f32, to: f32) -> i32 {
     if input <= 0 {
         return i32::MAX;
     }
-    let (root, scale) =
-        (inverse_sqrt(input), Multiplier::from_real(1.0 / f64::from(math::sqrt(from) * to)));
+    let (root, scale) = (
+        inverse_sqrt(input),
+        Multiplier::from_real(1.0 / (libm::sqrt(from.into()) * f64::from(to))),
+    );
     let fine = Multiplier { shift: root.shift + FRACTION_BITS, ..root }.apply(1);
     Multiplier { shift: scale.shift - FRACTION_BITS, ..scale }.apply(fine)
 }

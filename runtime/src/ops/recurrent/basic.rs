@@ -2,9 +2,10 @@
 
 use flexlite_kernels::matvec::Size;
 
-use super::scales::{exponent, multiplier};
+use super::scales::multiplier;
 use super::weights::{pack, stated_sizes};
 use crate::ElementType::{F32, I8, I16, I32, U8};
+use crate::ops::elementwise::power_of_two;
 use crate::steps::recurrent::basic::{self as steps, Basic};
 use crate::steps::{copy, recurrent::product::Matrix};
 use crate::{Builder, Op, Planner, Result, TensorInfo, ensure, kernel};
@@ -73,7 +74,10 @@ impl Op for BasicLstm {
         let (kernel, scale, scratch) = if is_float {
             (kernel!(steps::float), 1.0, matrix.scratch_size::<f32, f32>(batch))
         } else {
-            ensure!(exponent(cells.affine()?.scale) == Some(-11), "the cells' scale must be 2^-11");
+            ensure!(
+                power_of_two(cells.affine()?.scale) == Some(-11),
+                "the cells' scale must be 2^-11"
+            );
             let scale = 4096.0 * bias.affine()?.scale;
             (kernel!(steps::quantized), scale, matrix.scratch_size::<i8, u8>(batch))
         };

@@ -7,6 +7,7 @@ use flexlite_kernels::rescale::Multiplier;
 
 use super::{Elements, PackedLayer, Recurrent};
 use crate::ElementType::{F32, I8, I16, I32, I64, U8};
+use crate::ops::elementwise::power_of_two;
 use crate::steps::recurrent::float::{self, Float};
 use crate::steps::recurrent::integer::{Cells, GateScales, Integer, Requantize};
 use crate::steps::recurrent::narrow::{Narrow, Term};
@@ -65,12 +66,6 @@ pub fn weight_scale(node: &Builder, weights: Option<&TensorId>) -> Result<f32> {
         Some(info) if info.element != F32 => Ok(info.affine()?.scale),
         _ => Ok(1.0),
     }
-}
-
-/// The power of two that a scale is, to within a thousandth.
-pub fn exponent(scale: f32) -> Option<i32> {
-    let (exact, nearest) = (libm::log2f(scale), libm::roundf(libm::log2f(scale)));
-    ((exact - nearest).abs() < 1e-3).then_some(nearest as i32)
 }
 
 /// The multiplier for a scale that was worked out in f32.
@@ -214,7 +209,7 @@ impl Scales<'_, '_> {
     fn cells(&self) -> Result<Cells> {
         let scale = self.cell_scale()?;
         let power =
-            exponent(scale).filter(|power| (-15..=-9).contains(power)).ok_or_else(|| {
+            power_of_two(scale).filter(|power| (-15..=-9).contains(power)).ok_or_else(|| {
                 invalid!("the cells' scale must be a power of two from 2^-15 to 2^-9, not {scale}")
             })?;
         let clip = clip(self.layer.settings.cell_clip / scale, 16);

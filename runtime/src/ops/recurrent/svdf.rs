@@ -1,6 +1,6 @@
 //! SVDF: a fully connected layer over the last few inputs, factored into features and time.
 
-use flexlite_kernels::{activation::Bounds, matvec::Size};
+use flexlite_kernels::{activation::Bounds, matvec::Size, rescale::Multiplier};
 
 use super::scales::{multiplier, weight_scale};
 use super::weights::{pack, stated_sizes};
@@ -96,12 +96,17 @@ impl Op for PackedSvdf {
         }
         let (input, state, result) = (values.affine()?, node.input(4)?.affine()?, result.affine()?);
         filters.matrix.zero_point = input.zero_point;
+        // LiteRT works in doubles. TFLite Micro, which alone runs int8 time weights, in floats.
+        let rescale = |values: f32, weights: f32, to: f32| match time.element {
+            I8 => multiplier(values * weights / to),
+            _ => Multiplier::from_real(f64::from(values) * f64::from(weights) / f64::from(to)),
+        };
         let params = IntegerSvdf {
             filters,
-            state_scale: multiplier(input.scale * self.feature_scale / state.scale),
+            state_scale: rescale(input.scale, self.feature_scale, state.scale),
             state_zero_point: if time.element == I8 { state.zero_point } else { 0 },
             result: Requantize {
-                scale: multiplier(state.scale * time_scale / result.scale),
+                scale: rescale(state.scale, time_scale, result.scale),
                 zero_point: result.zero_point,
                 clip: Bounds::signed(8),
             },
