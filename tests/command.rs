@@ -173,6 +173,17 @@ fn bench_reports_times_and_steps() {
 }
 
 #[test]
+fn bench_takes_sets_of_inputs_in_turn() {
+    let folder = Folder::new();
+    folder.save("two.npy", &[2], &[1f32, 2.0]);
+    let line = "bench signatures.tflite --signature subtract --runs 2 --profile --turns 2 --input";
+    let report = folder.json(&format!("{line} a.npy b.npy two.npy two.npy"));
+    assert_eq!(report["steps"][0]["calls"], 2.0);
+    assert!(folder.attempt(&format!("{line} a.npy b.npy a.npy two.npy")).2.contains("SUB"));
+    assert!(folder.attempt(&format!("{line} a.npy b.npy a.npy")).2.contains("do not make 2 sets"));
+}
+
+#[test]
 fn inspect_describes_models_even_if_they_cannot_run() {
     let folder = Folder::new();
     let report = folder.json("inspect demo.tflite");

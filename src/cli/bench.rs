@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::engine::{Engine, Subject, positive};
 use super::inputs::{self, InputFile};
 use super::report::{self, Report, print_json};
-use crate::{ElementType, Interpreter, Profile, StepTime};
+use crate::{ElementType, Interpreter, Profile, StepTime, Tensor};
 
 /// Without `--runs`, a model is timed for this long, and at least this often.
 const USUAL_TIME: Duration = Duration::from_secs(1);
@@ -23,6 +23,9 @@ pub struct Arguments {
     /// .npy files for inputs, by name or in order [default: noise, or zeros for indices]
     #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
     input: Vec<PathBuf>,
+    /// Cut the input files into this many sets: a run then sets and invokes each in turn
+    #[arg(long, value_name = "N", value_parser = positive(), requires = "input")]
+    turns: Option<usize>,
     /// Timed invokes [default: as many as take a second]
     #[arg(long, value_name = "N", value_parser = positive())]
     runs: Option<usize>,
@@ -48,30 +51,64 @@ pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
     let files = arguments.input.iter().map(|argument| InputFile::read(argument));
     let files = files.collect::<Result<Vec<_>>>()?;
 
+    let count = arguments.turns.unwrap_or(1);
+    ensure!(
+        files.len().is_multiple_of(count),
+        "{} input files do not make {count} sets",
+        files.len()
+    );
+    let mut sets = files.chunks((files.len() / count).max(1));
+
     let start = Instant::now();
     let mut interpreter = arguments.subject.open(&arguments.engine)?;
-    let inputs = inputs::assign(&files, interpreter.inputs())?;
-    for (position, file) in inputs.iter().enumerate() {
-        file.map_or(Ok(()), |file| file.set(&mut interpreter, position, None))?;
-    }
+    let first = set_inputs(&mut interpreter, sets.next().unwrap_or_default())?;
     interpreter.prepare()?;
     let init = start.elapsed();
 
-    for position in (0..inputs.len()).filter(|&position| inputs[position].is_none()) {
-        fill_with_noise(&mut interpreter, position)?;
+    for position in 0..interpreter.inputs().len() {
+        if first.iter().all(|&(given, _)| given != position) {
+            fill_with_noise(&mut interpreter, position)?;
+        }
     }
-    (0..arguments.warmup).try_for_each(|_| interpreter.invoke())?;
-    let times = time_invokes(&mut interpreter, arguments.runs)?;
+    let mut turns = vec![if arguments.turns.is_some() { first } else { Vec::new() }];
+    for files in sets {
+        turns.push(set_inputs(&mut interpreter, files)?);
+    }
+    let mut run = |mut profile: Option<&mut Profile>| {
+        turns.iter().try_for_each(|turn| {
+            for (position, value) in turn {
+                interpreter.set_input(*position, value.clone())?;
+            }
+            match &mut profile {
+                Some(profile) => interpreter.invoke_profiled(profile),
+                None => interpreter.invoke(),
+            }
+        })
+    };
+    (0..arguments.warmup).try_for_each(|_| run(None))?;
+    let times = time_runs(|| run(None), arguments.runs)?;
     let peak_memory = peak_resident_bytes();
     let mut profile = arguments.profile.then(Profile::default);
     if let Some(profile) = &mut profile {
-        (0..times.len()).try_for_each(|_| interpreter.invoke_profiled(profile))?;
+        (0..times.len()).try_for_each(|_| run(Some(profile)))?;
     }
     let measurement = Measurement { init, times, profile, peak_memory };
     match json {
         true => Ok(print_json(&measurement.json(&interpreter))?),
         false => Ok(measurement.report(&interpreter).print()?),
     }
+}
+
+/// Gives the files to their inputs, and returns the positions and values of those.
+fn set_inputs(interpreter: &mut Interpreter, files: &[InputFile]) -> Result<Vec<(usize, Tensor)>> {
+    let mut values = Vec::new();
+    for (position, file) in inputs::assign(files, interpreter.inputs())?.iter().enumerate() {
+        if let Some(file) = file {
+            file.set(interpreter, position, None)?;
+            values.push((position, interpreter.input(position)?.clone()));
+        }
+    }
+    Ok(values)
 }
 
 /// Plain integers stay zero, since they are often indices or sizes.
@@ -85,11 +122,14 @@ fn fill_with_noise(interpreter: &mut Interpreter, position: usize) -> Result<()>
     Ok(())
 }
 
-fn time_invokes(interpreter: &mut Interpreter, runs: Option<usize>) -> Result<Vec<Duration>> {
+fn time_runs(
+    mut run: impl FnMut() -> crate::Result<()>,
+    runs: Option<usize>,
+) -> Result<Vec<Duration>> {
     let (mut times, end) = (Vec::new(), Instant::now() + USUAL_TIME);
     while times.len() < runs.unwrap_or(FEWEST_RUNS) || runs.is_none() && Instant::now() < end {
         let start = Instant::now();
-        interpreter.invoke()?;
+        run()?;
         times.push(start.elapsed());
     }
     times.sort_unstable();
@@ -133,6 +173,7 @@ impl Measurement {
             "peak_rss_bytes": self.peak_memory,
             "weight_bytes": model.weight_bytes(),
             "arena_bytes": interpreter.memory_use().arena_bytes,
+            "interpreter_bytes": interpreter.memory_use().total_bytes,
         });
         if let Some(profile) = &self.profile {
             let describe = |StepTime { origin, kernel, shape, calls, time }: &StepTime| {

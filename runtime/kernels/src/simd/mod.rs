@@ -73,8 +73,9 @@ macro_rules! dispatch {
     };
 }
 
-/// [`dispatch!`] for kernels that multiply bytes, which alone gain from the sets that only add a dot product.
+/// [`dispatch!`](crate::dispatch) for kernels that multiply bytes, which alone gain from the sets that only add a dot product.
 /// It chooses the token and does not [`enter`](Simd::enter) it.
+#[macro_export]
 macro_rules! with_dot_token {
     ($cpu:expr, |$simd:ident| $body:expr) => {
         match $cpu {
