@@ -3,8 +3,8 @@
     python tools/check_pretrained.py convert FOLDER
     python tools/check_pretrained.py compare FOLDER --command FLEXLITE --photo OWL.jpg
 
-`convert` needs tensorflow, huggingface_hub and safetensors; `compare` needs ai-edge-litert, pillow
-and tokenizers. The models are timm/resnet18.a1_in1k and sentence-transformers/all-MiniLM-L6-v2.
+Both need requirements-pretrained.txt beside tests/conformance/requirements-flex.txt. `convert`
+downloads timm/resnet18.a1_in1k and sentence-transformers/all-MiniLM-L6-v2 from Hugging Face.
 Floats must be within 1e-4 of the largest output. Dynamic-range weights turn a last bit into a
 whole step, so there the bound is twice the spread between LiteRT's own kernel sets.
 """
