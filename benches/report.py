@@ -173,11 +173,11 @@ def steps(profile: Answer, work: Work, limits: Limits, least_share: float) -> It
     nodes: dict[tuple[int, int], list[Answer]] = {}
     for step in profile["steps"]:
         nodes.setdefault((step["subgraph"], step["node"]), []).append(step)
-    # A layer with no step of its own was fused into the one before it.
+    # A layer with no step of its own was fused into the next.
     parts = {place: Work() for place in nodes}
     for place, layer in work.layers.items():
-        if earlier := [node for node in nodes if node[0] == place[0] and node <= place]:
-            parts[max(earlier)].layers[place] = layer
+        if later := [node for node in nodes if node[0] == place[0] and node >= place]:
+            parts[min(later)].layers[place] = layer
     times = {place: sum(step["time_us"] for step in own) for place, own in nodes.items()}
     least = {
         it: part.least_seconds(limits) * 1e6 / profile["threads"] for it, part in parts.items()
