@@ -137,6 +137,7 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
             let mask: Int = halves!(vcltzq_s32(a));
             halves!(vbslq_s32(mask, negative, other))
         }
+        fn signs_i16(a: Int) -> Int { halves!(vcltzq_s16(a)) }
         fn sum(a: Int) -> i32 { vaddvq_s32(vaddq_s32(a[0], a[1])) }
         fn interleave(a: Int, b: Int) -> [Int; 2] {
             [[vzip1q_s32(a[0], b[0]), vzip2q_s32(a[0], b[0])], [vzip1q_s32(a[1], b[1]), vzip2q_s32(a[1], b[1])]]
