@@ -1,8 +1,9 @@
 //! Mel-frequency cepstral coefficients.
 
+use alloc::vec::Vec;
 use core::f64::consts::PI;
 
-use crate::ElementType::{F32, F64};
+use crate::ElementType::F32;
 use crate::steps::mfcc::{self as steps, Bins, Share};
 use crate::{Op, Planner, Result, Storage, ensure, kernel};
 
@@ -39,15 +40,17 @@ impl Op for Mfcc {
         let [channels, frames, count] = input.sizes()?;
         ensure!(count >= 2, "{input} has too few bins");
         let (bins, shares) = self.shares(node, count)?;
-        let inputs = [input.storage, shares, self.cosines(node)?];
+        let used = shares.len();
+        let inputs = [input.storage, node.data(&shares), self.cosines(node)?];
         let output = node.output(0, F32, &[channels, frames, coefficients])?;
-        let energies = node.temporary(F64, &[bands + 2])?;
-        node.emit(kernel!(steps::mfcc), &bins, &inputs, &[output.storage, energies.storage])
+        let vector = size_of::<f32>() * node.target().instruction_set.registers().lanes;
+        let scratch = node.scratch((bands + 2 + used.max(coefficients)) as u64 * vector as u64);
+        node.emit(kernel!(steps::mfcc), &bins, &inputs, &[output.storage, scratch])
     }
 }
 
 impl Mfcc {
-    fn shares(&self, node: &mut Planner, count: usize) -> Result<(Bins, Storage)> {
+    fn shares(&self, node: &mut Planner, count: usize) -> Result<(Bins, Vec<Share>)> {
         let rate = node.int(1)?;
         ensure!(rate > 0, "sample rate {rate} is not positive");
         let bin_width = 0.5 * rate as f64 / (count - 1) as f64;
@@ -61,10 +64,11 @@ impl Mfcc {
         let mut shares = node.budget().vec(last)?;
         shares.extend((first..=last).map(|bin| {
             let position = (mel(bin as f64 * bin_width) - start) / spacing;
-            let band = (position as u64).min(self.bands as u64);
-            Share { band, weight: (band + 1) as f64 - position }
+            let band = (position as u32).min(self.bands as u32);
+            let above = position - f64::from(band);
+            Share { band, weights: [(1.0 - above) as f32, above as f32] }
         }));
-        Ok((Bins { count: count as u32, first: first as u32 }, node.data(&shares)))
+        Ok((Bins { count: count as u32, first: first as u32, bands: self.bands as u32 }, shares))
     }
 
     fn cosines(&self, node: &mut Planner) -> Result<Storage> {
@@ -73,7 +77,7 @@ impl Mfcc {
         let mut cosines = node.budget().vec(bands * coefficients)?;
         cosines.extend((0..bands * coefficients).map(|position| {
             let (order, band) = ((position / bands) as f64, (position % bands) as f64);
-            norm * libm::cos(order * step * (band + 0.5))
+            (norm * libm::cos(order * step * (band + 0.5))) as f32
         }));
         Ok(node.data(&cosines))
     }

@@ -61,6 +61,27 @@ def too_few_axes(c: Case) -> None:
     c.refused("3 axes")
 
 
+@flex_cases(["FFT", "IFFT", "RFFT", "IRFFT"], [F32, F64], count=2, tolerance=ACCUMULATED)
+def many_rows(c: Case) -> None:
+    """Enough rows for each to get a lane, with some lanes left over."""
+    rows, length = c.cycle([(5, 40), (18, 12)])
+    complex_type = C64 if c.dtype == F32 else C128
+    if c.name == "FlexRFFT":
+        flex(c, c.name, c.input([rows, length + 1]), c.ints([length]), Tcomplex=complex_type)
+    elif c.name == "FlexIRFFT":
+        spectrum = c.input([rows, length // 2 + 1], complex_type)
+        flex(c, c.name, spectrum, c.ints([length]), Treal=c.dtype)
+    else:
+        flex(c, c.name, c.input([rows, length // 2], complex_type))
+
+
+@flex_cases("AudioSpectrogram", [F32], count=2)
+def many_frames(c: Case) -> None:
+    window, stride, frames = c.cycle([(20, 3, 19), (32, 5, 6)])
+    samples = c.input([window + (frames - 1) * stride, 1])
+    flex(c, c.name, samples, window_size=window, stride=stride, magnitude_squared=c.chance())
+
+
 @flex_cases("AudioSpectrogram", [F32], count=6, tolerance=ACCUMULATED)
 def spectrogram(c: Case) -> None:
     window, stride = c.cycle([2, 7, 16, 20, 33]), c.choice([3, 10, 40])
