@@ -166,6 +166,23 @@ pub fn sin_cos_of_one_turn(angle: f32) -> (f32, f32) {
     let placed = angle * core::f32::consts::FRAC_2_PI + INTEGER_PLACE;
     let (quadrant, count) = (small_int(placed), placed - INTEGER_PLACE);
     let r = RIGHT_ANGLE.iter().fold(angle, |rest, part| rest - count * part);
+    sin_cos_in_quadrant(quadrant, r)
+}
+
+/// The sine and the cosine of an angle within ±2^20.
+#[inline(always)]
+pub fn sin_cos_of_moderate(angle: f32) -> (f32, f32) {
+    // π/2 in two parts, of which the first has 33 bits.
+    const RIGHT_ANGLE: [f64; 2] = [6_746_518_852.0 / 4_294_967_296.0, 6.077_100_506_506_192e-11];
+    let placed = angle * core::f32::consts::FRAC_2_PI + INTEGER_PLACE;
+    let count = f64::from(placed - INTEGER_PLACE);
+    let r = f64::from(angle) - count * RIGHT_ANGLE[0] - count * RIGHT_ANGLE[1];
+    sin_cos_in_quadrant(small_int(placed), r as f32)
+}
+
+/// The sine and the cosine of `quadrant` right angles plus `r`, which is about half of one at most.
+#[inline(always)]
+fn sin_cos_in_quadrant(quadrant: i32, r: f32) -> (f32, f32) {
     let odd = polynomial(r * r, [-1.0 / 6.0, 1.0 / 120.0, -1.0 / 5040.0, 1.0 / 362_880.0]);
     let even = polynomial(r * r, [1.0, -1.0 / 2.0, 1.0 / 24.0, -1.0 / 720.0, 1.0 / 40_320.0]);
     let sine = r + r * r * r * odd;
@@ -180,6 +197,15 @@ pub fn sqrt(x: f32) -> f32 {
     return x.sqrt();
     #[cfg(not(feature = "std"))]
     libm::sqrtf(x)
+}
+
+/// [`sqrt`] in double precision.
+#[inline(always)]
+pub fn sqrt_f64(x: f64) -> f64 {
+    #[cfg(feature = "std")]
+    return x.sqrt();
+    #[cfg(not(feature = "std"))]
+    libm::sqrt(x)
 }
 
 /// The nearest integer, with ties to even. Exact.
@@ -290,6 +316,17 @@ mod tests {
             for (found, wanted) in [(found.0, wanted.0), (found.1, wanted.1)] {
                 assert!((f64::from(found) - wanted).abs() <= 3e-7 * wanted.abs(), "{angle}");
             }
+        }
+    }
+
+    #[test]
+    fn moderate_angles_keep_their_precision() {
+        let is_close = |found: f32, wanted: f64| {
+            (f64::from(found) - wanted).abs() <= 4e-7 * wanted.abs() + 1e-38
+        };
+        for angle in samples().filter(|angle| angle.abs() <= 1048576.0) {
+            let (found, wanted) = (sin_cos_of_moderate(angle), f64::from(angle).sin_cos());
+            assert!(is_close(found.0, wanted.0) && is_close(found.1, wanted.1), "{angle:e}");
         }
     }
 

@@ -1,6 +1,10 @@
-//! Functions of complex numbers. Those that round more than once work in `f64`.
+//! Functions of complex numbers. Most that round more than once work in `f64`.
 
-use flexlite_runtime::{Complex, functions};
+use bytemuck::{cast_slice, cast_slice_mut};
+use flexlite_runtime::kernels::math;
+use flexlite_runtime::kernels::number::Convert;
+use flexlite_runtime::steps::elementwise::{Function, each};
+use flexlite_runtime::{Call, Complex, ElementType, Fault, Kernel, functions, kernel};
 
 type C64 = Complex<f32>;
 type C128 = Complex<f64>;
@@ -11,13 +15,13 @@ functions! {
     /// The conjugate.
     Conjugate(z) { complex => z.conj() }
     /// The angle from the real axis.
-    Angle(z) { [C64] as f32 => libm::atan2f(z.im, z.re), [C128] as f64 => z.arg() }
+    Angle(z) { [C64] as f32 => math::atan2(z.im, z.re), [C128] as f64 => z.arg() }
     /// `z / |z|`, or 0.
     Sign(z) { [C128] => if z == T::ZERO { T::ZERO } else { z / z.norm() } }
     /// `|a - b|^2`.
     SquaredDistance(a, b) { [C128] => (a - b).norm_sqr().into() }
     /// `e^z`.
-    Exp(z) { [C128] => z.exp() }
+    WideExp(z) { [C128] => z.exp() }
     /// The natural logarithm.
     Log(z) { [C128] => z.ln() }
     /// `a` to the power `b`.
@@ -44,6 +48,42 @@ functions! {
     Cosh(z) { [C128] => z.cosh() }
     /// The hyperbolic tangent.
     Tanh(z) { [C128] => tanh(z) }
+}
+
+/// `e^z`, with a vector loop for single precision.
+pub struct Exp;
+
+impl Function<1> for Exp {
+    fn kernel(&self, element: ElementType) -> Option<(Kernel, ElementType)> {
+        match element {
+            ElementType::Complex64 => Some((kernel!(exp), element)),
+            _ => WideExp.kernel(element),
+        }
+    }
+}
+
+fn exp(call: &mut Call) -> core::result::Result<(), Fault> {
+    each(call, [size_of::<C64>() as u8, 0, 0], size_of::<C64>(), |call, [input, ..], output| {
+        let (input, output) = (cast_slice::<_, C64>(input), cast_slice_mut::<_, C64>(output));
+        let is_moderate = |z: C64| (z.re < 88.0) & (z.im.abs() <= 1_048_576.0);
+        let are_moderate = call.cpu.vectorized(
+            #[inline(always)]
+            || {
+                let mut are_moderate = true;
+                for (result, &z) in output.iter_mut().zip(input) {
+                    let (sine, cosine) = math::sin_cos_of_moderate(z.im);
+                    *result =
+                        C64::new(cosine, if z.im == 0.0 { z.im } else { sine }) * math::exp(z.re);
+                    are_moderate &= is_moderate(z);
+                }
+                are_moderate
+            },
+        );
+        if !are_moderate {
+            let rest = output.iter_mut().zip(input).filter(|(_, z)| !is_moderate(**z));
+            rest.for_each(|(result, z)| *result = z.convert::<C128>().exp().convert());
+        }
+    })
 }
 
 fn swapped(z: C128) -> C128 {

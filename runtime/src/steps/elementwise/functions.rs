@@ -22,7 +22,8 @@ functions! {
     Div(a, b; constants) where Zero {
         floats => constants.clamp(a / b),
         integers => constants.clamp(if b == 0 { 0 } else { a.saturating_div(b) }),
-        complex => a.fdiv(b),
+        [Complex32] => quotient(a.convert(), b.convert()).convert(),
+        [Complex64] => a.fdiv(b),
     }
     /// `a / b`, rounded down.
     FloorDiv(a, b) where Zero {
@@ -185,7 +186,13 @@ pub fn exactly<T: Convert>(function: fn(f64) -> f64, x: T) -> T {
 /// The length of a vector of `f32`, whose squares are exact and cannot overflow.
 #[inline(always)]
 fn length(x: f64, y: f64) -> f64 {
-    if x.is_infinite() | y.is_infinite() { f64::INFINITY } else { libm::sqrt(x * x + y * y) }
+    if x.is_infinite() | y.is_infinite() { f64::INFINITY } else { math::sqrt_f64(x * x + y * y) }
+}
+
+/// The quotient of two numbers with parts of `f32`, whose products cannot overflow.
+#[inline(always)]
+fn quotient(a: Complex64, b: Complex64) -> Complex64 {
+    a * b.conj() * (1.0 / b.norm_sqr())
 }
 
 fn logistic(x: f32) -> f32 {

@@ -72,8 +72,8 @@ pub fn apply<F: Formula<T, N>, T: Element, const N: usize>(call: &mut Call) -> R
     let sizes = array::from_fn(|index| if index < N { size_of::<T>() as u8 } else { 0 });
     each(call, sizes, size_of::<F::Output>(), |call, &operands, output| {
         let (cpu, constants) = (call.cpu, *call.params());
-        // Only the type that models spend their time in is compiled for each instruction set.
-        if const { matches!(T::TYPE, ElementType::F32) } {
+        // Only the types that models spend their time in are compiled for each instruction set.
+        if const { matches!(T::TYPE, ElementType::F32 | ElementType::Complex64) } {
             cpu.vectorized(
                 #[inline(always)]
                 || apply_to_run::<F, T, N>(operands, constants, output),
