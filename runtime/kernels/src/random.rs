@@ -156,6 +156,7 @@ fn box_muller(distance: u32, turn: u32) -> [f32; 2] {
 }
 
 impl Variate<2> for f64 {
+    #[inline]
     fn uniform([a, b, c, d]: [u32; 4]) -> [Self; 2] {
         [(a, b), (c, d)].map(|(high, low)| {
             let fraction = u64::from(high & 0xF_FFFF) << 32 | u64::from(low);
@@ -163,6 +164,7 @@ impl Variate<2> for f64 {
         })
     }
 
+    #[inline]
     fn normal(block: [u32; 4]) -> [Self; 2] {
         let [distance, turn] = Self::uniform(block);
         let radius = libm::sqrt(-2.0 * libm::log(distance.max(LEAST_UNIFORM)));

@@ -33,6 +33,41 @@ fn with_channels(channels: usize, mut work: impl FnMut(usize)) {
     }
 }
 
+/// Makes each channel of a pixel from that of four others. The compiler's own vector loops only
+/// start at more channels than most pixels have.
+#[inline(always)]
+fn blend_pixels<T: Copy + Into<f32>>(
+    pixel: &mut [f32],
+    sources: [&[T]; 4],
+    blend: impl Fn([f32; 4]) -> f32,
+) {
+    let mut done = 0;
+    macro_rules! in_blocks_of {
+        ($($len:literal),*) => {$(
+            while done + $len <= pixel.len() {
+                let block = |source: usize| &sources[source][done..done + $len];
+                let (a, b, c, d, mut results) = (block(0), block(1), block(2), block(3), [0.0; $len]);
+                for i in 0..$len {
+                    results[i] = blend([a[i].into(), b[i].into(), c[i].into(), d[i].into()]);
+                }
+                pixel[done..done + $len].copy_from_slice(&results);
+                done += $len;
+                // Keeps the compiler from gathering its vectors across blocks.
+                core::hint::black_box(());
+            }
+        )*};
+    }
+    in_blocks_of!(16, 4);
+    for i in (done..pixel.len()).take(3) {
+        pixel[i] = blend([
+            sources[0][i].into(),
+            sources[1][i].into(),
+            sources[2][i].into(),
+            sources[3][i].into(),
+        ]);
+    }
+}
+
 /// Casts the input at this position to the first of these types, unless it has one of them.
 fn cast_input(node: &mut KernelNode, position: usize, types: &[ElementType]) -> Result<()> {
     let input = node.input(position)?;

@@ -4,12 +4,13 @@ use bytemuck::{Pod, Zeroable};
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::ElementType::*;
 use flexlite_runtime::kernels::resize::pick_pixels;
-use flexlite_runtime::kernels::{Cpu, math};
+use flexlite_runtime::kernels::simd::Simd;
+use flexlite_runtime::kernels::{Cpu, dispatch, math};
 use flexlite_runtime::ops::resize::image_size;
 use flexlite_runtime::ops::view::View;
 use flexlite_runtime::{Call, Fault, Op, Planner, Result, Types, ensure, invalid, kernel};
 
-use super::{FLOATS, cast_input, lower_through, with_channels};
+use super::{FLOATS, blend_pixels, cast_input, lower_through, with_channels};
 
 const TYPES: Types = FLOATS.and(&[I32, I64, U8]);
 
@@ -23,7 +24,7 @@ pub const ROWS: &[KernelRow] = &[
 const FILL_MODES: [&str; 4] = ["CONSTANT", "NEAREST", "REFLECT", "WRAP"];
 
 /// The pixels of a row whose sources are worked out at once.
-const STRIP: usize = 64;
+const STRIP: usize = 32;
 
 fn lower(node: &mut KernelNode) -> Result<()> {
     let (mode, interpolation): (&str, &str) =
@@ -182,23 +183,43 @@ impl Warping {
         positions.iter_mut().for_each(|at| *at = at.max(0.0).min(last));
     }
 
-    /// The number of the pixel in this whole row and column, or `u32::MAX` if it is outside.
+    /// The number of the pixel in this row and column, or `u32::MAX` if it is outside.
     #[inline(always)]
-    fn locate(&self, y: f32, x: f32) -> u32 {
+    fn locate(&self, y: u32, x: u32) -> u32 {
         let [height, width] = self.input;
-        // NaN becomes -1.
-        let (y, x) = (y.max(-1.0) as i32 as u32, x.max(-1.0) as i32 as u32);
-        if y < height && x < width { y * width + x } else { u32::MAX }
+        if (y < height) & (x < width) { y * width + x } else { u32::MAX }
     }
+}
+
+/// Whole positions as integers, which wrap. NaN and those far outside stay outside, as does the next.
+#[inline(always)]
+fn as_integers<S: Simd>(simd: S, positions: &Sources) -> [[u32; STRIP]; 2] {
+    let (least, greatest) = (simd.splat_f32(-2.0), simd.splat_f32((i32::MAX - 127) as f32));
+    let mut integers = [[0; STRIP]; 2];
+    let vectors = integers.as_flattened_mut().chunks_exact_mut(S::LANES);
+    for (integers, positions) in vectors.zip(positions.as_flattened().chunks_exact(S::LANES)) {
+        let bounded = simd.min_f32(simd.max_f32(simd.load_f32(positions), least), greatest);
+        simd.store(simd.round_to_i32(bounded), integers);
+    }
+    integers
 }
 
 /// Reads images, transforms, and a row of the fill value.
 fn warp_nearest(call: &mut Call) -> Result<(), Fault> {
     let (warping, blank) = (call.params::<Warping>(), call.input::<u8>(2));
     let pixel = warping.channels as usize * warping.size as usize;
-    warping.each_strip(call, pixel, |output, image, [ys, xs]| {
-        let positions: [u32; STRIP] =
-            core::array::from_fn(|i| warping.locate(math::round(ys[i]), math::round(xs[i])));
+    let cpu = call.cpu;
+    warping.each_strip(call, pixel, |output, image, sources| {
+        let (mut nearest, mut positions) = (*sources, [0; STRIP]);
+        dispatch!(cpu, |simd| {
+            for at in nearest.as_flattened_mut() {
+                *at = math::round(*at);
+            }
+            let [ys, xs] = as_integers(simd, &nearest);
+            for (i, position) in positions.iter_mut().enumerate() {
+                *position = warping.locate(ys[i], xs[i]);
+            }
+        });
         output.copy_from_slice(&blank[..output.len()]);
         pick_pixels(image, &positions, pixel, output);
     });
@@ -208,42 +229,56 @@ fn warp_nearest(call: &mut Call) -> Result<(), Fault> {
 /// Reads images, transforms, and a pixel of the fill value.
 fn warp_bilinear(call: &mut Call) -> Result<(), Fault> {
     let (cpu, warping, blank) = (call.cpu, call.params::<Warping>(), call.input::<f32>(2));
-    let [height, width] = warping.input;
     warping.each_strip(call, blank.len(), |output: &mut [f32], image, sources| {
-        cpu.vectorized(
-            #[inline(always)]
-            || {
-                let mut floors = *sources;
-                floors.as_flattened_mut().iter_mut().for_each(|at| *at = math::floor(*at));
-                with_channels(
-                    blank.len(),
-                    #[inline(always)]
-                    |channels| {
-                        for (output, i) in output.chunks_exact_mut(channels).zip(0..STRIP) {
-                            let ((y, x), (top, left)) =
-                                ((sources[0][i], sources[1][i]), (floors[0][i], floors[1][i]));
-                            let (row, column) = (top as i32 as u32, left as i32 as u32);
-                            let pixel = |down: u32, across: u32| {
-                                let (y, x) = (row.wrapping_add(down), column.wrapping_add(across));
-                                match y < height && x < width {
-                                    true => {
-                                        &image[(y * width + x) as usize * channels..][..channels]
-                                    }
-                                    false => &blank[..channels],
-                                }
-                            };
-                            let (a, b, c, d) = (pixel(0, 0), pixel(0, 1), pixel(1, 0), pixel(1, 1));
-                            let (by_left, by_right) = (left + 1.0 - x, x - left);
-                            for (channel, output) in output.iter_mut().enumerate() {
-                                let upper = by_left * a[channel] + by_right * b[channel];
-                                let lower = by_left * c[channel] + by_right * d[channel];
-                                *output = (top + 1.0 - y) * upper + (y - top) * lower;
-                            }
-                        }
-                    },
-                );
-            },
-        );
+        dispatch!(cpu, |simd| blend_strip(simd, warping, sources, [image, blank], output));
     });
     Ok(())
+}
+
+#[inline(always)]
+fn blend_strip<S: Simd>(
+    simd: S,
+    warping: &Warping,
+    sources: &Sources,
+    [image, blank]: [&[f32]; 2],
+    output: &mut [f32],
+) {
+    // For each axis, the weights of the pixel before a position and of the one after.
+    let (mut floors, mut before, mut after) = (*sources, *sources, *sources);
+    for axis in 0..2 {
+        for i in 0..STRIP {
+            let (at, floor) = (sources[axis][i], math::floor(sources[axis][i]));
+            (floors[axis][i], before[axis][i], after[axis][i]) =
+                (floor, floor + 1.0 - at, at - floor);
+        }
+    }
+    // Where each of the four pixels starts: at the end of the image if it is outside.
+    let ([ys, xs], mut corners) = (as_integers(simd, &floors), [[0; STRIP]; 4]);
+    for (corner, number) in corners.iter_mut().zip(0..) {
+        for (i, start) in corner.iter_mut().enumerate() {
+            let found =
+                warping.locate(ys[i].wrapping_add(number / 2), xs[i].wrapping_add(number % 2));
+            *start = found.min(warping.pixels() as u32) * warping.channels;
+        }
+    }
+    with_channels(
+        blank.len(),
+        #[inline(always)]
+        |channels| {
+            for (output, i) in output.chunks_exact_mut(channels).zip(0..STRIP) {
+                let pixel = |corner: usize| {
+                    let start = corners[corner][i] as usize;
+                    image.get(start..start + channels).unwrap_or(&blank[..channels])
+                };
+                let ([top, left], [bottom, right]) =
+                    ([before[0][i], before[1][i]], [after[0][i], after[1][i]]);
+                blend_pixels(
+                    output,
+                    [pixel(0), pixel(1), pixel(2), pixel(3)],
+                    #[inline(always)]
+                    |[a, b, c, d]| top * (left * a + right * b) + bottom * (left * c + right * d),
+                );
+            }
+        },
+    );
 }

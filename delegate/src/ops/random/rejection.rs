@@ -14,6 +14,7 @@ impl Draws {
         Self { place, spare: [None; 2] }
     }
 
+    #[inline(always)]
     fn uniform(&mut self) -> f64 {
         self.next(0, f64::uniform)
     }
@@ -22,12 +23,14 @@ impl Draws {
         self.next(1, f64::normal)
     }
 
+    #[inline(always)]
     fn next(&mut self, kind: usize, convert: impl Fn([u32; 4]) -> [f64; 2]) -> f64 {
-        self.spare[kind].take().unwrap_or_else(|| {
-            let [spare, value] = convert(self.place.block());
-            (self.place, self.spare[kind]) = (self.place.skip(1), Some(spare));
-            value
-        })
+        if let Some(spare) = self.spare[kind].take() {
+            return spare;
+        }
+        let [spare, value] = convert(self.place.block());
+        (self.place, self.spare[kind]) = (self.place.skip(1), Some(spare));
+        value
     }
 }
 

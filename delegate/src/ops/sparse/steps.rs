@@ -17,8 +17,10 @@ pub struct Order {
 /// Checks that the indices of input 0 are in row-major order.
 pub fn check_order<I: Pod + Ord>(call: &mut Call) -> Result<(), Fault> {
     let &Order { depth, may_repeat } = call.params();
-    let indices = call.input::<I>(0).chunks_exact(depth as usize);
+    let entries = call.input::<I>(0);
+    let indices = entries.chunks_exact(depth as usize);
     match may_repeat {
+        1 if depth == 1 && entries.is_sorted() => Ok(()),
         1 if !indices.clone().is_sorted() => Err(Fault::new("the ids are not sorted")),
         0 if !indices.is_sorted_by(|a, b| a < b) => {
             Err(Fault::new("an index is out of order or repeated"))
@@ -103,18 +105,32 @@ pub fn add_rows<T: Number>(call: &mut Call) -> Result<(), Fault> {
 /// Whole blocks have a fixed length, so that short rows need no scalar loop.
 #[inline(always)]
 fn add_scaled<T: Number>(totals: &mut [T], values: &[T], factor: T) {
+    let (totals, values) = add_blocks::<T, 16>(totals, values, factor);
+    let (totals, values) = add_blocks::<T, 4>(totals, values, factor);
+    for (total, value) in totals.iter_mut().zip(values) {
+        *total = total.plus(value.times(factor));
+    }
+}
+
+/// Gives what is left after the whole blocks of `N`.
+#[inline(always)]
+fn add_blocks<'a, T: Number, const N: usize>(
+    totals: &'a mut [T],
+    values: &'a [T],
+    factor: T,
+) -> (&'a mut [T], &'a [T]) {
     let ((blocks, rest), (value_blocks, value_rest)) =
-        (totals.as_chunks_mut::<8>(), values.as_chunks::<8>());
+        (totals.as_chunks_mut::<N>(), values.as_chunks::<N>());
     for (block, values) in blocks.iter_mut().zip(value_blocks) {
         let mut sums = *block;
-        for lane in 0..8 {
+        for lane in 0..N {
             sums[lane] = sums[lane].plus(values[lane].times(factor));
         }
         *block = sums;
+        // Keeps the compiler from gathering its vectors across blocks.
+        core::hint::black_box(());
     }
-    for (total, value) in rest.iter_mut().zip(value_rest) {
-        *total = total.plus(value.times(factor));
-    }
+    (rest, value_rest)
 }
 
 /// For each segment id of input 0, one over the number of times that it occurs, or over the root of
@@ -167,9 +183,17 @@ pub fn count<I: Convert, T: Number>(call: &mut Call) -> Result<(), Fault> {
     let &Bins { size, width, is_binary } = call.params();
     let (values, weights, rows) = (call.input::<I>(0), call.input::<T>(1), call.input::<u32>(2));
     let bins = call.output::<T>(0);
+    let is_plain = weights.is_empty() && rows.is_empty() && is_binary == 0;
     let mut position = 0;
     for (own_row, run) in (0..).zip(values.chunks(width.max(1) as usize)) {
-        for value in run.iter().map(|value| value.convert::<i64>()) {
+        let mut run = run.iter().map(|value| value.convert::<i64>()).peekable();
+        if is_plain {
+            let bins = &mut bins[(own_row * size) as usize..][..size as usize];
+            while let Some(value) = run.next_if(|value| (0..size.into()).contains(value)) {
+                bins[value as usize] = bins[value as usize].plus(T::ONE);
+            }
+        }
+        for value in run {
             let row = rows.get(position).copied().unwrap_or(own_row);
             if (0..size.into()).contains(&value) {
                 let bin = &mut bins[(row * size) as usize + value as usize];

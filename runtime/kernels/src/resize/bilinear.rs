@@ -10,6 +10,10 @@ use crate::Cpu;
 /// The values that are blended at once. Rows in scratch have this many to spare.
 const BLOCK: usize = 8;
 
+/// Output rows that blend the same two input rows are written together, so many at most, in strips
+/// of so many values. The stretched rows then stay in the first cache.
+const TILE: [usize; 2] = [16, 2048];
+
 /// The specification. Each pixel is weighted by row and then by column, and they are added in
 /// LiteRT's order, which decides how bytes with float weights round.
 pub fn plainly<T, W>(cpu: Cpu, resize: &Resize, input: &[T], output: &mut [T::Output])
@@ -61,11 +65,23 @@ pub fn separably<T: Blended<W>, W: Weight>(
         let (upper, lower) = rows.split_at_mut(length + BLOCK);
         // Each stretched row, with the address of the input row that it holds.
         let mut held = [(None, upper), (None, lower)];
-        for (output, row) in output.chunks_mut(length).zip(first..) {
+        let blends = (first..first + output.len() / length).map(|row| {
             let Blend { positions, weights } =
                 W::blend(&resize.rows, row % resize.rows.output as usize);
-            let sources = positions.map(|source| resize.input_row(input, row, source));
+            (positions.map(|source| resize.input_row(input, row, source)), weights)
+        });
+        let (mut blends, mut rest) = (blends.peekable(), output);
+        while let Some((sources, weights)) = blends.next() {
             let addresses = sources.map(|source| Some(source.as_ptr()));
+            let (mut weights, mut count) = ([weights; TILE[0]], 1);
+            while count < TILE[0]
+                && let Some(next) =
+                    blends.next_if(|next| next.0.map(|row| Some(row.as_ptr())) == addresses)
+            {
+                (weights[count], count) = (next.1, count + 1);
+            }
+            let output;
+            (output, rest) = rest.split_at_mut(count * length);
             if held[0].0 != addresses[0] {
                 held.swap(0, 1);
             }
@@ -77,10 +93,15 @@ pub fn separably<T: Blended<W>, W: Weight>(
                             stretcher.stretch(sources[side], stretched);
                         }
                     }
-                    for ((output, &upper), &lower) in
-                        output.iter_mut().zip(&*held[0].1).zip(&*held[1].1)
-                    {
-                        *output = T::narrow(W::mix([upper, lower], weights));
+                    for start in (0..length).step_by(TILE[1]) {
+                        let strip = start..length.min(start + TILE[1]);
+                        let (upper, lower) = (&held[0].1[strip.clone()], &held[1].1[strip]);
+                        for (row, &weights) in weights[..count].iter().enumerate() {
+                            let output = output[row * length + start..].iter_mut();
+                            for ((output, &upper), &lower) in output.zip(upper).zip(lower) {
+                                *output = T::narrow(W::mix([upper, lower], weights));
+                            }
+                        }
                     }
                 },
             );

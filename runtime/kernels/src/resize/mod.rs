@@ -66,8 +66,11 @@ impl Stretch {
         self.distance(position) - self.offset()
     }
 
+    #[inline]
     fn around(&self, center: f32) -> [usize; 2] {
-        [math::floor(center), -math::floor(-center)].map(|at| self.clamp(at as i64))
+        let whole = center as i64;
+        let (is_below, is_above) = (center < whole as f32, center > whole as f32);
+        [self.clamp(whole - i64::from(is_below)), self.clamp(whole + i64::from(is_above))]
     }
 
     /// The input positions that bilinear resizing blends.

@@ -200,10 +200,20 @@ impl ImageBuffer for Image<'_> {
         if self.channels == 1 {
             return luma.extend_from_slice(row);
         }
-        let pixels =
-            || row.as_chunks().0.iter().map(|&[r, g, b]| jpeg_encoder::rgb_to_ycbcr(r, g, b));
-        luma.extend(pixels().map(|pixel| pixel.0));
-        blue.extend(pixels().map(|pixel| pixel.1));
-        red.extend(pixels().map(|pixel| pixel.2));
+        let [luma, blue, red] = [luma, blue, red].map(|plane| {
+            let start = plane.len();
+            plane.resize(start + self.width, 0);
+            &mut plane[start..]
+        });
+        self.cpu.vectorized(
+            #[inline(always)]
+            || {
+                for (((y, cb), cr), &[r, g, b]) in
+                    luma.iter_mut().zip(blue).zip(red).zip(row.as_chunks().0)
+                {
+                    (*y, *cb, *cr) = jpeg_encoder::rgb_to_ycbcr(r, g, b);
+                }
+            },
+        );
     }
 }

@@ -12,6 +12,7 @@ use alloc::vec::Vec;
 
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::ElementType::{self, String, U8, U16};
+use flexlite_runtime::kernels::Cpu;
 use flexlite_runtime::{DynamicCall, DynamicOp, Error, Form, Lease, Result, Tensor, Types};
 use flexlite_runtime::{ensure, invalid};
 
@@ -147,6 +148,7 @@ impl DynamicOp for Decode {
 /// One picture to encode.
 #[derive(Clone, Copy)]
 struct Image<'a> {
+    cpu: Cpu<'a>,
     element: ElementType,
     height: usize,
     width: usize,
@@ -180,7 +182,10 @@ fn encode(
         let mut files = call.budget().vec(count)?;
         for bytes in images.bytes().chunks(height * width * channels * element.size()) {
             call.invocation.check_cancelled()?;
-            files.push(write(call, Image { element, height, width, channels, bytes })?);
+            files.push(write(
+                call,
+                Image { cpu: call.invocation.cpu, element, height, width, channels, bytes },
+            )?);
         }
         call.set_output(0, Tensor::from_strings(batch, &files, call.budget())?)
     })

@@ -7,20 +7,22 @@ use flexlite_runtime::kernels::suppression::Corners;
 use flexlite_runtime::{Call, Fault};
 
 use super::grid::{Between, Cropping};
-use crate::ops::image::with_channels;
+use crate::ops::image::{blend_pixels, with_channels};
 
-/// The top left, top right, bottom left and bottom right values around a position, by channel.
+/// The top left, top right, bottom left and bottom right pixels around a position.
 #[inline(always)]
-fn around<'a, T: Copy + Into<f32>>(
-    [top, bottom]: [&'a [T]; 2],
+fn around<T>(
+    [top, bottom]: [&[T]; 2],
     Between { pixels: [left, right], .. }: Between,
     channels: usize,
-) -> impl Fn(usize) -> [f32; 4] + 'a {
-    let pixel = |row: &'a [T], x: usize| &row[x * channels..][..channels];
-    let (a, b, c, d) =
-        (pixel(top, left), pixel(top, right), pixel(bottom, left), pixel(bottom, right));
-    #[inline(always)]
-    move |i| [a[i].into(), b[i].into(), c[i].into(), d[i].into()]
+) -> [&[T]; 4] {
+    let (left, right) = (left * channels, right * channels);
+    [
+        &top[left..][..channels],
+        &top[right..][..channels],
+        &bottom[left..][..channels],
+        &bottom[right..][..channels],
+    ]
 }
 
 /// Also reads images. Writes crops.
@@ -50,19 +52,21 @@ pub fn crop<T: Pod + Sync + Into<f32>>(call: &mut Call) -> Result<(), Fault> {
                                     pixel.fill(cropping.fill);
                                     continue;
                                 };
-                                let values = around(rows, x, channels);
-                                for (channel, value) in pixel.iter_mut().enumerate() {
-                                    let [a, b, c, d] = values(channel);
-                                    let (top, bottom) = (
-                                        Lerp::between(a, b, x.share),
-                                        Lerp::between(c, d, x.share),
-                                    );
-                                    *value = if is_nearest {
-                                        a
-                                    } else {
-                                        Lerp::between(top, bottom, y.share)
-                                    };
+                                let sources = around(rows, x, channels);
+                                if is_nearest {
+                                    let pairs = pixel.iter_mut().zip(sources[0]);
+                                    pairs.for_each(|(value, &source)| *value = source.into());
+                                    continue;
                                 }
+                                blend_pixels(
+                                    pixel,
+                                    sources,
+                                    #[inline(always)]
+                                    |[a, b, c, d]| {
+                                        let top = Lerp::between(a, b, x.share);
+                                        Lerp::between(top, Lerp::between(c, d, x.share), y.share)
+                                    },
+                                );
                             }
                         },
                     );
@@ -140,9 +144,9 @@ fn of_one_box(cropping: &Cropping, corners: Corners, image: &[f32], gradients: &
         for (column, pixel) in gradients.chunks(channels).enumerate() {
             let Some(x) = axes[1].0.at(column) else { continue };
             let mut slopes = [0.0; 2];
-            let values = around(rows, x, channels);
+            let sources = around(rows, x, channels);
             for (channel, gradient) in pixel.iter().enumerate() {
-                let [a, b, c, d] = values(channel);
+                let [a, b, c, d] = sources.map(|pixel| pixel[channel]);
                 slopes[0] += ((1.0 - x.share) * (c - a) + x.share * (d - b)) * gradient;
                 slopes[1] += ((1.0 - y.share) * (b - a) + y.share * (d - c)) * gradient;
             }

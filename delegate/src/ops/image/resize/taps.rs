@@ -31,25 +31,36 @@ pub struct Filtering {
 }
 
 impl Filtering {
-    /// Emits a step that writes the taps of each output row, and then of each output column.
+    /// The taps of each output row, and then of each output column. A step writes a long table,
+    /// which would be too much for a plan to hold.
     pub fn tabulate(&self, node: &mut Planner) -> Result<Storage> {
+        const MOST_PLANNED: u64 = 4096;
         let count = u64::from(self.resize.rows.output) + u64::from(self.resize.columns.output);
+        if count <= MOST_PLANNED {
+            let mut table = alloc::vec![Taps::default(); count as usize];
+            self.write(&mut table);
+            return Ok(node.data(&table));
+        }
         let table = node.scratch(count * size_of::<Taps>() as u64);
         node.emit(kernel!(tabulate), self, &[], &[table]).and(Ok(table))
+    }
+
+    #[inline(never)]
+    fn write(&self, table: &mut [Taps]) {
+        let filter = match self.taps {
+            1 => nearest,
+            2 => linear,
+            _ => cubic,
+        };
+        let (rows, columns) = table.split_at_mut(self.resize.rows.output as usize);
+        for (table, stretch) in [(rows, &self.resize.rows), (columns, &self.resize.columns)] {
+            table.iter_mut().zip(0..).for_each(|(taps, at)| *taps = filter(stretch, at));
+        }
     }
 }
 
 fn tabulate(call: &mut Call) -> Result<(), Fault> {
-    let Filtering { resize, taps } = call.params();
-    let filter = match taps {
-        1 => nearest,
-        2 => linear,
-        _ => cubic,
-    };
-    let (rows, columns) = call.output::<Taps>(0).split_at_mut(resize.rows.output as usize);
-    for (table, stretch) in [(rows, &resize.rows), (columns, &resize.columns)] {
-        table.iter_mut().zip(0..).for_each(|(taps, position)| *taps = filter(stretch, position));
-    }
+    call.params::<Filtering>().write(call.output(0));
     Ok(())
 }
 
