@@ -3,7 +3,7 @@
 use std::{fs::File, io, io::Read, path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
-use crate::runtime::{Compiler, Program, SharedBytes, Target};
+use crate::runtime::{Buffer, Compiler, Program, SharedBytes, Target};
 use crate::session::Setup;
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
 
@@ -30,11 +30,13 @@ impl Model {
     /// folder, and must be in an [allowed](Options::allow_dir) one.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let path = path.as_ref();
-        read(path, options.memory_limit)
-            .map_err(|error| Error::new(ErrorKind::Io, error))
-            .and_then(|bytes| {
-                Self::compile(Arc::new(bytes), path.parent().unwrap_or(path), options)
-            })
+        let limit = options.memory_limit;
+        let file: io::Result<SharedBytes> = match read_regular(path, limit) {
+            Some(bytes) => Ok(Arc::new(bytes)),
+            None => read(path, limit).map(|bytes| Arc::new(bytes) as SharedBytes),
+        };
+        file.map_err(|error| Error::new(ErrorKind::Io, error))
+            .and_then(|file| Self::compile(file, path.parent().unwrap_or(path), options))
             .map_err(|error| error.within(path.display()))
     }
 
@@ -57,8 +59,11 @@ impl Model {
             budget: &weights,
             keeps_file: false,
         };
-        let program =
-            compiler.compile_with(file, &|name| setup.read(&folder.join(name), &weights))?;
+        // Packing pads weights a little.
+        let expected = (*file).as_ref().len().saturating_mul(9) / 8;
+        let program = weights.in_bulk(expected, || {
+            compiler.compile_with(file, &|name| setup.read(&folder.join(name), &weights))
+        })?;
         let context = delegate.context().cloned();
         let placements = delegate.into_placements();
         Ok(Self(Arc::new(Compiled { program, target, setup, weights, context, placements })))
@@ -103,6 +108,14 @@ impl Model {
     pub fn weight_bytes(&self) -> usize {
         self.0.weights.used()
     }
+}
+
+/// A regular file, in huge pages if it is large. [`read`] takes what this does not, and says why it fails.
+fn read_regular(path: &Path, limit: usize) -> Option<Buffer> {
+    let len = std::fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > 0)?.len();
+    let budget = Budget::new(limit);
+    let mut bytes = budget.in_bulk(len.try_into().ok()?, || budget.allocate(len)).ok()?;
+    File::open(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
 }
 
 /// Stops at the limit, since a device or a pipe may never end.

@@ -75,11 +75,7 @@ impl Partition {
             handles[id.0].as_mut().ok_or_else(|| invalid!("a device gave too few outputs"))
         }
         if let Some(kernel) = &self.only {
-            operands.clear();
-            operands.extend(call.inputs.iter_mut().filter_map(Option::take));
-            self.context.execute_on_host(kernel, &mut kernels[0], call.invocation, operands)?;
-            let mut outputs = operands.drain(..).enumerate();
-            return outputs.try_for_each(|(position, output)| call.set_output(position, output));
+            return self.context.stand_in_for(call, kernel, &mut kernels[0], operands);
         }
         for (position, id) in self.graph.inputs.iter().enumerate() {
             handles[id.0] = Some(call.take_input(position)?.into());

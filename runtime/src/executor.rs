@@ -89,6 +89,16 @@ pub enum Role {
     Output(u8),
 }
 
+impl Role {
+    /// Its place among a [`Call`]'s inputs or outputs.
+    fn position(self) -> usize {
+        match self {
+            Self::Params => MAX_INPUTS,
+            Self::Input(position) | Self::Output(position) => position.into(),
+        }
+    }
+}
+
 /// One operand of one step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Slot {
@@ -125,60 +135,48 @@ pub struct Plan<'a> {
     pub data: &'a [u8],
 }
 
-/// The read-only buffers of a plan.
-pub trait Sources {
-    /// The bytes of [`Region::Source`] with this index.
-    fn source(&self, index: usize) -> &[u8];
-}
-
-impl<const N: usize> Sources for [&[u8]; N] {
-    fn source(&self, index: usize) -> &[u8] {
-        self[index]
-    }
-}
-
 impl Plan<'_> {
     /// Runs every step.
     pub fn execute(
         &self,
         cpu: Cpu,
-        sources: &dyn Sources,
+        sources: &[&[u8]],
         buffers: &mut [&mut [u8]],
     ) -> Result<(), Fault> {
         (0..self.steps.len()).try_for_each(|step| self.execute_step(step, cpu, sources, buffers))
     }
 
     /// Runs one step, for callers that time steps or stop between them.
+    #[inline]
     pub fn execute_step(
         &self,
         step: usize,
         cpu: Cpu,
-        sources: &dyn Sources,
+        sources: &[&[u8]],
         buffers: &mut [&mut [u8]],
     ) -> Result<(), Fault> {
         let step = &self.steps[step];
-        let mut call =
-            Call { cpu, params: &[], inputs: Default::default(), outputs: Default::default() };
-        let mut carver = Carver { buffers: buffers.iter_mut(), next: 0, rest: &mut [], at: 0 };
-        let mut previous: (Option<(Region, usize)>, &[u8]) = (None, &[]);
-        for slot in &self.slots[step.slots.clone()] {
-            let place = Some((slot.region, slot.offset));
-            let bytes = match (slot.region, slot.role) {
-                (Region::Data, _) => &self.data[slot.offset..][..slot.len],
-                (Region::Source(index), _) => {
-                    &sources.source(index as usize)[slot.offset..][..slot.len]
-                }
-                (Region::Buffer(index), Role::Output(position)) => {
-                    call.outputs[position as usize] = carver.carve(index, slot);
-                    continue;
-                }
-                _ if previous.0 == place => previous.1,
-                (Region::Buffer(index), _) => carver.carve(index, slot),
+        let mut call = Call { cpu, inputs: Default::default(), outputs: Default::default() };
+        let mut slots = &self.slots[step.slots.clone()];
+        while let [slot, rest @ ..] = slots {
+            let bytes = match slot.region {
+                Region::Data => self.data,
+                Region::Source(index) => sources[index as usize],
+                Region::Buffer(_) => break,
             };
-            previous = (place, bytes);
-            match slot.role {
-                Role::Input(position) => call.inputs[position as usize] = bytes,
-                _ => call.params = bytes,
+            call.inputs[slot.role.position()] = &bytes[slot.offset..][..slot.len];
+            slots = rest;
+        }
+        let mut carver = Carver { buffers: buffers.iter_mut(), next: 0, rest: &mut [], at: 0 };
+        let mut last_input: &[u8] = &[];
+        for slot in slots {
+            let position = slot.role.position();
+            match (carver.carve(slot), slot.role) {
+                (Some(bytes), Role::Output(_)) => call.outputs[position] = bytes,
+                (bytes, _) => {
+                    last_input = bytes.map_or(last_input, |bytes| bytes);
+                    call.inputs[position] = last_input;
+                }
             }
         }
         self.kernels[step.kernel](&mut call)
@@ -194,16 +192,20 @@ struct Carver<'a, 'b> {
 }
 
 impl<'a> Carver<'a, '_> {
-    fn carve(&mut self, buffer: u32, slot: &Slot) -> &'a mut [u8] {
-        if buffer >= self.next {
+    /// The slot's bytes, unless they are the ones that it gave last.
+    #[inline(always)]
+    fn carve(&mut self, slot: &Slot) -> Option<&'a mut [u8]> {
+        if let Region::Buffer(buffer) = slot.region
+            && buffer >= self.next
+        {
             let found = self.buffers.nth((buffer - self.next) as usize);
             self.rest = found.expect("the caller gives every buffer that the plan names");
             (self.next, self.at) = (buffer + 1, 0);
         }
-        let (bytes, rest) =
-            mem::take(&mut self.rest)[slot.offset - self.at..].split_at_mut(slot.len);
+        let gap = slot.offset.checked_sub(self.at)?;
+        let (bytes, rest) = mem::take(&mut self.rest)[gap..].split_at_mut(slot.len);
         (self.rest, self.at) = (rest, slot.offset + slot.len);
-        bytes
+        Some(bytes)
     }
 }
 
@@ -211,15 +213,15 @@ impl<'a> Carver<'a, '_> {
 pub struct Call<'a> {
     /// The instruction set and threads to use.
     pub cpu: Cpu<'a>,
-    params: &'a [u8],
-    inputs: [&'a [u8]; MAX_INPUTS],
+    /// The parameters come last.
+    inputs: [&'a [u8]; MAX_INPUTS + 1],
     outputs: [&'a mut [u8]; MAX_OUTPUTS],
 }
 
 impl<'a> Call<'a> {
     /// The parameters that the op gave when it planned the step.
     pub fn params<P: Pod>(&self) -> &'a P {
-        bytemuck::from_bytes(self.params)
+        bytemuck::from_bytes(self.inputs[MAX_INPUTS])
     }
 
     /// The input at this position.

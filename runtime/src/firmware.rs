@@ -29,11 +29,9 @@ pub fn generate(entry: &Entry, target: Target, budget: &Budget) -> Result<String
         Written::State(id) => {
             Field { id: *id, len: given(id), fill: graph[*id].first_state_byte() }
         }
-        Written::Output(id, shape) => Field {
-            id: *id,
-            len: graph[*id].element.bytes_for(shape.iter().product()) as usize,
-            fill: 0,
-        },
+        Written::Output { id, layout, .. } => {
+            Field { id: *id, len: layout.size() as usize, fill: 0 }
+        }
     }));
     if let Some(position) =
         graph.outputs.iter().position(|id| fields.iter().all(|field| field.id != *id))
@@ -129,6 +127,13 @@ impl fmt::Display for ModelSource<'_> {
             f,
             "    pub fn invoke(&mut self, cpu: flexlite_kernels::Cpu) -> Result<(), Fault> {{"
         )?;
+        for written in &stage.written {
+            if let Written::Output { id: TensorId(to), starts_as: Some(TensorId(from)), .. } =
+                written
+            {
+                writeln!(f, "        self.tensor_{to}.0.copy_from_slice(&self.tensor_{from}.0);")?;
+            }
+        }
         write!(f, "        let sources: [&[u8]; _] = [")?;
         for (index, source) in stage.sources.iter().enumerate() {
             match source {

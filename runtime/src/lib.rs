@@ -69,5 +69,5 @@ pub use {
     memory::{Budget, Buffer, CountedVec, Lease},
     op::{DynamicOp, Form, Mobility, Op},
     planner::{Operand, Planner, Source, Stage, Storage, Target, Written},
-    tensor::{Pool, SharedBytes, Strings, Tensor},
+    tensor::{Layout, Pool, SharedBytes, Strings, Tensor},
 };

@@ -1,19 +1,35 @@
 //! The one fallible, budgeted allocator for everything whose size comes from a model.
 
-use alloc::{boxed::Box, sync::Arc, vec::Vec};
+#[cfg(feature = "std")]
+mod slabs;
+
+use alloc::{sync::Arc, vec::Vec};
 use core::ops::{Deref, DerefMut};
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use bytes::{Buf, Bytes, BytesMut};
+use flexlite_kernels::pages::{self, Advice, HUGE_PAGE};
+
+#[cfg(feature = "std")]
+use self::slabs::Slabs;
 use crate::{Error, ErrorKind, Result, executor::ALIGNMENT};
 
 /// A limit on bytes in use, shared by its clones.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Budget(Arc<Account>);
 
-#[derive(Debug)]
+#[derive(Default)]
 struct Account {
     limit: usize,
     used: AtomicUsize,
+    #[cfg(feature = "std")]
+    slabs: std::sync::Mutex<Option<Slabs>>,
+}
+
+impl core::fmt::Debug for Budget {
+    fn fmt(&self, f: &mut core::fmt::Formatter) -> core::fmt::Result {
+        write!(f, "Budget({} of {})", self.used(), self.0.limit)
+    }
 }
 
 impl Default for Budget {
@@ -26,7 +42,7 @@ impl Default for Budget {
 impl Budget {
     /// A budget of this many bytes.
     pub fn new(limit: usize) -> Self {
-        Self(Arc::new(Account { limit, used: AtomicUsize::new(0) }))
+        Self(Arc::new(Account { limit, ..Account::default() }))
     }
 
     /// The bytes in use.
@@ -37,11 +53,38 @@ impl Budget {
     /// A zeroed buffer, which counts against the budget until it is dropped.
     pub fn allocate(&self, len: u64) -> Result<Buffer> {
         let len = self.check(len)?;
-        let padded = len.saturating_add(ALIGNMENT - 1);
-        let bytes = bytemuck::try_zeroed_slice_box::<u8>(padded).map_err(|()| refusal(len))?;
+        let piece = self.take_piece(len);
+        let is_piece = piece.is_some();
+        let mut bytes = piece.or_else(|| zeroed(len)).ok_or_else(|| refusal(len))?;
+        bytes.truncate(len);
         self.0.used.fetch_add(len, Relaxed);
-        let start = bytes.as_ptr().addr().wrapping_neg() % ALIGNMENT;
-        Ok(Buffer { bytes, start, len, budget: self.clone() })
+        Ok(Buffer { bytes, is_piece, budget: self.clone() })
+    }
+
+    /// Runs `work`, which will allocate about this many bytes that mostly last, as loading a model
+    /// does. If they are many, they are packed into huge pages.
+    #[cfg(feature = "std")]
+    pub fn in_bulk<T>(&self, bytes: usize, work: impl FnOnce() -> T) -> T {
+        if pages::IS_HEARD && bytes >= HUGE_PAGE / 4 {
+            *self.slabs() = Some(Slabs::new(bytes));
+        }
+        let result = work();
+        *self.slabs() = None;
+        result
+    }
+
+    #[cfg(feature = "std")]
+    fn slabs(&self) -> std::sync::MutexGuard<'_, Option<Slabs>> {
+        self.0.slabs.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    #[cfg_attr(not(feature = "std"), allow(unused))]
+    fn take_piece(&self, len: usize) -> Option<BytesMut> {
+        #[cfg(feature = "std")]
+        if len >= Slabs::SMALLEST {
+            return self.slabs().as_mut()?.take(len);
+        }
+        None
     }
 
     /// An empty vector with room for `capacity` items, for short-lived work. It must fit in what
@@ -66,29 +109,47 @@ impl Budget {
     }
 }
 
+/// Aligned zeros, in huge pages if they fill any.
+fn zeroed(len: usize) -> Option<BytesMut> {
+    let is_huge = pages::IS_HEARD && len >= HUGE_PAGE;
+    let alignment = if is_huge { HUGE_PAGE } else { ALIGNMENT };
+    let padded = bytemuck::try_zeroed_slice_box::<u8>(len.checked_add(alignment)?).ok()?;
+    // With one owner, neither conversion copies.
+    let mut bytes = BytesMut::from(Bytes::from(padded));
+    bytes.advance(bytes.as_ptr().addr().wrapping_neg() % alignment);
+    bytes.truncate(len);
+    if is_huge {
+        pages::advise(&mut bytes, Advice::Huge);
+    }
+    Some(bytes)
+}
+
 fn refusal(len: usize) -> Error {
     Error::new(ErrorKind::OutOfMemory, format_args!("the system cannot give {len} more bytes"))
 }
 
 /// Bytes aligned to [`ALIGNMENT`], from a [`Budget`].
 pub struct Buffer {
-    bytes: Box<[u8]>,
-    start: usize,
-    len: usize,
+    bytes: BytesMut,
+    /// Whether it was cut from a block that other buffers share.
+    #[cfg_attr(not(feature = "std"), allow(unused))]
+    is_piece: bool,
     budget: Budget,
 }
 
 impl Deref for Buffer {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &self.bytes[self.start..][..self.len]
+        &self.bytes
     }
 }
 
 impl DerefMut for Buffer {
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
-        &mut self.bytes[self.start..][..self.len]
+        &mut self.bytes
     }
 }
 
@@ -100,7 +161,14 @@ impl AsRef<[u8]> for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.budget.0.used.fetch_sub(self.len, Relaxed);
+        self.budget.0.used.fetch_sub(self.len(), Relaxed);
+        #[cfg(feature = "std")]
+        if self.is_piece
+            && let Some(slabs) = &mut *self.budget.slabs()
+        {
+            self.bytes.resize(self.bytes.capacity(), 0);
+            slabs.give_back(core::mem::take(&mut self.bytes));
+        }
     }
 }
 

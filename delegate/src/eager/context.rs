@@ -7,7 +7,8 @@ use core::sync::atomic::Ordering::Relaxed;
 use flexlite_device::tensorflow::Operation;
 use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Reach, Task};
 use flexlite_runtime::{
-    Compiler, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session, Tensor,
+    Compiler, DynamicCall, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session,
+    Tensor,
 };
 
 use super::rendezvous::{Rendezvous, Streams};
@@ -137,6 +138,25 @@ impl Context {
             operands.push(self.resolve(&mut output, invocation.session)?);
         }
         Ok(())
+    }
+
+    /// Runs a kernel on a node's inputs, and sets the node's outputs. `operands` is working space.
+    #[inline]
+    pub(crate) fn stand_in_for(
+        &self,
+        call: &mut DynamicCall,
+        kernel: &Kernel,
+        state: &mut KernelState,
+        operands: &mut Vec<Tensor>,
+    ) -> Result<()> {
+        if let Some(instance) = state.task.on_calling_thread() {
+            return instance.stand_in_for(call);
+        }
+        operands.clear();
+        operands.extend(call.inputs.iter_mut().filter_map(Option::take));
+        self.execute_on_host(kernel, state, call.invocation, operands)?;
+        let mut outputs = operands.drain(..).enumerate();
+        outputs.try_for_each(|(position, output)| call.set_output(position, output))
     }
 
     /// The handle's tensor on the host. This waits for the device that has it.

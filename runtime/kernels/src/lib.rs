@@ -21,6 +21,8 @@ pub mod math;
 pub mod matvec;
 pub mod number;
 pub mod packed;
+#[allow(unsafe_code, reason = "advice on pages is a system call")]
+pub mod pages;
 #[cfg(any(test, feature = "std"))]
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;

@@ -102,6 +102,13 @@ impl Node {
     pub fn reads(&self) -> impl Iterator<Item = TensorId> {
         self.inputs.iter().flatten().copied()
     }
+
+    /// The inputs, if the op is a `T` and there are `N`, all present.
+    pub fn inputs_of<T: core::any::Any, const N: usize>(&self) -> Option<[TensorId; N]> {
+        let inputs = <[_; N]>::try_from(&self.inputs[..]).ok()?;
+        let fits = self.form.downcast::<T>().is_some() && !inputs.contains(&None);
+        fits.then(|| inputs.map(|id| id.expect("none is omitted")))
+    }
 }
 
 /// Nodes in the order that they run. Each tensor is written once, before it is read.
@@ -163,6 +170,14 @@ impl Graph {
             ends[id.0] = usize::MAX;
         }
         ends
+    }
+
+    /// As the body of a loop: the inputs that come out unchanged, each with its position.
+    pub fn invariants(&self) -> impl Iterator<Item = (usize, TensorId)> {
+        let pairs = self.inputs.iter().zip(&self.outputs).enumerate();
+        pairs
+            .filter(|(_, (input, output))| input == output)
+            .map(|(position, (&id, _))| (position, id))
     }
 
     /// The state tensors, each with its number in the model.

@@ -1,46 +1,82 @@
 //! Runs compiled graphs, planning their stages as shapes become known.
 
 mod call;
+mod frame;
 mod instance;
 mod session;
 mod stage_cache;
 
-use alloc::{boxed::Box, sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec, vec::Vec};
 use core::mem;
 
 use flexlite_kernels::{Cpu, InstructionSet};
 
 pub use self::call::{DynamicCall, Inputs};
 pub use self::instance::Instance;
+pub(crate) use self::instance::Turns;
 pub use self::session::{Invocation, Observer, Session, StepReport};
 use crate::graph::{Graph, Node, TensorId, TensorInfo};
-use crate::{Budget, Result, Target, Tensor};
+use crate::{Budget, Form, Result, Target, Tensor};
 
 /// A graph that is ready to run. It never changes, so any number of [`Instance`]s can share it.
 pub struct Routine {
     pub(crate) graph: Graph,
     pub(crate) lifetimes: Vec<usize>,
     states: Vec<(TensorId, usize)>,
-    /// For each input of each node, and then for each of the graph's outputs, whether the
-    /// handle can be moved there since nothing reads it afterwards.
-    moves: Vec<Box<[bool]>>,
+    /// By dynamic node, how it gets its inputs.
+    reads: Vec<Box<[Option<Read>]>>,
+    /// How the caller gets the outputs.
+    results: Vec<Read>,
+    /// As the body of a loop: each output that is not simply the input at its position, with that
+    /// input if anything reads it.
+    carries: Vec<(Read, Option<TensorId>)>,
+}
+
+/// How a reader gets its handle to a tensor.
+#[derive(Clone)]
+enum Read {
+    /// Nothing reads it afterwards, so the handle moves.
+    Last(TensorId),
+    Shared(TensorId),
+    Constant(Tensor),
 }
 
 impl Routine {
     /// Readies a graph as it stands.
     pub fn new(graph: Graph) -> Arc<Self> {
-        let lasts = |info: &TensorInfo| info.constant.is_some() || info.state.is_some();
-        let mut is_read_later: Vec<bool> = graph.tensors.iter().map(lasts).collect();
-        let outputs: Vec<_> = graph.outputs.iter().copied().map(Some).collect();
-        let readers = graph.nodes.iter().map(|node| &node.inputs).chain([&outputs]);
-        let mut is_last = |id: TensorId| !mem::replace(&mut is_read_later[id.0], true);
-        let mut moves: Vec<Box<[bool]>> = (readers.rev())
-            .map(|ids| ids.iter().rev().map(|id| id.is_some_and(&mut is_last)).collect())
-            .collect();
-        moves.reverse();
-        moves.iter_mut().for_each(|flags| flags.reverse());
         let (lifetimes, states) = (graph.lifetimes(), graph.states().collect());
-        Arc::new(Self { lifetimes, states, moves, graph })
+        let mut is_read_later: Vec<_> = graph.tensors.iter().map(|it| it.state.is_some()).collect();
+        // Called for each reader, from the last to the first.
+        let mut read = |id: TensorId| match &graph[id].constant {
+            Some(value) => Read::Constant(value.clone()),
+            None if mem::replace(&mut is_read_later[id.0], true) => Read::Shared(id),
+            None => Read::Last(id),
+        };
+        let mut results: Vec<Read> = graph.outputs.iter().rev().map(|&id| read(id)).collect();
+        results.reverse();
+        let mut reads = vec![Box::default(); graph.nodes.len()];
+        for (node, reads) in graph.nodes.iter().zip(&mut reads).rev() {
+            let own = node.inputs.iter().rev().map(|id| id.map(&mut read));
+            if let Form::Dynamic(_) = node.form {
+                *reads = own.collect::<Box<[_]>>();
+                reads.reverse();
+            } else {
+                own.for_each(drop);
+            }
+        }
+        let mut stays = vec![false; graph.tensors.len()];
+        graph.invariants().for_each(|(_, id)| stays[id.0] = true);
+        let carry = |(position, result): (usize, &Read)| {
+            let input = graph.inputs.get(position).copied();
+            let result = match *result {
+                _ if input == Some(graph.outputs[position]) => return None,
+                Read::Last(id) if stays[id.0] => Read::Shared(id),
+                _ => result.clone(),
+            };
+            Some((result, input.filter(|id| lifetimes[id.0] > 0)))
+        };
+        let carries = results.iter().enumerate().filter_map(carry).collect();
+        Arc::new(Self { lifetimes, states, reads, results, carries, graph })
     }
 
     /// The graph.

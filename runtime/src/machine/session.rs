@@ -69,6 +69,7 @@ impl Session {
         self.arena.as_ref().map_or(0, |arena| arena.len())
     }
 
+    #[inline]
     pub(super) fn grow_arena(&mut self, size: usize) -> Result<()> {
         if size > self.arena_size() {
             self.arena = None;

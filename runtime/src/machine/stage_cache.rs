@@ -17,8 +17,14 @@ impl StageCache {
     const NODES: usize = 8192;
 
     /// Searches from the current stage on, since a loop meets its shapes in the same order again.
+    #[inline]
     pub fn find(&mut self, serves: impl Fn(&Stage) -> bool) -> bool {
-        let mut order = (self.current..self.stages.len()).chain(0..self.current);
+        self.stages.get(self.current).is_some_and(&serves) || self.find_other(&serves)
+    }
+
+    #[inline(never)]
+    fn find_other(&mut self, serves: &dyn Fn(&Stage) -> bool) -> bool {
+        let mut order = (self.current + 1..self.stages.len()).chain(0..self.current);
         order
             .find(|&index| serves(&self.stages[index]))
             .inspect(|&index| self.current = index)

@@ -5,101 +5,15 @@
 //! A subgraph that does not suit its inputs' shapes fails a rehearsal only if it is sure to run:
 //! a model may guard it with a test of those very shapes.
 
-use alloc::{sync::Arc, vec, vec::Vec};
+mod counting;
+mod repeat;
 
-use crate::compiler::{passes, schedule};
-use crate::{
-    Bool, Builder, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation,
-};
+use alloc::{sync::Arc, vec::Vec};
+
+pub(super) use self::counting::operands;
+pub use self::repeat::While;
+use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
 use crate::{Result, Routine, Tensor, invalid};
-
-/// Runs `body` on the inputs, then on its own results, while `condition` holds for them.
-pub struct While {
-    /// Takes the carried values, and gives one boolean.
-    pub condition: Arc<Routine>,
-    /// Takes the carried values and gives the next ones, whose shapes may differ.
-    pub body: Arc<Routine>,
-}
-
-impl While {
-    fn with_callees(
-        &self,
-        call: &mut DynamicCall,
-        work: impl FnOnce(&mut DynamicCall, &mut Callee, &mut Callee) -> Result<()>,
-    ) -> Result<()> {
-        call.with_state(Option::<[Callee; 2]>::default, |call, callees| {
-            let [condition, body] = match callees {
-                Some(callees) => callees,
-                None => {
-                    callees.insert([Callee::new(&self.condition), Callee::new(&self.turn(call)?)])
-                }
-            };
-            let result = work(call, condition, body);
-            condition.release(call.invocation);
-            body.release(call.invocation);
-            result
-        })
-    }
-
-    /// The body, with the condition's verdict on its results as one more. The two then share stages.
-    fn turn(&self, call: &DynamicCall) -> Result<Arc<Routine>> {
-        let mut graph = self.body.graph().clone();
-        let carried = graph.outputs.iter().copied().map(Some).collect();
-        let verdict = graph.add_tensor(ElementType::Bool);
-        Builder::new(&mut graph, carried, vec![verdict], call.origin().clone(), call.budget())
-            .inline(self.condition.graph().clone())?;
-        graph.outputs.push(verdict);
-        passes::bypass_identities(&mut graph);
-        passes::drop_unused(&mut graph);
-        schedule::group(&mut graph, None);
-        Ok(Routine::new(graph))
-    }
-
-    /// Whether constants alone make the condition hold at the start.
-    fn is_sure_to_start(&self, call: &mut DynamicCall) -> bool {
-        let graph = self.condition.graph();
-        let is_settled = |(position, id): (usize, &crate::TensorId)| {
-            self.condition.lifetimes[id.0] == 0
-                || call.input_info(position).is_ok_and(|info| info.constant.is_some())
-        };
-        if !graph.inputs.iter().enumerate().all(is_settled)
-            || !graph.nodes.iter().all(|node| graph.is_pure(node))
-        {
-            return false;
-        }
-        let values: Vec<Tensor> = call.inputs.iter().flatten().cloned().collect();
-        let invocation = &mut Invocation::new(call.invocation.session, call.invocation.cpu);
-        Callee::new(&self.condition).test(invocation, &values) == Ok(true)
-    }
-}
-
-impl DynamicOp for While {
-    fn run(&self, call: &mut DynamicCall) -> Result<()> {
-        self.with_callees(call, |call, condition, body| {
-            condition.instance.reset_states(call.invocation.session);
-            body.start(call);
-            let mut goes_on = condition.test(call.invocation, &body.operands)?;
-            while goes_on {
-                goes_on = body.run_for_verdict(call.invocation)?;
-            }
-            body.give_outputs(call)
-        })
-    }
-
-    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
-        self.with_callees(call, |call, condition, body| {
-            body.operands.extend(call.inputs.iter().flatten().cloned());
-            unless_undetermined(condition.test(call.invocation, &body.operands).map(drop))?;
-            match body.run_for_verdict(call.invocation) {
-                Ok(_) if have_same_shapes(&body.operands, call.inputs.iter().flatten()) => {
-                    body.give_outputs(call)
-                }
-                Err(error) if is_unsupported(&error) || self.is_sure_to_start(call) => Err(error),
-                _ => Err(Error::undetermined()),
-            }
-        })
-    }
-}
 
 /// Runs one of its subgraphs on all inputs but the first, which chooses.
 ///
@@ -213,16 +127,10 @@ impl Callee {
     /// Runs a condition, and gives its verdict.
     fn test(&mut self, invocation: &mut Invocation, values: &[Tensor]) -> Result<bool> {
         self.operands.extend_from_slice(values);
-        self.run_for_verdict(invocation)
-    }
-
-    /// Runs a subgraph whose last result is a condition's, and takes that.
-    fn run_for_verdict(&mut self, invocation: &mut Invocation) -> Result<bool> {
         self.run(invocation)?;
-        let last = self.operands.pop().ok_or_else(|| invalid!("the condition has no result"))?;
-        let verdict = last.scalar::<Bool>().map_err(|error| error.within("the condition"));
-        invocation.session.pool.recycle(last);
-        verdict.map(bool::from)
+        let holds = verdict(self.operands.last());
+        self.release(invocation);
+        holds
     }
 
     /// Computes the node's outputs from the inputs that it has left.
@@ -246,6 +154,11 @@ impl Callee {
     fn release(&mut self, invocation: &mut Invocation) {
         self.operands.drain(..).for_each(|operand| invocation.session.pool.recycle(operand));
     }
+}
+
+fn verdict(result: Option<&Tensor>) -> Result<bool> {
+    let result = result.ok_or_else(|| invalid!("the condition has no result"))?;
+    result.scalar::<Bool>().map(bool::from).map_err(|error| error.within("the condition"))
 }
 
 fn have_same_shapes<'a>(first: &'a [Tensor], second: impl IntoIterator<Item = &'a Tensor>) -> bool {

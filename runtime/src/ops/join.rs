@@ -6,7 +6,9 @@ use super::view::{View, is_small};
 use crate::executor::MAX_INPUTS;
 use crate::shape::{self, Shape};
 use crate::steps::copy;
-use crate::{ElementType, Op, Operand, Planner, Result, Storage, ensure, invalid, kernel};
+use crate::{
+    ElementType, Op, Operand, Planner, Result, Rewriter, Storage, ensure, invalid, kernel,
+};
 
 /// Inputs: the tensors to join, then the axis. Scalars count as vectors of one element, and uint8
 /// tensors are brought to the output's scale.
@@ -49,6 +51,10 @@ impl Op for Concat {
             true => node.emit(kernel!(copy::join), &(), &parts[..count], &[output.storage]),
             false => Ok(()),
         }
+    }
+
+    fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        super::set_row::fuse(node)
     }
 
     fn only_moves_elements(&self) -> bool {

@@ -5,7 +5,7 @@ use super::view::{View, distinct_axes, per_axis, product, shape_input};
 use crate::shape::{self, Shape};
 use crate::steps::copy::{self, Sequences};
 use crate::steps::locate::{Coordinate, Outside};
-use crate::{Op, Planner, Result, ensure, kernel};
+use crate::{Op, Planner, Result, Rewriter, ensure, kernel};
 
 /// Inputs: a tensor, and for each output axis the input axis that it is.
 pub struct Transpose;
@@ -17,6 +17,10 @@ impl Op for Transpose {
         let view = View::of(&input).permute(&order);
         let shape = Shape::from(view.shape());
         view.into_output(node, 0, &shape)
+    }
+
+    fn fuse(&self, node: &mut Rewriter) -> Result<()> {
+        super::transposes::fuse(node)
     }
 
     fn only_moves_elements(&self) -> bool {

@@ -219,12 +219,7 @@ pub fn copy_for_update<'g>(node: &mut Planner<'_, 'g>, input: &Operand) -> Resul
     if node.output_count() == 0 {
         return node.state(0);
     }
-    if let Some(output) = node.output_in_place(0, input.element, &input.shape, input)? {
-        return Ok(output);
-    }
-    let output = node.output(0, input.element, &input.shape)?;
-    View::of(input).copy_to(node, &View::of(&output))?;
-    Ok(output)
+    node.output_as_copy(0, input)
 }
 
 /// The positions of these axes, none of which may come twice.

@@ -42,6 +42,14 @@ pub(super) struct PendingStep {
     pub node: usize,
 }
 
+impl PendingStep {
+    /// Its input and its output, if it only copies the one to the other.
+    pub fn as_copy(&self) -> Option<(Storage, Storage)> {
+        let &[(_, from), (_, to)] = &self.operands[..] else { return None };
+        (self.kernel.path == kernel!(steps::copy::bytes).path).then_some((from, to))
+    }
+}
+
 pub(super) struct Draft<'g> {
     pub graph: &'g Graph,
     pub lifetimes: &'g [usize],

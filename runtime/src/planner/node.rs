@@ -6,8 +6,9 @@ use super::draft::{Draft, Home, PendingStep};
 use super::{Operand, Storage, Target};
 use crate::executor::{ALIGNMENT, Kernel, MAX_INPUTS, MAX_OUTPUTS, Role};
 use crate::graph::{Node, TensorId, TensorInfo};
-use crate::shape::{self, Ints, Shape};
-use crate::{Budget, ElementType, Error, Result, Tensor, ensure, invalid};
+use crate::shape::{Ints, Shape};
+use crate::tensor::byte_len;
+use crate::{Budget, ElementType, Result, Tensor, ensure, invalid};
 
 /// Plans one node: gives its inputs, and takes its outputs and steps.
 pub struct Planner<'a, 'g> {
@@ -142,6 +143,17 @@ impl<'g> Planner<'_, 'g> {
             .transpose()
     }
 
+    /// Declares an output that starts as a copy of `input`, for steps to change. Nothing is copied
+    /// if the input is spare, be it computed in this stage or given to it.
+    pub fn output_as_copy(&mut self, position: usize, input: &Operand) -> Result<Operand<'g>> {
+        byte_len(input.element, &input.shape)?;
+        if let Some(output) = self.output_in_place(position, input.element, &input.shape, input)? {
+            return Ok(output);
+        }
+        let storage = self.draft.copy(input.storage, self.position);
+        self.define(position, input.element, &input.shape, storage)
+    }
+
     /// Declares an output whose value is known now.
     pub fn known_output(&mut self, position: usize, value: Tensor) -> Result<()> {
         let storage = self.draft.known_storage(value.clone());
@@ -248,11 +260,4 @@ impl<'g> Planner<'_, 'g> {
         ensure!(stated == element, "output {position} must be {element}, not {stated}");
         Ok(self.draft.define(id, shape, storage))
     }
-}
-
-fn byte_len(element: ElementType, shape: &[usize]) -> Result<u64> {
-    if element.bits() == 0 {
-        return Err(Error::unsupported_type(element));
-    }
-    Ok(element.bytes_for(shape::element_count(shape)?))
 }

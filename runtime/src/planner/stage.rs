@@ -1,13 +1,13 @@
 //! A finished stage: a plan, and how it ties into the tensors of its graph.
 
-use alloc::{vec, vec::Vec};
+use alloc::{collections::BTreeSet, vec, vec::Vec};
 use core::ops::Range;
 
 use super::draft::{Draft, Home};
 use super::{Storage, Target, arena};
 use crate::executor::{KernelFn, Plan, Region, Slot, Step};
 use crate::graph::TensorId;
-use crate::{Budget, Buffer, Error, ErrorKind, Result, Tensor, machine::Routine, shape::Shape};
+use crate::{Budget, Buffer, Error, ErrorKind, Layout, Result, Routine, Tensor, shape::Shape};
 
 /// What a plan's [`Region::Source`] is.
 pub enum Source {
@@ -19,8 +19,15 @@ pub enum Source {
 
 /// What a plan's [`Region::Buffer`] after the arena is.
 pub enum Written {
-    /// A tensor of this shape that outlives the stage.
-    Output(TensorId, Shape),
+    /// A tensor that outlives the stage.
+    Output {
+        /// The tensor.
+        id: TensorId,
+        /// Its type and shape.
+        layout: Layout,
+        /// The given tensor whose bytes it must start with, and which nothing else reads afterwards.
+        starts_as: Option<TensorId>,
+    },
     /// A state tensor.
     State(TensorId),
 }
@@ -69,8 +76,8 @@ impl Stage {
             .map(|(&id, value)| (id, draft.operands[&id].shape.clone(), value.clone()))
             .collect();
         let spent = (routine.graph.nodes[nodes.clone()].iter().flat_map(|node| node.reads()))
-            .filter(|id| values[id.0].is_some() && routine.lifetimes[id.0] <= nodes.end)
-            .collect();
+            .filter(|id| values[id.0].is_some() && routine.lifetimes[id.0] <= nodes.end);
+        let spent = Vec::from_iter(spent.collect::<BTreeSet<_>>());
         let mut stage = Self {
             nodes,
             arena_size: 0,
@@ -87,6 +94,7 @@ impl Stage {
             data,
         };
         let mut places = stage.place_outputs(&mut draft)?;
+        stage.take_over_inputs(&mut draft, &mut places);
         stage.place_the_rest(&draft, &mut places)?;
         stage.add_steps(&draft, &places);
         Ok(stage)
@@ -98,6 +106,7 @@ impl Stage {
     }
 
     /// Whether the stage is right for these tensors.
+    #[inline]
     pub(crate) fn serves(&self, values: &[Option<Tensor>], is_rehearsal: bool) -> bool {
         self.relied_on.iter().all(|(id, shape, value)| {
             values[id.0].as_ref().is_some_and(|given| {
@@ -133,12 +142,44 @@ impl Stage {
                     Home::Computed if places[operand.storage.0].is_none() => operand.storage,
                     _ => draft.copy(operand.storage, position),
                 };
-                self.written.push(Written::Output(id, operand.shape));
+                let layout = Layout::new(operand.element, operand.shape)?;
+                self.written.push(Written::Output { id, layout, starts_as: None });
                 places.resize(draft.storages.len(), None);
                 places[storage.0] = Some((Region::Buffer(self.written.len() as u32), 0));
             }
         }
         Ok(places)
+    }
+
+    /// Drops each step that copies a spent input to an output, and lets the two share a buffer.
+    fn take_over_inputs(&mut self, draft: &mut Draft, places: &mut [Option<(Region, usize)>]) {
+        let mut uses = vec![(usize::MAX, 0); places.len()];
+        for (step, pending) in draft.steps.iter().enumerate() {
+            for &(_, Storage(storage)) in &pending.operands {
+                uses[storage] = (uses[storage].0.min(step), step);
+            }
+        }
+        let passed = self.passed.iter().filter_map(|(_, source)| match source {
+            Source::Given(id) => Some(*id),
+            Source::Known(_) => None,
+        });
+        let passed: BTreeSet<TensorId> = passed.collect();
+        let mut steps = 0..;
+        draft.steps.retain(|pending| {
+            let step = steps.next();
+            if let Some((Storage(from), Storage(to))) = pending.as_copy()
+                && let Home::Given(given) = draft.storages[from].home
+                && draft.lifetimes[given.0] <= self.nodes.end
+                && !passed.contains(&given)
+                && [uses[from].1, uses[to].0].map(Some) == [step; 2]
+                && let Some((Region::Buffer(buffer), _)) = places[to]
+                && let Written::Output { starts_as, .. } = &mut self.written[buffer as usize - 1]
+            {
+                (*starts_as, places[from]) = (Some(given), places[to]);
+                return false;
+            }
+            true
+        });
     }
 
     fn place_the_rest(

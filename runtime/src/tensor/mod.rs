@@ -8,7 +8,9 @@ use core::{any::Any, fmt, ops::Range};
 
 use triomphe::Arc;
 
-pub use self::{pool::Pool, strings::Strings};
+pub(crate) use self::pool::byte_len;
+pub use self::pool::{Layout, Pool};
+pub use self::strings::Strings;
 use crate::shape::{self, Ints, Shape};
 use crate::{Budget, Buffer, Element, ElementType, Error, ErrorKind, Result, ensure, invalid};
 
@@ -26,8 +28,16 @@ struct Contents {
 }
 
 enum Data {
-    Owned { buffer: Buffer, len: usize },
-    Shared { bytes: SharedBytes, range: Range<usize> },
+    /// `shelf` is where a pool keeps it, if the buffer has the size for one.
+    Owned {
+        buffer: Buffer,
+        len: usize,
+        shelf: Option<u32>,
+    },
+    Shared {
+        bytes: SharedBytes,
+        range: Range<usize>,
+    },
     Object(Box<dyn Any + Send + Sync>),
 }
 
@@ -37,7 +47,8 @@ impl Tensor {
     }
 
     fn owning(element: ElementType, shape: &[usize], buffer: Buffer) -> Self {
-        Self::new(element, shape, Data::Owned { len: buffer.len(), buffer })
+        let len = buffer.len();
+        Self::new(element, shape, Data::Owned { len, shelf: pool::shelf_of(len), buffer })
     }
 
     /// A tensor of zeros, or of empty strings.
@@ -113,7 +124,7 @@ impl Tensor {
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         match &self.0.data {
-            Data::Owned { buffer, len } => &buffer[..*len],
+            Data::Owned { buffer, len, .. } => &buffer[..*len],
             Data::Shared { bytes, range } => &(**bytes).as_ref()[range.clone()],
             Data::Object(_) => &[],
         }
@@ -126,7 +137,7 @@ impl Tensor {
             Some(Contents { element: ElementType::String, .. }) => {
                 Err(Error::new(ErrorKind::Usage, "strings cannot be changed in place"))
             }
-            Some(Contents { data: Data::Owned { buffer, len }, .. }) => Ok(&mut buffer[..*len]),
+            Some(Contents { data: Data::Owned { buffer, len, .. }, .. }) => Ok(&mut buffer[..*len]),
             _ => Err(Error::new(ErrorKind::Usage, "a shared tensor cannot be changed")),
         }
     }

@@ -1,12 +1,14 @@
 //! Reuses tensors, so that an invoke like the last one allocates nothing.
 
-use alloc::vec::Vec;
+use alloc::{boxed::Box, vec::Vec};
+use core::any::Any;
 
 use triomphe::Arc;
 
 use super::{Contents, Data, Tensor};
 use crate::list::TensorList;
-use crate::{Budget, ElementType, Error, Result, executor::ALIGNMENT, shape};
+use crate::shape::{self, Shape};
+use crate::{Budget, ElementType, Error, Result, executor::ALIGNMENT};
 
 /// A tensor is freed once this many invokes have not needed it: enough for signatures that take turns.
 const KEPT_FOR: u32 = 8;
@@ -44,6 +46,57 @@ fn class_of(len: u64) -> (usize, u64) {
     ((shift - FINEST) as usize * 8 + steps as usize, steps << shift)
 }
 
+/// The shelf whose tensors have exactly this capacity.
+pub(super) fn shelf_of(capacity: usize) -> Option<u32> {
+    let (shelf, own) = class_of(capacity as u64);
+    (own == capacity as u64).then_some(shelf as u32)
+}
+
+/// A type and a shape, checked and measured once for the many tensors that will have them.
+pub struct Layout {
+    element: ElementType,
+    shape: Shape,
+    len: u64,
+    shelf: usize,
+}
+
+impl Layout {
+    pub(crate) fn new(element: ElementType, shape: Shape) -> Result<Self> {
+        let len = byte_len(element, &shape)?;
+        Ok(Self { element, shape, len, shelf: class_of(len).0 })
+    }
+
+    /// The bytes of such a tensor.
+    pub fn size(&self) -> u64 {
+        self.len
+    }
+}
+
+/// The size of a tensor whose elements have a fixed width.
+pub(crate) fn byte_len(element: ElementType, shape: &[usize]) -> Result<u64> {
+    if element.bits() == 0 {
+        return Err(Error::unsupported_type(element));
+    }
+    Ok(element.bytes_for(shape::element_count(shape)?))
+}
+
+impl Tensor {
+    /// Gives a tensor with one owner another type and shape, which its buffer has room for.
+    #[inline(always)]
+    fn recast(mut self, element: ElementType, shape: &[usize], size: u64) -> Self {
+        let contents = Arc::get_mut(&mut self.0).expect("it has one owner");
+        contents.element = element;
+        if !contents.shape.iter().eq(shape) {
+            contents.shape.clear();
+            shape.iter().for_each(|&size| contents.shape.push(size));
+        }
+        if let Data::Owned { len, .. } = &mut contents.data {
+            *len = size as usize;
+        }
+        self
+    }
+}
+
 impl Pool {
     /// An empty pool that allocates from this budget.
     pub fn new(budget: Budget) -> Self {
@@ -57,25 +110,22 @@ impl Pool {
 
     /// A tensor with one owner and stale contents.
     pub fn take(&mut self, element: ElementType, shape: &[usize]) -> Result<Tensor> {
-        if element.bits() == 0 {
-            return Err(Error::unsupported_type(element));
-        }
-        let needed = element.bytes_for(shape::element_count(shape)?);
-        let (shelf, capacity) = class_of(needed);
-        let mut tensor = match self.pop(shelf) {
-            Some(tensor) => tensor,
-            None => self.allocate(shelf, capacity)?,
-        };
-        let contents = Arc::get_mut(&mut tensor.0).expect("spare tensors have one owner");
-        contents.element = element;
-        if !contents.shape.iter().eq(shape) {
-            contents.shape.clear();
-            shape.iter().for_each(|&size| contents.shape.push(size));
-        }
-        if let Data::Owned { len, .. } = &mut contents.data {
-            *len = needed as usize;
-        }
-        Ok(tensor)
+        let len = byte_len(element, shape)?;
+        let tensor = self.pop(class_of(len).0).map_or_else(|| self.allocate(len), Ok)?;
+        Ok(tensor.recast(element, shape, len))
+    }
+
+    /// [`take`](Self::take), with less to work out.
+    #[inline]
+    pub(crate) fn take_as(&mut self, layout: &Layout) -> Result<Tensor> {
+        let tensor = self.pop(layout.shelf).map_or_else(|| self.allocate(layout.len), Ok)?;
+        Ok(tensor.recast(layout.element, &layout.shape, layout.len))
+    }
+
+    /// The bytes of `tensor`, with one owner and a layout of the same size.
+    pub(crate) fn take_over(&mut self, mut tensor: Tensor, layout: &Layout) -> Result<Tensor> {
+        self.make_unique(&mut tensor)?;
+        Ok(tensor.recast(layout.element, &layout.shape, layout.len))
     }
 
     /// A tensor of zeros, or of empty strings.
@@ -99,22 +149,22 @@ impl Pool {
     /// Drops a handle, and keeps the tensor if it was the last.
     pub fn recycle(&mut self, mut tensor: Tensor) {
         let shelf = match Arc::get_mut(&mut tensor.0) {
-            Some(Contents { data: Data::Owned { buffer, .. }, .. }) => {
-                match class_of(buffer.len() as u64) {
-                    (shelf, capacity) if capacity == buffer.len() as u64 => shelf,
-                    _ => return,
-                }
-            }
-            Some(Contents { data: Data::Object(object), .. }) => {
-                let Some(list) = object.downcast_mut::<TensorList>() else { return };
-                list.release(self);
-                LISTS
-            }
+            Some(Contents { data: Data::Owned { shelf: Some(shelf), .. }, .. }) => *shelf as usize,
+            Some(Contents { data: Data::Object(object), .. }) => match self.empty_list(object) {
+                true => LISTS,
+                false => return,
+            },
             _ => return,
         };
         if let Some(shelf) = self.shelves.get_mut(shelf).filter(|it| it.spare.len() < it.made) {
             shelf.spare.push(tensor);
         }
+    }
+
+    /// Empties the object if it is a list, and tells whether it is.
+    #[inline(never)]
+    fn empty_list(&mut self, object: &mut Box<dyn Any + Send + Sync>) -> bool {
+        object.downcast_mut::<TensorList>().map(|list| list.release(self)).is_some()
     }
 
     /// [`recycle`](Self::recycle)s what a slot holds, and leaves it empty.
@@ -151,6 +201,7 @@ impl Pool {
         self.shelves.clear();
     }
 
+    #[inline]
     fn pop(&mut self, shelf: usize) -> Option<Tensor> {
         let shelf = self.shelves.get_mut(shelf)?;
         let tensor = shelf.spare.pop()?;
@@ -159,7 +210,8 @@ impl Pool {
     }
 
     #[cold]
-    fn allocate(&mut self, shelf: usize, capacity: u64) -> Result<Tensor> {
+    fn allocate(&mut self, len: u64) -> Result<Tensor> {
+        let (shelf, capacity) = class_of(len);
         let buffer = self.budget.allocate(capacity).or_else(|_| {
             self.clear();
             self.budget.allocate(capacity)

@@ -1,0 +1,266 @@
+//! The tensors of one graph while it runs, and the walk over its stages and dynamic ops.
+
+use alloc::{boxed::Box, vec, vec::Vec};
+use core::{any::Any, mem};
+
+use super::stage_cache::StageCache;
+use super::{DynamicCall, Invocation, Read, Routine, Session, StepReport};
+use crate::graph::Graph;
+use crate::planner::{Source, Stage, Written};
+use crate::{DynamicOp, Error, Form, Result, Tensor, ensure, invalid, unsupported};
+
+pub struct Frame {
+    /// By tensor, those that are alive between stages.
+    pub values: Vec<Option<Tensor>>,
+    /// By node, the stages that start there.
+    stages: Vec<StageCache>,
+    /// By node, what a dynamic op keeps.
+    node_states: Vec<Option<Box<dyn Any + Send>>>,
+    /// The rest hold nothing between steps, and are kept for their capacity.
+    operands: Vec<Option<Tensor>>,
+    written: Vec<Tensor>,
+    sources: Vec<&'static [u8]>,
+    buffers: Vec<&'static mut [u8]>,
+}
+
+impl Frame {
+    pub fn new(graph: &Graph) -> Self {
+        let counts = graph.nodes.iter().map(|node| node.inputs.len() + node.outputs.len());
+        Self {
+            values: vec![None; graph.tensors.len()],
+            stages: graph.nodes.iter().map(|_| StageCache::default()).collect(),
+            node_states: graph.nodes.iter().map(|_| None).collect(),
+            operands: vec![None; counts.max().unwrap_or(0)],
+            written: Vec::new(),
+            sources: Vec::new(),
+            buffers: Vec::new(),
+        }
+    }
+
+    /// Takes the graph's inputs and its state.
+    #[inline]
+    pub fn enter(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        inputs: impl ExactSizeIterator<Item = Option<Tensor>>,
+    ) -> Result<()> {
+        invocation.check_cancelled()?;
+        if let Some(left) = &mut invocation.rehearsal {
+            *left = left.checked_sub(1).ok_or_else(Error::undetermined)?;
+        }
+        let Routine { graph, lifetimes, states, .. } = routine;
+        let (needed, given) = (graph.inputs.len(), inputs.len());
+        ensure!(needed == given, "the graph takes {needed} inputs, not {given}");
+        for (position, (&id, input)) in graph.inputs.iter().zip(inputs).enumerate() {
+            let element = graph[id].element;
+            match input {
+                Some(input) if input.element() != element => {
+                    return Err(invalid!("input {position} must be {element}, not {input}"));
+                }
+                Some(input) if lifetimes[id.0] == 0 => invocation.session.pool.recycle(input),
+                input => self.values[id.0] = input,
+            }
+        }
+        for &(id, number) in states {
+            self.values[id.0] = Some(invocation.session.take_state(number, &graph[id])?);
+        }
+        Ok(())
+    }
+
+    /// Gives the state back, and after a failure all else that it holds.
+    #[inline]
+    pub fn leave(&mut self, routine: &Routine, session: &mut Session, has_failed: bool) {
+        for &(id, number) in &routine.states {
+            if let Some(state) = self.values[id.0].take() {
+                session.return_state(number, state);
+            }
+        }
+        if has_failed {
+            let left = self.values.iter_mut().chain(&mut self.operands);
+            left.for_each(|slot| session.pool.vacate(slot));
+            self.written.clear();
+        }
+    }
+
+    pub fn run_nodes(&mut self, routine: &Routine, invocation: &mut Invocation) -> Result<()> {
+        let mut position = 0;
+        while let Some(node) = routine.graph.nodes.get(position) {
+            position = match &node.form {
+                Form::Planned(_) => self.run_stage(routine, invocation, position)?,
+                Form::Dynamic(op) => {
+                    self.run_dynamic(routine, invocation, &**op, position).map_err(|error| {
+                        if op.is_transparent() { error } else { error.within(&node.origin) }
+                    })?;
+                    position + 1
+                }
+                Form::Delegated(_) => {
+                    return Err(unsupported!("{}: no delegate took it", node.origin));
+                }
+            };
+        }
+        Ok(())
+    }
+
+    /// Runs the stage that starts at this node, and gives the position after it.
+    #[inline(never)]
+    fn run_stage(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        start: usize,
+    ) -> Result<usize> {
+        let Self { values, stages, written, sources, buffers, .. } = self;
+        let (values, is_rehearsal) = (&mut values[..], invocation.is_rehearsal());
+        let cache = &mut stages[start];
+        if !cache.find(|stage| stage.serves(values, is_rehearsal)) {
+            plan(cache, routine, invocation, start, values)?;
+        }
+        let stage = cache.current();
+
+        let session = &mut *invocation.session;
+        session.grow_arena(stage.arena_size)?;
+        for target in &stage.written {
+            written.push(match target {
+                Written::Output { layout, starts_as: None, .. } => session.pool.take_as(layout)?,
+                Written::Output { layout, starts_as: Some(given), .. } => {
+                    let given = values[given.0].take().expect("the stage serves these values");
+                    session.pool.take_over(given, layout)?
+                }
+                Written::State(id) => {
+                    let state = values[id.0].as_mut().expect("the stage serves these values");
+                    session.pool.make_unique(state)?;
+                    state.clone()
+                }
+            });
+        }
+        let ids =
+            stage.written.iter().map(|(Written::Output { id, .. } | Written::State(id))| id.0);
+        // State leaves its place only once nothing more can fail.
+        if !routine.states.is_empty() {
+            ids.clone().for_each(|id| values[id] = None);
+        }
+
+        let mut arena = session.arena.take();
+        let (mut reads, mut writes) = (mem::take(sources), reuse(mem::take(buffers)));
+        reads.extend(stage.sources.iter().map(|source| match source {
+            Source::Known(value) => value.bytes(),
+            Source::Given(id) => values[id.0].as_ref().map_or(&[][..], Tensor::bytes),
+        }));
+        writes.push(arena.as_deref_mut().unwrap_or_default());
+        writes.extend(written.iter_mut().map(|it| it.bytes_mut().expect("it has one owner")));
+        let result = match is_rehearsal {
+            true => Ok(()),
+            false => execute(&routine.graph, stage, &reads, &mut writes, invocation),
+        };
+        (*sources, *buffers) = (reuse(reads), reuse(writes));
+        invocation.session.arena = arena;
+        ids.rev().for_each(|id| values[id] = written.pop());
+        result?;
+
+        for (id, source) in &stage.passed {
+            values[id.0] = match source {
+                Source::Known(value) => Some(value.clone()),
+                Source::Given(given) => values[given.0].clone(),
+            };
+        }
+        stage.spent.iter().for_each(|id| invocation.session.pool.vacate(&mut values[id.0]));
+        Ok(stage.nodes.end)
+    }
+
+    #[inline]
+    fn run_dynamic(
+        &mut self,
+        routine: &Routine,
+        invocation: &mut Invocation,
+        op: &dyn DynamicOp,
+        position: usize,
+    ) -> Result<()> {
+        let Self { values, node_states, operands, .. } = self;
+        let (values, graph) = (&mut values[..], &routine.graph);
+        let (node, reads) = (&graph.nodes[position], &routine.reads[position]);
+        invocation.check_cancelled()?;
+        let (inputs, outputs) = operands.split_at_mut(reads.len());
+        let outputs = &mut outputs[..node.outputs.len()];
+        for (input, read) in inputs.iter_mut().zip(reads) {
+            if let Some(read) = read {
+                *input = Some(read.handle(values)?);
+            }
+        }
+        let is_rehearsal = invocation.is_rehearsal();
+        let state = &mut node_states[position];
+        let call = &mut DynamicCall { invocation, inputs, outputs, state, graph, node };
+        if is_rehearsal { op.rehearse(call) } else { op.run(call) }?;
+
+        if let Some(observer) = invocation.observer.as_mut().filter(|_| !op.is_transparent()) {
+            let shape = outputs.iter().flatten().next().map_or(&[][..], Tensor::shape);
+            observer.finished(&StepReport { origin: &node.origin, kernel: "", shape });
+        }
+        let pool = &mut invocation.session.pool;
+        inputs.iter_mut().for_each(|left| pool.vacate(left));
+        for (number, (id, output)) in node.outputs.iter().zip(outputs).enumerate() {
+            match routine.lifetimes[id.0] {
+                0 => pool.vacate(output),
+                _ if output.is_none() => return Err(invalid!("has no output {number}")),
+                _ => values[id.0] = output.take(),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Read {
+    #[inline(always)]
+    pub(super) fn handle(&self, values: &mut [Option<Tensor>]) -> Result<Tensor> {
+        let value = match self {
+            Self::Last(id) => values[id.0].take(),
+            Self::Shared(id) => values[id.0].clone(),
+            Self::Constant(value) => Some(value.clone()),
+        };
+        value.ok_or_else(|| invalid!("a tensor is read before it has a value"))
+    }
+}
+
+#[cold]
+fn plan(
+    cache: &mut StageCache,
+    routine: &Routine,
+    invocation: &Invocation,
+    start: usize,
+    values: &[Option<Tensor>],
+) -> Result<()> {
+    let (target, budget) = (invocation.cpu.into(), invocation.session.pool.budget());
+    let stage = Stage::new(routine, start, values, invocation.is_rehearsal(), target, budget);
+    stage.map(|stage| cache.add(stage))
+}
+
+#[inline(never)]
+fn execute(
+    graph: &Graph,
+    stage: &Stage,
+    sources: &[&[u8]],
+    buffers: &mut [&mut [u8]],
+    invocation: &mut Invocation,
+) -> Result<()> {
+    let plan = stage.plan();
+    let origin = |step: usize| &graph.nodes[stage.notes[step].0].origin;
+    for step in 0..plan.steps.len() {
+        invocation.check_cancelled()?;
+        plan.execute_step(step, invocation.cpu, sources, buffers)
+            .map_err(|fault| Error::from(fault).within(origin(step)))?;
+        if let Some(observer) = &mut invocation.observer {
+            let (kernel, shape) =
+                (stage.kernel_paths[plan.steps[step].kernel], &stage.notes[step].1);
+            observer.finished(&StepReport { origin: origin(step), kernel, shape });
+        }
+    }
+    Ok(())
+}
+
+/// Empties a vector of references and gives it another lifetime. Collecting in place keeps its
+/// allocation.
+#[inline(always)]
+fn reuse<Short, Long: Default>(mut slices: Vec<Short>) -> Vec<Long> {
+    slices.clear();
+    slices.into_iter().map(|_| Long::default()).collect()
+}
