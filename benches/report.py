@@ -146,7 +146,7 @@ class Report:
         yield "Loads no slower", results, lambda it: it.ours["load_us"] <= it.theirs["load_us"]
         yield (
             "No larger arena",
-            results,
+            [it for it in results if not math.isnan(it.theirs["arena_bytes"])],
             lambda it: it.ours["arena_bytes"] <= it.theirs["arena_bytes"],
         )
         if {1, 2} <= set(self.threads):

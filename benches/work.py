@@ -41,7 +41,7 @@ class Layer:
 @dataclass
 class Work:
     layers: dict[Place, Layer] = field(default_factory=dict)
-    arena_bytes: int = 0
+    arena_bytes: int | None = None
 
     @property
     def macs(self) -> float:
@@ -116,9 +116,11 @@ def count(subject: Subject, calls: Mapping[int, float]) -> Work:
     interpreter = Interpreter(str(subject.model), experimental_op_resolver_type=resolver)
     runner, work = Runner(interpreter), Work()
     for files in subject.turns:
-        runner.set([np.load(file) for file in files] or noise(interpreter))
-        work.arena_bytes = max(work.arena_bytes, arena_bytes(interpreter, model.subgraphs[0], ops))
-        with contextlib.suppress(RuntimeError):  # An op of XNNPACK's alone. Shapes stay as stated.
+        # Only XNNPACK has MediaPipe's ops. Then shapes stay as stated, and the arena is not known.
+        with contextlib.suppress(RuntimeError):
+            runner.set([np.load(file) for file in files] or noise(interpreter))
+            covered = arena_bytes(interpreter, model.subgraphs[0], ops)
+            work.arena_bytes = max(work.arena_bytes or 0, covered)
             interpreter.invoke()
         for number, graph in enumerate(model.subgraphs):
             share = calls.get(number, 0) / len(subject.turns) if number else 1

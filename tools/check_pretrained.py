@@ -157,11 +157,11 @@ def compare(folder: Path, command: str, photo: Path, label: int) -> Iterator[boo
     pixels = np.asarray(ImageOps.fit(Image.open(photo).convert("RGB"), (224, 224))) / 255
     picture = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32)[None]
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.no_padding()
+    tokenizer.padding = tokenizer.truncation = None
 
     def tokens(text: str, most: int = 256) -> Array:
-        tokenizer.enable_truncation(most)
-        return np.array(tokenizer.encode(text).ids, np.int32)
+        *words, end = tokenizer.encode(text).ids
+        return np.array([*words[: most - 1], end], np.int32)
 
     for kind in ("f32", "dynamic"):
         model = folder / f"resnet18_{kind}.tflite"
