@@ -22,7 +22,7 @@ def arguments() -> argparse.Namespace:
     add("paths", type=Path, nargs="*", help=".tflite files, or folders that hold them")
     add("--command", help="flexlite's command; by default it is built")
     add("--kernels", help="an instruction set for flexlite and the limits, in place of the best")
-    add("--threads", type=int, nargs="+", default=[1, 2])
+    add("--threads", type=lambda text: [*map(int, text.split(","))], default=[1, 2], metavar="1,2")
     add("--rounds", type=int, default=3, help="each figure is the best of so many")
     add("--skip-under-us", type=float, help="leave out what the peer runs sooner (20; 0 for Flex)")
     add("--flex", metavar="PYTHON", help="race the TensorFlow that this Python has")

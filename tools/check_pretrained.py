@@ -6,7 +6,8 @@
 Both need requirements-pretrained.txt beside tests/conformance/requirements-flex.txt. `convert`
 downloads timm/resnet18.a1_in1k and sentence-transformers/all-MiniLM-L6-v2 from Hugging Face.
 Floats must be within 1e-4 of the largest output. Dynamic-range weights turn a last bit into a
-whole step, so there the bound is twice the spread between LiteRT's own kernel sets.
+whole step, so there the bound is twice the spread between LiteRT's own kernel sets. That is the
+widest over a model's inputs: on any one, the sets may all round alike by chance.
 """
 
 import argparse
@@ -135,14 +136,16 @@ def flexlite_answer(command: str, model: Path, values: Array) -> Array:
         return np.asarray(np.load(f"{folder}/output_0.npy"))
 
 
-def agrees(command: str, model: Path, values: Array) -> bool:
-    answers = list(litert_answers(model, values))
-    spread = max(np.abs(a - b).max() for a, b in itertools.combinations(answers, 2))
-    bound = 2 * spread if "dynamic" in model.name else FLOAT_BOUND * np.abs(answers[0]).max()
-    answer = flexlite_answer(command, model, values)
-    error = np.abs(answer - answers[0]).max() if answer.shape == answers[0].shape else np.inf
-    figures = f"error {error:.1e}, bound {bound:.1e}, LiteRT's spread {spread:.1e}"
-    return report(error <= bound, f"{model.stem} {list(values.shape)}: {figures}")
+def agrees(command: str, model: Path, inputs: list[Array]) -> Iterator[bool]:
+    answers = [list(litert_answers(model, values)) for values in inputs]
+    spreads = [np.ptp(sets, axis=0).max() for sets in answers]
+    for values, (expected, *_), spread in zip(inputs, answers, spreads, strict=True):
+        is_dynamic = "dynamic" in model.name
+        bound = 2 * max(spreads) if is_dynamic else FLOAT_BOUND * np.abs(expected).max()
+        answer = flexlite_answer(command, model, values)
+        error = np.abs(answer - expected).max() if answer.shape == expected.shape else np.inf
+        figures = f"error {error:.1e}, bound {bound:.1e}, LiteRT's spread {spread:.1e}"
+        yield report(error <= bound, f"{model.stem} {list(values.shape)}: {figures}")
 
 
 def report(passed: Any, text: str) -> bool:
@@ -156,8 +159,9 @@ def compare(folder: Path, command: str, photo: Path, label: int) -> Iterator[boo
 
     pixels = np.asarray(ImageOps.fit(Image.open(photo).convert("RGB"), (224, 224))) / 255
     picture = ((pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).astype(np.float32)[None]
-    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    tokenizer.padding = tokenizer.truncation = None
+    settings = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    settings.padding = settings.truncation = None
+    tokenizer = settings.compile()
 
     def tokens(text: str, most: int = 256) -> Array:
         *words, end = tokenizer.encode(text).ids
@@ -167,14 +171,13 @@ def compare(folder: Path, command: str, photo: Path, label: int) -> Iterator[boo
         model = folder / f"resnet18_{kind}.tflite"
         found = flexlite_answer(command, model, picture).argmax()
         yield report(found == label, f"{model.stem} sees ImageNet class {found}")
-        yield agrees(command, model, picture)
+        yield from agrees(command, model, [picture])
 
         model = folder / f"minilm_{kind}.tflite"
         first, *others = (flexlite_answer(command, model, tokens(text)) for text in SENTENCES)
         alike, unlike = (first @ other for other in others)
         yield report(alike > unlike + 0.3, f"{model.stem} similarity {alike:.2f} and {unlike:.2f}")
-        for length in LENGTHS:
-            yield agrees(command, model, tokens(PASSAGE * 20, length))
+        yield from agrees(command, model, [tokens(PASSAGE * 20, length) for length in LENGTHS])
 
 
 def main() -> int:

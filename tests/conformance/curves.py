@@ -8,6 +8,7 @@ import ctypes
 import ctypes.util
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,7 @@ def correctly(name: str, arguments: Array) -> Array:
     return np.array([getattr(math, name)(min(x, 700)) for x in arguments]).astype(np.float32)
 
 
-def curve(node: Node, x: Array, apply: Apply) -> Array:
+def curve(node: Node, x: Array, apply: Apply) -> Any:
     match node.name:
         case "GELU" if isinstance(node.options, Options) and node.options.fields["approximate"]:
             return 0.5 * x * (1 + apply("tanh", 0.7978846 * (x + 0.044715 * x * x * x)))
@@ -50,7 +51,7 @@ def is_steady(node: Node) -> bool:
     if not (source and isinstance(source.quant, Quant) and isinstance(result.quant, Quant)):
         return True
     low, high = source.dtype.limits
-    scale, unit = np.float32(source.quant.scale), np.float32(result.quant.scale)
+    scale, unit = np.array([source.quant.scale, result.quant.scale], np.float32)
     if source.dtype == QI16 and node.name in ("LOGISTIC", "TANH"):
         return True  # These have a fixed table.
     if source.dtype == QI16:
