@@ -78,7 +78,11 @@ impl Op for Pool {
         let input = node.input(0)?;
         let (windows, shape) = &lay_over(&self.windows, &input)?;
         let output = node.output(0, input.element, shape)?;
+        // A pass for each axis shares work among windows that overlap, which pays for wide pixels.
+        let is_wide = shape.last().is_some_and(|&channels| channels >= 32);
+        let overlaps = windows.iter().any(|axis| axis.size > axis.stride);
         let kernel = match (self.pooling, input.element) {
+            (Pooling::Max, _) if is_wide && overlaps => None,
             (Pooling::Max, ElementType::F32) => Some(kernel!(steps::small_max)),
             (Pooling::Max, ElementType::I8) => Some(kernel!(steps::small_max_bytes::<true>)),
             (Pooling::Max, ElementType::U8) => Some(kernel!(steps::small_max_bytes::<false>)),

@@ -82,8 +82,12 @@ pub fn vectors<I: Convert>(call: &mut Call) -> Result<(), Fault> {
             return Ok(());
         }
     }
-    for (position, offset) in offsets.iter_mut().enumerate() {
-        *offset = offset_of(&indices[position * coordinates.len()..], coordinates)?;
+    offsets.fill(0);
+    for (entry, coordinate) in coordinates.iter().enumerate() {
+        let vectors = indices.chunks_exact(coordinates.len());
+        for (offset, vector) in offsets.iter_mut().zip(vectors) {
+            *offset = offset.saturating_add(coordinate.offset(vector[entry].convert())?);
+        }
     }
     Ok(())
 }

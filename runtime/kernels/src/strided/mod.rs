@@ -5,7 +5,7 @@ mod plane;
 use bytemuck::{Pod, Zeroable};
 
 use self::plane::Plane;
-use crate::{Cpu, InstructionSet, dispatch};
+use crate::{Cpu, InstructionSet};
 
 /// One loop of a copy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
@@ -151,7 +151,7 @@ impl Job<'_> {
         let run = self.run.clamp(N, 2 * N);
         plane.each(self.input, output, run, self.places, |from, to| {
             to[..N].copy_from_slice(&from[..N]);
-            to[run - N..].copy_from_slice(&from[run - N..]);
+            to[run - N..][..N].copy_from_slice(&from[run - N..][..N]);
         });
     }
 
@@ -168,9 +168,13 @@ impl Job<'_> {
                 let row = &mut output[rows.target(row)..].as_chunks_mut().0[..columns.len()];
                 if value == [0; RUN] { row.as_flattened_mut().fill(0) } else { row.fill(value) }
             }
-        } else if RUN == 4 && transposes && rows.from == 4 && side > 4 {
-            dispatch!(self.cpu, |simd| plane.transpose_words(simd, self.input, output));
-        } else if RUN != 4 && transposes && rows.from == RUN as i64 && side >= SIDE.max(4) {
+        } else if transposes && rows.from == RUN as i64 && side >= SIDE.max(4) {
+            if RUN == 4 && self.cpu.instruction_set().has_vectors() && side >= Plane::WORDS {
+                return self.cpu.vectorized(
+                    #[inline(always)]
+                    || plane.transpose_words(self.input, output),
+                );
+            }
             plane.transpose::<RUN, SIDE>(self.input, output);
         } else if !(RUN <= 8 && transposes && self.channels::<RUN>(plane, output)) {
             plane.each(self.input, output, RUN, self.places, |from, to| to.copy_from_slice(from));

@@ -3,7 +3,6 @@
 use core::array;
 
 use super::Axis;
-use crate::simd::Simd;
 
 /// Rows of columns of runs, the first of which is at `start` in the input.
 #[derive(Clone, Copy)]
@@ -14,6 +13,9 @@ pub struct Plane {
 }
 
 impl Plane {
+    /// The side of a tile of [`transpose_words`](Self::transpose_words).
+    pub const WORDS: usize = 16;
+
     /// Copies one run at a time, or if there are `places`, a run for each of those.
     #[inline(always)]
     pub fn each(
@@ -134,48 +136,35 @@ impl Plane {
         }
     }
 
-    /// [`transpose`](Self::transpose) for runs of 4 bytes, in tiles whose lines are whole vectors.
-    /// The last tiles may be cut short.
+    /// [`transpose`](Self::transpose) for runs of 4 bytes and wide vectors. A line of a tile is a cache line.
     #[inline(always)]
-    pub fn transpose_words<S: Simd>(self, simd: S, input: &[u8], output: &mut [u8]) {
-        const BLOCK: usize = 64;
+    pub fn transpose_words(self, input: &[u8], output: &mut [u8]) {
+        const SIDE: usize = Plane::WORDS;
         let Self { rows, columns, start } = self;
-        let mut lines = [simd.splat(0); 16];
-        for block in (0..columns.len()).step_by(BLOCK) {
-            for row in (0..rows.len()).step_by(S::LANES) {
-                for column in (block..columns.len().min(block + BLOCK)).step_by(S::LANES) {
-                    let height = S::LANES.min(rows.len() - row);
-                    let width = S::LANES.min(columns.len() - column);
-                    for (line, vector) in lines[..width].iter_mut().enumerate() {
-                        *vector =
-                            simd.load(&input[columns.source(start + row * 4, column + line)..]);
+        let tiles = |axis: Axis| {
+            (0..axis.len()).step_by(SIDE).map(move |first| first.min(axis.len() - SIDE))
+        };
+        for row in tiles(rows) {
+            for column in tiles(columns) {
+                let mut tile = [[0u32; SIDE]; SIDE];
+                for (line, words) in tile.iter_mut().enumerate() {
+                    let from = columns.source(start + row * 4, column + line);
+                    bytemuck::cast_slice_mut(words).copy_from_slice(&input[from..][..4 * SIDE]);
+                }
+                for _ in 0..SIDE.ilog2() {
+                    let before = tile;
+                    let (from, to) = (before.as_flattened(), tile.as_flattened_mut());
+                    for i in 0..SIDE * SIDE / 2 {
+                        (to[2 * i], to[2 * i + 1]) = (from[i], from[SIDE * SIDE / 2 + i]);
                     }
-                    lines = shuffle_words(simd, shuffle_words(simd, lines));
-                    if S::LANES >= 8 {
-                        lines = shuffle_words(simd, lines);
-                    }
-                    if S::LANES == 16 {
-                        lines = shuffle_words(simd, lines);
-                    }
-                    for (line, &vector) in lines[..height].iter().enumerate() {
-                        let to = rows.target(row + line) + column * 4;
-                        simd.store(vector, &mut output[to..][..4 * width]);
-                    }
+                }
+                for (line, words) in tile.iter().enumerate() {
+                    let to = rows.target(row + line) + column * 4;
+                    output[to..][..4 * SIDE].copy_from_slice(bytemuck::cast_slice(words));
                 }
             }
         }
     }
-}
-
-/// [`shuffle`] for the first `LANES` of `lines`.
-#[inline(always)]
-fn shuffle_words<S: Simd>(simd: S, lines: [S::Int; 16]) -> [S::Int; 16] {
-    let mut mixed = lines;
-    for line in 0..S::LANES / 2 {
-        [mixed[2 * line], mixed[2 * line + 1]] =
-            simd.interleave(lines[line], lines[line + S::LANES / 2]);
-    }
-    mixed
 }
 
 /// Interleaves the elements of a tile's two halves. Doing so log2(`SIDE`) times transposes it.

@@ -4,6 +4,7 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use flexlite_runtime::kernels::{Cpu, dispatch, number::Number, simd::Simd};
 use flexlite_runtime::{Call, Fault};
 
+use super::vectorized;
 use super::windows::{Run, Walk, Windows, pixel, pixel_mut};
 
 /// Whether `T` is `f32`.
@@ -51,38 +52,21 @@ pub fn overlap<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let cpu = call.cpu;
     spread::<T>(cpu, windows, call.output(0), |run, row, first, output| {
         let tap = run.tap.min(taps - 1);
-        let places = run.pixels().map(|(column, source)| {
-            ((source - first) * channels, ((row * width + column) * taps + tap) * channels)
-        });
-        if const { is_single::<T>() } {
-            let (sums, values) = (cast_slice_mut(output), cast_slice(patches));
-            return dispatch!(cpu, |simd| add_pixels(simd, sums, values, channels, places));
-        }
-        for (to, from) in places {
-            for (sum, &value) in output[to..][..channels].iter_mut().zip(&patches[from..]) {
-                *sum = sum.plus(value);
-            }
-        }
+        vectorized::<T, 4>(
+            cpu,
+            #[inline(always)]
+            || {
+                for (column, source) in run.pixels() {
+                    let values = pixel(patches, (row * width + column) * taps + tap, channels);
+                    let sums = pixel_mut(output, source - first, channels);
+                    for (sum, &value) in sums.iter_mut().zip(values) {
+                        *sum = sum.plus(value);
+                    }
+                }
+            },
+        );
     });
     Ok(())
-}
-
-/// Adds a pixel of `values` to one of `sums` for each pair of `places`.
-#[inline(always)]
-fn add_pixels<S: Simd>(
-    simd: S,
-    sums: &mut [f32],
-    values: &[f32],
-    channels: usize,
-    places: impl Iterator<Item = (usize, usize)>,
-) {
-    for (to, from) in places {
-        for (sums, values) in
-            sums[to..][..channels].chunks_mut(S::LANES).zip(values[from..].chunks(S::LANES))
-        {
-            simd.store_f32(simd.add_f32(simd.load_f32(sums), simd.load_f32(values)), sums);
-        }
-    }
 }
 
 /// Inputs: a tensor, its maxima, and their gradient. That is added to each element of its window
