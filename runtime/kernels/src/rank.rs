@@ -5,7 +5,7 @@ use half::{bf16, f16};
 use num_traits::PrimInt;
 
 use crate::fold::block_starts;
-use crate::rows::{LANE_NUMBERS, Rows};
+use crate::rows::{LANE_NUMBERS, Rows, across};
 use crate::simd::{Simd, is_native};
 use crate::{Cpu, dispatch};
 
@@ -155,6 +155,11 @@ fn plainly<T: Ranked>(_: Cpu, search: &Search, input: &[T], output: &mut [u32]) 
 
 fn in_vectors<T: Common>(cpu: Cpu, search: &Search, input: &[T], output: &mut [u32]) {
     dispatch!(cpu, |simd| match search.inner {
+        1 if is_native(simd) && size_of::<T>() == 1 && search.length as usize <= SHORT => {
+            let done = best_in_short_rows(simd, search, input, output);
+            let (input, words) = (&input[done * search.length as usize..], search.words as usize);
+            plainly(cpu, search, input, &mut output[done * words..]);
+        }
         1 if is_native(simd) => best_in_rows(simd, search, input, output),
         16.. if is_native(simd) => best_in_columns(simd, search, input, output),
         _ => plainly(cpu, search, input, output),
@@ -183,6 +188,48 @@ fn best_in_columns<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], ou
             search.write(cast_slice(&[positions]), column, output);
         }
     }
+}
+
+/// The most bytes in a row for [`best_in_short_rows`].
+const SHORT: usize = 32;
+
+/// Puts each byte's position under its key, so that the greatest lane of a row tells both. Gives
+/// how many rows it did: the last have no room to read past their ends.
+#[inline(always)]
+fn best_in_short_rows<S: Simd, T: Common>(
+    simd: S,
+    search: &Search,
+    input: &[T],
+    output: &mut [u32],
+) -> usize {
+    let (length, mut first) = (search.length as usize, 0);
+    let (mut scales, mut places) = ([0; SHORT], [i32::MIN; SHORT]);
+    for lane in 0..length {
+        scales[lane] = if search.is_for_smallest == 1 { -256 } else { 256 };
+        places[lane] = 255 - lane as i32;
+    }
+    let total = output.len() / search.words as usize;
+    while first + S::LANES <= total && (first + S::LANES) * length + SHORT <= input.len() {
+        let mut totals = [simd.splat(i32::MIN); LANE_NUMBERS.len()];
+        for (row, best) in totals[..S::LANES].iter_mut().enumerate() {
+            let block = &input[(first + row) * length..][..SHORT];
+            for at in (0..SHORT / S::LANES).map(|vector| vector * S::LANES) {
+                let keys =
+                    simd.mul(T::keys(simd, &block[at..], simd.splat(0)), simd.load(&scales[at..]));
+                *best = simd.max(*best, simd.add(keys, simd.load(&places[at..])));
+            }
+        }
+        let best = across(
+            simd,
+            &mut totals,
+            #[inline(always)]
+            |a, b| simd.max(a, b),
+        );
+        let positions = simd.sub(simd.splat(255), simd.and(best, simd.splat(255)));
+        search.write(cast_slice(&[positions]), first, output);
+        first += S::LANES;
+    }
+    first
 }
 
 /// Finds each row's best key, and then the first position that has it.

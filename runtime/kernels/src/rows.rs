@@ -109,13 +109,7 @@ impl<S: Simd> Rows<S> {
             }
             *slot = total;
         }
-        for level in (0..S::LANES.ilog2()).rev() {
-            for row in 0..1 << level {
-                let [low, high] = simd.interleave(totals[row], totals[row + (1 << level)]);
-                totals[row] = merge(low, high);
-            }
-        }
-        totals[0]
+        across(simd, &mut totals, merge)
     }
 
     /// The sum of what `lift` gives for each row, in that row's lane.
@@ -147,4 +141,20 @@ impl<S: Simd> Rows<S> {
         );
         Floats::from_bits(simd, maxima)
     }
+}
+
+/// Merges the lanes of each of the first `LANES` vectors into one lane of the result.
+#[inline(always)]
+pub(crate) fn across<S: Simd>(
+    simd: S,
+    totals: &mut [S::Int; LANE_NUMBERS.len()],
+    merge: impl Fn(S::Int, S::Int) -> S::Int,
+) -> S::Int {
+    for level in (0..S::LANES.ilog2()).rev() {
+        for row in 0..1 << level {
+            let [low, high] = simd.interleave(totals[row], totals[row + (1 << level)]);
+            totals[row] = merge(low, high);
+        }
+    }
+    totals[0]
 }

@@ -69,12 +69,13 @@ def normalisation(c: Case) -> None:
 
     middle = mean(x)
     centred = c.op("SUB", [x, middle])
+    clamp = Options("Sub", fused_activation_function=c.integer(0, 1))
     spread = c.cycle(
         [
             lambda: mean(c.op("SQUARED_DIFFERENCE", [x, middle])),
             lambda: mean(square(centred)),
-            lambda: c.op("SUB", [mean(square(centred)), square(mean(centred))]),
-            lambda: c.op("SUB", [mean(square(x)), square(middle)]),
+            lambda: c.op("SUB", [mean(square(centred)), square(mean(centred))], clamp),
+            lambda: c.op("SUB", [mean(square(x)), square(middle)], clamp),
             lambda: mean(square(x)),
         ]
     )()

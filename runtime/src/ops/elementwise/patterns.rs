@@ -157,7 +157,12 @@ impl<'a> Search<'a, '_> {
 
     /// [`mean_square`](Self::mean_square), or that less the square of a mean.
     fn spread(self, id: TensorId) -> Option<(Rows, bool)> {
-        let Some([mean_square, square]) = self.binary::<Sub>(id) else {
+        // Keras clamps the difference at zero, which a variance is never below.
+        let is_difference = |(form, _): &(&Binary, _)| {
+            form.is::<Sub>()
+                && [Activation::NONE, Activation::RELU].contains(&form.constants.activation)
+        };
+        let Some((_, [mean_square, square])) = self.applied(id).filter(is_difference) else {
             return self.mean_square(id);
         };
         let (rows, is_centered) = self.mean_square(mean_square)?;
