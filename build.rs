@@ -1,10 +1,23 @@
-//! Records what the command was built for, since its timings mean little without that.
+//! Records what the command was built for, since its timings mean little without that, and
+//! chooses how it is linked.
 
-use std::env;
+use std::{env, process::Command};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     for name in ["TARGET", "OPT_LEVEL"] {
         println!("cargo::rustc-env=FLEXLITE_{name}={}", env::var(name).unwrap_or_default());
     }
+    // Half a megabyte less to store, and to read at each start.
+    if loads_packed_relocations() == Some(true) {
+        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
+}
+
+/// Glibc does from version 2.36. Only the version on this machine can be known.
+fn loads_packed_relocations() -> Option<bool> {
+    let target = env::var("TARGET").ok().filter(|target| target.contains("linux-gnu"))?;
+    let answer = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok()?.stdout;
+    let minor = str::from_utf8(&answer).ok()?.trim().split('.').nth(1)?.parse::<u32>().ok()?;
+    Some(minor >= 36 && env::var("HOST").ok()? == target)
 }

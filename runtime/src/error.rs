@@ -1,6 +1,6 @@
 //! The error of everything that has a heap.
 
-use alloc::{boxed::Box, format, string::String};
+use alloc::{boxed::Box, string::String};
 use core::fmt::{self, Write};
 
 use crate::ElementType;
@@ -36,19 +36,28 @@ pub enum ErrorKind {
 #[derive(Clone, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    message: Box<str>,
+    /// A thin pointer, so that a `Result<()>` comes back in two registers.
+    #[expect(clippy::box_collection)]
+    message: Option<Box<String>>,
 }
 
 impl Error {
     /// An error of this kind.
     #[cold]
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: alloc::string::ToString::to_string(&message).into() }
+        Self::formatted(kind, format_args!("{message}"))
+    }
+
+    /// One copy of the code that builds a message, for all the places that can fail.
+    #[cold]
+    #[inline(never)]
+    fn formatted(kind: ErrorKind, message: fmt::Arguments) -> Self {
+        Self { kind, message: Some(Box::new(alloc::fmt::format(message))) }
     }
 
     /// Signals that a value is not known yet. This allocates nothing.
     pub fn undetermined() -> Self {
-        Self { kind: ErrorKind::Undetermined, message: String::new().into() }
+        Self { kind: ErrorKind::Undetermined, message: None }
     }
 
     /// The op has no kernel for this type.
@@ -64,18 +73,19 @@ impl Error {
 
     /// Puts the place where the error arose before its message.
     #[cold]
-    pub fn within(mut self, place: impl fmt::Display) -> Self {
-        if self.kind != ErrorKind::Undetermined {
-            self.message = format!("{place}: {}", self.message).into();
+    pub fn within(self, place: impl fmt::Display) -> Self {
+        match &self.message {
+            Some(message) => Self::formatted(self.kind, format_args!("{place}: {message}")),
+            None => self,
         }
-        self
     }
 }
 
 impl fmt::Display for Error {
     /// Messages quote names from the model, which must not be able to steer a terminal.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.message.chars().try_for_each(|letter| match letter.is_control() {
+        let message = self.message.as_deref().map_or("", String::as_str);
+        message.chars().try_for_each(|letter| match letter.is_control() {
             true => write!(f, "{}", letter.escape_default()),
             false => f.write_char(letter),
         })

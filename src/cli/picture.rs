@@ -4,7 +4,9 @@ use std::io::Cursor;
 
 use anyhow::{Context, Result, ensure};
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageDecoder, ImageReader, Rgb, RgbImage};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, Rgb, RgbImage};
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
 
 use crate::InstructionSet;
 use crate::runtime::kernels::Cpu;
@@ -15,15 +17,11 @@ const MAX_DECODED_BYTES: u64 = 1 << 30;
 /// The picture as a viewer shows it: upright, and over white where it is transparent.
 pub fn decode(file: &[u8]) -> Result<RgbImage> {
     let reader = ImageReader::new(Cursor::new(file)).with_guessed_format()?;
-    let readable = reader.format().is_some_and(|format| format.reading_enabled());
-    ensure!(readable, "this is not a JPEG, PNG or BMP picture");
-    let mut decoder = reader.into_decoder().context("the picture cannot be decoded")?;
-    let (width, height) = decoder.dimensions();
-    let fits = (1..=MAX_DECODED_BYTES).contains(&decoder.total_bytes());
-    ensure!(fits, "a picture of {width} by {height} pixels is empty or too large");
-    let orientation = decoder.orientation().unwrap_or(Orientation::NoTransforms);
-    let mut picture = DynamicImage::from_decoder(decoder).context("the picture is damaged")?;
-    picture.apply_orientation(orientation);
+    let (mut picture, orientation) = match reader.format() {
+        Some(ImageFormat::Jpeg) => decode_jpeg(file)?,
+        _ => decode_other(reader)?,
+    };
+    picture.apply_orientation(orientation.unwrap_or(Orientation::NoTransforms));
     if !picture.has_alpha() {
         return Ok(picture.into_rgb8());
     }
@@ -32,6 +30,36 @@ pub fn decode(file: &[u8]) -> Result<RgbImage> {
         let [red, green, blue, alpha] = picture[(x, y)].0.map(u16::from);
         Rgb([red, green, blue].map(|level| 255 - (((255 - level) * alpha + 127) / 255) as u8))
     }))
+}
+
+/// `image` wraps this same decoder, but in a way that links it twice.
+fn decode_jpeg(file: &[u8]) -> Result<(DynamicImage, Option<Orientation>)> {
+    let options = DecoderOptions::default().set_max_width(usize::MAX).set_max_height(usize::MAX);
+    let options = options.set_strict_mode(false).jpeg_set_out_colorspace(ColorSpace::RGB);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(file), options);
+    decoder.decode_headers().context("the picture cannot be decoded")?;
+    let (width, height) = decoder.dimensions().unwrap_or_default();
+    let (width, height) = (width as u32, height as u32);
+    check_size(width, height, 3 * u64::from(width) * u64::from(height))?;
+    let mut picture = RgbImage::new(width, height);
+    decoder.decode_into(&mut picture).context("the picture is damaged")?;
+    Ok((picture.into(), decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif))))
+}
+
+fn decode_other(reader: ImageReader<Cursor<&[u8]>>) -> Result<(DynamicImage, Option<Orientation>)> {
+    let readable = reader.format().is_some_and(|format| format.reading_enabled());
+    ensure!(readable, "this is not a JPEG, PNG or BMP picture");
+    let mut decoder = reader.into_decoder().context("the picture cannot be decoded")?;
+    let (width, height) = decoder.dimensions();
+    check_size(width, height, decoder.total_bytes())?;
+    let orientation = decoder.orientation().ok();
+    Ok((DynamicImage::from_decoder(decoder).context("the picture is damaged")?, orientation))
+}
+
+fn check_size(width: u32, height: u32, bytes: u64) -> Result<()> {
+    let fits = (1..=MAX_DECODED_BYTES).contains(&bytes);
+    ensure!(fits, "a picture of {width} by {height} pixels is empty or too large");
+    Ok(())
 }
 
 /// The whole picture, stretched to this size, row by row.
@@ -80,17 +108,21 @@ fn taps(old: usize, new: usize) -> impl Iterator<Item = (usize, Vec<f32>)> {
 
 #[cfg(test)]
 mod tests {
-    use image::codecs::png::PngEncoder;
+    use image::codecs::{jpeg::JpegEncoder, png::PngEncoder};
     use image::{ExtendedColorType as Colour, ImageEncoder};
 
     use super::*;
+
+    fn exif(orientation: u8) -> Vec<u8> {
+        let entry = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0";
+        [&entry[..], &[orientation], &[0; 7]].concat()
+    }
 
     /// A PNG of two pixels side by side, with an EXIF orientation.
     fn png(colour: Colour, data: &[u8], orientation: u8) -> Vec<u8> {
         let mut file = Vec::new();
         let mut encoder = PngEncoder::new(&mut file);
-        let entry = b"II*\0\x08\0\0\0\x01\0\x12\x01\x03\0\x01\0\0\0";
-        encoder.set_exif_metadata([&entry[..], &[orientation], &[0; 7]].concat()).unwrap();
+        encoder.set_exif_metadata(exif(orientation)).unwrap();
         encoder.write_image(data, 2, 1, colour).unwrap();
         file
     }
@@ -106,6 +138,20 @@ mod tests {
         for (file, width, pixels) in cases {
             let picture = decode(&file).unwrap();
             assert_eq!((picture.width(), &picture.as_raw()[..]), (width, &pixels[..]));
+        }
+    }
+
+    #[test]
+    fn a_jpeg_is_turned_upright_in_grey_and_in_colour() {
+        for (colour, channels) in [(Colour::L8, 1), (Colour::Rgb8, 3)] {
+            let mut file = Vec::new();
+            let mut encoder = JpegEncoder::new_with_quality(&mut file, 100);
+            encoder.set_exif_metadata(exif(8)).unwrap();
+            let dark_then_light = [vec![10; 8 * channels], vec![200; 8 * channels]].concat();
+            encoder.encode(&dark_then_light, 16, 1, colour).unwrap();
+            let picture = decode(&file).unwrap();
+            assert_eq!(picture.dimensions(), (1, 16));
+            assert_eq!([picture[(0, 0)].0, picture[(0, 15)].0], [[200; 3], [10; 3]]);
         }
     }
 

@@ -73,7 +73,8 @@ impl<'a> Builder<'a> {
 
     /// Adds one node with the op's own inputs and outputs.
     pub fn lower_to(&mut self, form: impl Into<Form>) -> Result<()> {
-        self.lower_with(form, self.inputs.clone())
+        self.push_last(form.into(), None);
+        Ok(())
     }
 
     /// Computes the op by a function that runs at each invoke, and sets every output.
@@ -90,7 +91,7 @@ impl<'a> Builder<'a> {
         form: impl Into<Form>,
         inputs: impl IntoIterator<Item: Into<Option<TensorId>>>,
     ) -> Result<()> {
-        self.add(form, inputs, self.outputs.clone());
+        self.push_last(form.into(), Some(inputs.into_iter().map(Into::into).collect()));
         Ok(())
     }
 
@@ -113,12 +114,21 @@ impl<'a> Builder<'a> {
         inputs: impl IntoIterator<Item: Into<Option<TensorId>>>,
         outputs: impl IntoIterator<Item = TensorId>,
     ) {
-        self.graph.nodes.push(Node {
-            form: form.into(),
-            inputs: inputs.into_iter().map(Into::into).collect(),
-            outputs: outputs.into_iter().collect(),
-            origin: self.origin.clone(),
-        });
+        let inputs = inputs.into_iter().map(Into::into).collect();
+        self.push(form.into(), inputs, outputs.into_iter().collect());
+    }
+
+    // Not generic, since every op calls this with types of its own.
+    #[inline(never)]
+    fn push(&mut self, form: Form, inputs: Vec<Option<TensorId>>, outputs: Vec<TensorId>) {
+        self.graph.nodes.push(Node { form, inputs, outputs, origin: self.origin.clone() });
+    }
+
+    /// Adds the node that gives the op's outputs, from these inputs or else the op's own.
+    #[inline(never)]
+    fn push_last(&mut self, form: Form, inputs: Option<Vec<Option<TensorId>>>) {
+        let inputs = inputs.unwrap_or_else(|| self.inputs.clone());
+        self.push(form, inputs, self.outputs.clone());
     }
 
     /// Makes `output` another name for `input`, whatever its type, at no cost.
