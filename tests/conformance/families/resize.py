@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..case import EXACT, Case, cases
-from ..dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, I32, QI8, QU8, QUANTIZED, U16, U32
+from ..dtypes import BF16, BOOL, F8E4M3, F8E5M2, F16, F32, I32, QI8, QU8, QUANTIZED, U16, U32, Array
 from ..graph import Options
 
 TABLES = {"RESIZE_BILINEAR": "ResizeBilinear", "RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor"}
@@ -15,12 +15,18 @@ def options(c: Case, align_corners: int, half_pixel_centers: int) -> Options:
     )
 
 
+def of_one_sign(c: Case, values: Array) -> Array:
+    """Where floats of both signs cancel, the order of the products shows in the leading digits."""
+    return np.abs(values) * c.cycle([1, -1]) if c.dtype == F32 else values
+
+
 @cases("RESIZE_NEAREST_NEIGHBOR", [F16, BF16, F8E4M3, F8E5M2, I32, U16, U32, BOOL], count=1)
 @cases(list(TABLES), [F32, *QUANTIZED], count=9)
 def resizing(c: Case) -> None:
     image = [c.integer(1, 6), c.integer(1, 6)]
     size = image if c.number == 8 else [c.integer(1, 9), c.integer(1, 9)]
     x = c.input([c.choice([1, 1, 2]), *image, c.choice([1, 1, 2, 3, 9])])
+    x.values = of_one_sign(c, x.values)
     modes = [(0, 0), (0, 1), (1, 0), (c.name != "RESIZE_BILINEAR", 1)]
     c.tolerance = EXACT if c.name != "RESIZE_BILINEAR" else c.tolerance
     c.op(c.name, [x, c.ints(size)], options(c, *c.cycle(modes)))
@@ -54,7 +60,7 @@ def no_images(c: Case) -> None:
 @cases(list(TABLES), [F32], count=1)
 def size_changes_between_invokes(c: Case) -> None:
     size = c.ints([3, 2], constant=False)
-    c.op(c.name, [c.input([1, 2, 2, 1]), size], options(c, 0, 1))
+    c.op(c.name, [c.input(of_one_sign(c, c.values([1, 2, 2, 1]))), size], options(c, 0, 1))
     c.invoke({size: [1, 5]})
     c.fails_with({size: [-1, 5]})
 
