@@ -158,7 +158,6 @@ fn faults_are_named() {
         (tensor((2, Int(4))), "tensor 0 of subgraph 0 refers to buffer 4"),
         (tensor((0, Ints(vec![2, -1]))), "a dimension of -1"),
         (tensor((7, Ints(vec![-1, -2]))), "a dimension of -2"),
-        (tensor((10, Int(1))), "separate weights file"),
         (node((0, Int(1))), "node 0 of subgraph 0 refers to operator code 1"),
         (node((1, Ints(vec![0, -1, -2]))), "refers to tensor -2"),
         (node((2, Ints(vec![1]))), "refers to tensor 1"),
@@ -174,6 +173,19 @@ fn faults_are_named() {
         let message = Model::read(&file(vec![field])).expect_err(expected).to_string();
         assert!(message.contains(expected), "{message:?} lacks {expected:?}");
     }
+}
+
+#[test]
+#[cfg(feature = "alloc")]
+fn an_external_buffer_must_be_listed() {
+    use crate::{Budget, Compiler, OpTable, Target};
+
+    let bytes = file(vec![(2, one(vec![(0, one(vec![(10, Int(1))])), (2, Ints(vec![0]))]))]);
+    let (ops, budget) = (&OpTable::new(&[]), &Budget::default());
+    let target = Target { instruction_set: flexlite_kernels::InstructionSet::Portable, threads: 1 };
+    let compiler = Compiler { ops, delegate: None, target, budget, keeps_file: true };
+    let message = compiler.compile(std::sync::Arc::new(bytes)).err().unwrap().to_string();
+    assert!(message.contains("no file is named for its external buffer, 1"), "{message}");
 }
 
 #[test]
