@@ -65,30 +65,40 @@ fn quantize_part<S: Simd>(
             (*scale, *inverse) = symmetry.fit(least, greatest);
         }
         for (row, (scale, inverse)) in scales.iter().zip(inverses).enumerate() {
-            let numbers = [inverse, scale.zero_point as f32, lowest];
+            let zero = scale.zero_point;
+            let numbers = [inverse, lowest - zero as f32, 127.0 - zero as f32];
             let mut values = values[span(row)].chunks_exact(4 * S::LANES);
             let mut integers = integers[span(row)].chunks_exact_mut(4 * S::LANES);
             for (values, integers) in (&mut values).zip(&mut integers) {
-                simd.store(quantize(simd, numbers, values), integers);
+                simd.store(quantize(simd, numbers, zero, values), integers);
             }
             if !values.remainder().is_empty() {
-                simd.store(quantize(simd, numbers, values.remainder()), integers.into_remainder());
+                simd.store(
+                    quantize(simd, numbers, zero, values.remainder()),
+                    integers.into_remainder(),
+                );
             }
         }
     }
 }
 
-/// The bytes for up to four vectors of values.
+/// The bytes for up to four vectors of values. As in LiteRT, rounding comes before the zero point.
 #[inline(always)]
-fn quantize<S: Simd>(simd: S, [inverse, zero, lowest]: [f32; 3], values: &[f32]) -> S::Int {
+fn quantize<S: Simd>(
+    simd: S,
+    [inverse, lowest, highest]: [f32; 3],
+    zero: i32,
+    values: &[f32],
+) -> S::Int {
     let mut rounded = [simd.splat(0); 4];
     for (part, rounded) in rounded.iter_mut().enumerate() {
         let real = simd.load_f32(values.get(part * S::LANES..).unwrap_or_default());
-        let steps = simd.add_f32(simd.mul_f32(real, simd.splat_f32(inverse)), simd.splat_f32(zero));
+        let steps = simd.mul_f32(real, simd.splat_f32(inverse));
         let steps =
-            simd.min_f32(simd.max_f32(steps, simd.splat_f32(lowest)), simd.splat_f32(127.0));
+            simd.min_f32(simd.max_f32(steps, simd.splat_f32(lowest)), simd.splat_f32(highest));
         // Setting the last bit sends ties away from zero, and moves nothing else across one.
-        *rounded = simd.round_to_i32(simd.with_bits(simd.or(simd.to_bits(steps), simd.splat(1))));
+        let steps = simd.with_bits(simd.or(simd.to_bits(steps), simd.splat(1)));
+        *rounded = simd.add(simd.round_to_i32(steps), simd.splat(zero));
     }
     simd.narrow_to_i8(rounded)
 }
@@ -155,8 +165,9 @@ mod tests {
             (Symmetric, [0.0; 5], [0; 5], 1.0, 0),
             (Asymmetric, [0.0; 5], [0; 5], 1.0, 0),
             (Symmetric, [-254.0, 1.0, -5.0, 0.99999994, 3.0], [-127, 1, -3, 0, 2], 2.0, 0),
-            (Asymmetric, [255.0, 1.5, 130.5, 7.0, 0.25], [127, -127, 3, -121, -128], 1.0, -128),
-            (Asymmetric, [-55.0, 200.0, 0.0, 0.5, f32::NAN], [-128, 127, -73, -73, -128], 1.0, -73),
+            (Asymmetric, [255.0, 1.5, 130.5, 7.0, 0.25], [127, -126, 3, -121, -128], 1.0, -128),
+            (Asymmetric, [-55.0, 200.0, 0.0, 0.5, f32::NAN], [-128, 127, -73, -72, -128], 1.0, -73),
+            (Asymmetric, [-255.0, -26.5, 0.0, -0.5, -1.0], [-128, 100, 127, 126, 126], 1.0, 127),
         ];
         for cpu in InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
             for (symmetry, values, expected, scale, zero_point) in rows {
