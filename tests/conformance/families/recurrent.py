@@ -230,10 +230,24 @@ def lstm_16x8(c: Case) -> None:
     power = c.cycle(range(-15, -8))
     values = integer_lstm(c, Cell(cells, cells), Sizes.draw(c), hidden, power, [hidden] * 5)
     inputs = c.nodes[0].inputs
+    if c.number % 2:
+        for weights, factor in zip(inputs[1:9], [values] * 4 + [inputs[18]] * 4, strict=True):
+            assert weights and factor
+            weights.quant = Quant(telling_scale(scale_of(weights), scale_of(factor)))
     for weights, bias in zip(inputs[1:5], inputs[12:16], strict=True):
         assert weights and bias
         bias.quant = Quant(scale_of(values) * scale_of(weights))
     stream(c, values)
+
+
+def telling_scale(near: float, factor: float) -> float:
+    """A scale that, times `factor`, gives different 15-bit multipliers in floats and doubles."""
+    scales = (np.float32(near).view(np.int32) + np.arange(1 << 16, dtype=np.int32)).view(np.float32)
+    in_floats, in_doubles = (
+        np.floor(np.frexp(scales * np.array([factor], np.float32).astype(kind))[0] * 2**15 + 0.5)
+        for kind in (np.float32, np.float64)
+    )
+    return float(scales[np.argmax(in_floats != in_doubles)])
 
 
 def scale_of(tensor: Tensor) -> float:

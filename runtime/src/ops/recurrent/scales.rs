@@ -186,7 +186,10 @@ impl Scales<'_, '_> {
         ensure!(zero_points == [0, 0], "int16 values cannot have a zero point");
         let mut gates = [[Multiplier::default(); 2]; 4];
         for (gate, scales) in gates.iter_mut().enumerate() {
-            *scales = self.sums(gate)?.map(|sums| multiplier(sums / LEVEL));
+            // Unlike the 8-bit layers, this one multiplies its scales as doubles.
+            *scales = self.factors(gate)?.map(|[weight, value]| {
+                Multiplier::from_real(f64::from(weight) * f64::from(value) / f64::from(LEVEL))
+            });
         }
         let over = |scale: f32| Multiplier::from_real(UNIT * UNIT / f64::from(scale));
         Ok(Wide {
@@ -226,10 +229,15 @@ impl Scales<'_, '_> {
 
     /// The scales of a gate's sums with the input and with the state.
     fn sums(&self, gate: usize) -> Result<[f32; 2]> {
+        Ok(self.factors(gate)?.map(|[weight, value]| weight * value))
+    }
+
+    /// The scales of the weights and of the values in each of those sums.
+    fn factors(&self, gate: usize) -> Result<[[f32; 2]; 2]> {
         let Recurrent { input, state, weights, .. } = self.layer;
         Ok([
-            self.weight(&weights.input, gate)? * self.of(*input)?.scale,
-            self.weight(&weights.recurrent, gate)? * self.of(*state)?.scale,
+            [self.weight(&weights.input, gate)?, self.of(*input)?.scale],
+            [self.weight(&weights.recurrent, gate)?, self.of(*state)?.scale],
         ])
     }
 
