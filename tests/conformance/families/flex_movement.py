@@ -30,6 +30,7 @@ from ..dtypes import (
 )
 from ..flex import flex, flex_cases, to_tensorflow
 from ..graph import Tensor
+from ..slices import slice_operands
 
 # Data moves by the size of its elements, so one type of each size stands for the others.
 PLAIN_WIDTHS = [BOOL, BF16, F32, U64, C128]
@@ -354,21 +355,8 @@ def brackets(c: Case, shape: list[int]) -> tuple[list[Tensor], dict[str, int], l
             entries.append(c.integer(-size, size - 1) if size and c.chance(0.3) else part)
     entries += [None] * (not entries)
     ranges = [e if isinstance(e, slice) else slice(c.choice([0, None]), 0, 1) for e in entries]
-    begin = [
-        e if isinstance(e, int) else r.start or 0 for e, r in zip(entries, ranges, strict=True)
-    ]
-    flags = {
-        "begin_mask": [r.start is None for r in ranges],
-        "end_mask": [r.stop is None for r in ranges],
-        "ellipsis_mask": [e is ... for e in entries],
-        "new_axis_mask": [e is None for e in entries],
-        "shrink_axis_mask": [isinstance(e, int) for e in entries],
-    }
-    masks = {name: sum(on << bit for bit, on in enumerate(bits)) for name, bits in flags.items()}
-    lists, kind = (
-        [begin, [r.stop or 0 for r in ranges], [r.step for r in ranges]],
-        c.choice([I32, I64]),
-    )
+    lists, masks = slice_operands(entries, ranges)
+    kind = c.choice([I32, I64])
     return [c.ints(v, kind) for v in lists], masks, list(np.empty(shape)[tuple(entries)].shape)
 
 

@@ -34,6 +34,7 @@ from ..dtypes import (
     U64,
 )
 from ..graph import Options, Tensor
+from ..slices import slice_operands
 
 COMMON = [F32, I32, I64, QI8, QU8, QI16]
 HALVES = [F16, BF16]
@@ -261,18 +262,7 @@ def brackets(c: Case) -> None:
             entries.append(c.choice([c.integer(-size, size - 1), slice(None, None, 1), part]))
     entries += [None] * (not entries)
     ranges = [e if isinstance(e, slice) else slice(0, 0, 1) for e in entries]
-    begin = [
-        e if isinstance(e, int) else r.start or 0 for e, r in zip(entries, ranges, strict=True)
-    ]
-    flags = {
-        "begin_mask": [r.start is None for r in ranges],
-        "end_mask": [r.stop is None for r in ranges],
-        "ellipsis_mask": [e is ... for e in entries],
-        "new_axis_mask": [e is None for e in entries],
-        "shrink_axis_mask": [isinstance(e, int) for e in entries],
-    }
-    masks = {name: sum(on << bit for bit, on in enumerate(bits)) for name, bits in flags.items()}
-    lists = [begin, [r.stop or 0 for r in ranges], [r.step for r in ranges]]
+    lists, masks = slice_operands(entries, ranges)
     c.op(c.name, [x, *map(c.ints, lists)], Options("StridedSlice", **masks))
     c.invoke(expected=[first_values(x)[tuple(entries)]])
 
