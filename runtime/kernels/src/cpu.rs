@@ -10,6 +10,8 @@ use crate::simd::Registers;
 pub enum InstructionSet {
     /// The plain kernels that specify every result.
     Reference,
+    /// Microcontrollers with neither the DSP extension nor Helium, such as Cortex-M0 and RISC-V cores.
+    Scalar,
     /// Tuned kernels in plain Rust, for any processor.
     Portable,
     /// x86-64 with AVX2 and FMA.
@@ -24,6 +26,10 @@ pub enum InstructionSet {
     Dotprod,
     /// aarch64 with dot products and 8-bit matrix products, as from Cortex-A510 and A710 on.
     I8mm,
+    /// Cortex-M with the DSP extension: M4, M7 and M33.
+    Dsp,
+    /// Cortex-M with the M-profile vector extension: M55 and M85.
+    Helium,
 }
 
 /// Whether the host has all these x86 features: asked at run time with `std`, fixed at build time without.
@@ -50,8 +56,9 @@ macro_rules! has_arm {
 
 impl InstructionSet {
     /// Every target, slowest first.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 11] = [
         Self::Reference,
+        Self::Scalar,
         Self::Portable,
         Self::Avx2,
         Self::AvxVnni,
@@ -59,12 +66,15 @@ impl InstructionSet {
         Self::Neon,
         Self::Dotprod,
         Self::I8mm,
+        Self::Dsp,
+        Self::Helium,
     ];
 
     /// The name that users type.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Reference => "reference",
+            Self::Scalar => "scalar",
             Self::Portable => "portable",
             Self::Avx2 => "avx2",
             Self::AvxVnni => "avxvnni",
@@ -72,6 +82,8 @@ impl InstructionSet {
             Self::Neon => "neon",
             Self::Dotprod => "dotprod",
             Self::I8mm => "i8mm",
+            Self::Dsp => "dsp",
+            Self::Helium => "helium",
         }
     }
 
@@ -93,13 +105,22 @@ impl InstructionSet {
             Self::Neon => has_arm!("neon"),
             Self::Dotprod => has_arm!("dotprod"),
             Self::I8mm => has_arm!("dotprod", "i8mm"),
+            Self::Scalar => cfg!(target_os = "none"),
+            Self::Dsp => cfg!(all(target_arch = "arm", target_os = "none", feature = "dsp")),
+            Self::Helium => cfg!(all(target_arch = "arm", target_os = "none", feature = "helium")),
         }
+    }
+
+    /// Whether the target is a microcontroller, whose plans save RAM and flash before time.
+    #[inline]
+    pub const fn is_micro(self) -> bool {
+        matches!(self, Self::Scalar | Self::Dsp | Self::Helium)
     }
 
     /// Whether the target's vectors are registers, and so beat a plain loop.
     #[inline]
     pub const fn has_vectors(self) -> bool {
-        !matches!(self, Self::Reference | Self::Portable)
+        !matches!(self, Self::Reference | Self::Portable) && !self.is_micro()
     }
 
     /// What its vectors are like.
@@ -114,7 +135,9 @@ impl InstructionSet {
         };
         let signed = Registers { has_quads: true, has_signed_quads: true, ..narrow };
         match self {
-            Self::Reference | Self::Portable => Registers { lanes: 4, ..narrow },
+            Self::Reference | Self::Scalar | Self::Portable | Self::Dsp | Self::Helium => {
+                Registers { lanes: 4, ..narrow }
+            }
             Self::Avx2 | Self::Neon => narrow,
             Self::Dotprod => signed,
             Self::I8mm => Registers { has_octets: true, ..signed },
@@ -127,7 +150,8 @@ impl InstructionSet {
 
     /// The fastest target that this host can run.
     pub fn best() -> Self {
-        Self::ALL.into_iter().rfind(|set| set.is_available()).unwrap_or(Self::Portable)
+        let fits = |set: &Self| set.is_available() && set.is_micro() == cfg!(target_os = "none");
+        Self::ALL.into_iter().rfind(fits).unwrap_or(Self::Portable)
     }
 }
 
