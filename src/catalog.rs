@@ -1,6 +1,7 @@
 //! What this build of flexlite can run, and on what.
 
 use crate::delegate::{self, eager::Context, eager::ManagedDevice};
+use crate::device::Description;
 use crate::runtime::{OpKey, OpTable, builtins};
 use crate::{Options, Result, Types};
 
@@ -43,22 +44,33 @@ pub struct DeviceInfo {
     pub platform: String,
     /// Ops go to the device of the highest priority that has a kernel for them.
     pub priority: i32,
-    /// How many TensorFlow ops it has kernels for.
+    /// How many kernels it has for TensorFlow's ops.
     pub kernels: usize,
+    /// The library that its driver was loaded from.
+    pub file: Option<String>,
+    /// What its driver tells of it.
+    pub description: Description,
 }
 
-/// The devices that a model loaded with these options may use.
+/// The devices that a model loaded with these options may use, or may be asked to use.
 pub fn devices(options: &Options) -> Result<Vec<DeviceInfo>> {
+    let mut options = options.clone();
+    options.context.opens_on_demand_platforms = true;
     Ok(describe_devices(options.delegate()?.prepare()?))
 }
 
 pub(crate) fn describe_devices(context: &Context) -> Vec<DeviceInfo> {
-    let describe = |ManagedDevice { name, factory, driver, .. }: &ManagedDevice| DeviceInfo {
-        name: name.clone(),
-        device_type: factory.platform.device_type().into(),
-        platform: factory.platform.name().into(),
-        priority: factory.priority,
-        kernels: driver.ops().len(),
+    let describe = |ManagedDevice { name, factory, driver, .. }: &ManagedDevice| {
+        let description = driver.describe();
+        DeviceInfo {
+            name: name.clone(),
+            device_type: factory.platform.device_type().into(),
+            platform: factory.platform.name().into(),
+            priority: factory.priority,
+            kernels: description.kernels.unwrap_or_else(|| driver.ops().len()),
+            file: factory.platform.file().map(Into::into),
+            description,
+        }
     };
     context.devices().iter().map(|(_, device)| describe(device)).collect()
 }

@@ -21,7 +21,7 @@ pub struct Options {
     pub(crate) kernels: InstructionSet,
     pub(crate) memory_limit: usize,
     factories: Vec<Factory>,
-    context: ContextOptions,
+    pub(crate) context: ContextOptions,
     pub(crate) ops: OpTable,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) host: Host,

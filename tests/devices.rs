@@ -52,6 +52,10 @@ impl Platform for Toy {
     fn open(&self, _: usize) -> Result<Arc<dyn Device>> {
         Ok(Arc::new(self.clone()))
     }
+
+    fn is_on_demand(&self) -> bool {
+        self.name == "SHY"
+    }
 }
 
 impl Device for Toy {
@@ -63,8 +67,11 @@ impl Device for Toy {
         vec!["Sigmoid"]
     }
 
-    fn has_kernel(&self, _: &Graph, node: &Node) -> bool {
-        node.form.downcast::<Operation>().is_some_and(|op| self.has_op(op.name()))
+    fn accepts(&self, _: &Graph, node: &Node) -> Result<()> {
+        match node.form.downcast::<Operation>() {
+            Some(op) if self.has_op(op.name()) => Ok(()),
+            _ => Err(Error::new(ErrorKind::Unsupported, "it has only Sigmoid")),
+        }
     }
 
     fn compile(&self, partition: Graph, _: &Compiler) -> Result<Box<dyn Executable>> {
@@ -195,6 +202,8 @@ fn priority_and_visibility_decide_placement() {
     let rows = [
         (with("TOY_PLATFORM", "TOY", Factory::CPU_PRIORITY - 1), CPU),
         (with_toy().device("cpu"), CPU),
+        (with("SHY", "TOY", Factory::PLUGIN_PRIORITY), CPU),
+        (with("SHY", "TOY", Factory::PLUGIN_PRIORITY).device("toy"), TOY),
         (with_toy().device("toy"), TOY),
         (with_toy().device("TOY:1"), &second),
         (with_toy().device(&second), &second),
@@ -203,8 +212,9 @@ fn priority_and_visibility_decide_placement() {
     for (options, device) in rows {
         assert!(ops_on(&run(&options).unwrap().0, device).contains(&"FlexSigmoid"), "{device}");
     }
+    let shy = with("SHY", "TOY", Factory::PLUGIN_PRIORITY);
     let names: Vec<_> =
-        flexlite::devices(&with_toy()).unwrap().into_iter().map(|device| device.name).collect();
+        flexlite::devices(&shy).unwrap().into_iter().map(|device| device.name).collect();
     assert_eq!(names, [TOY, &second, CPU]);
 }
 

@@ -2,17 +2,14 @@
 //! so a TensorFlow op is fused and tuned like its builtin twin.
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use core::mem;
 
 use flexlite_runtime::{
-    Builder, Compiler, Graph, Instance, Invocation, Node, Pool, Result, Routine, Tensor, invalid,
-    unsupported,
+    Compiler, Graph, Instance, Invocation, Node, Pool, Result, Routine, Tensor, Types, invalid,
 };
 
 use crate::tensorflow::Operation;
 use crate::{
-    Device, DeviceTensor, Event, Executable, KernelNode, KernelRegistry, Platform, Reach, Stream,
-    Task,
+    Device, DeviceTensor, Event, Executable, KernelRegistry, Platform, Reach, Stream, Task,
 };
 
 /// The platform of the host's processor, with these kernels.
@@ -38,15 +35,6 @@ impl Platform for CpuPlatform {
 
 struct CpuDevice(KernelRegistry);
 
-impl CpuDevice {
-    fn lower(&self, op: &Operation, builder: Builder) -> Result<()> {
-        let row =
-            self.0.find(op.name()).ok_or_else(|| unsupported!("the CPU has no kernel for it"))?;
-        row.typed_by.check(row.types, &builder)?;
-        (row.lower)(&mut KernelNode { builder, op })
-    }
-}
-
 impl Device for CpuDevice {
     fn reach(&self) -> Reach {
         Reach::Host
@@ -56,27 +44,17 @@ impl Device for CpuDevice {
         self.0.rows().map(|row| row.name).collect()
     }
 
-    /// The CPU is the last resort, so it takes an op in any type and `compile` says what is wrong.
-    fn has_kernel(&self, _: &Graph, node: &Node) -> bool {
-        node.form.downcast::<Operation>().is_none_or(|op| self.0.find(op.name()).is_some())
+    fn op_types(&self, name: &str) -> Types {
+        self.0.find(name).map_or(Types::of(&[]), |row| row.types)
     }
 
-    fn compile(&self, mut partition: Graph, compiler: &Compiler) -> Result<Box<dyn Executable>> {
-        for node in mem::take(&mut partition.nodes) {
-            let Some(op) = node.form.downcast() else {
-                partition.nodes.push(node);
-                continue;
-            };
-            let builder = Builder::new(
-                &mut partition,
-                node.inputs,
-                node.outputs,
-                node.origin.clone(),
-                compiler.budget,
-            );
-            self.lower(op, builder).map_err(|error| error.within(node.origin))?;
-        }
-        Ok(Box::new(compiler.finish(partition)?))
+    /// The CPU is the last resort, so it takes an op in any type and `compile` says what is wrong.
+    fn accepts(&self, _: &Graph, node: &Node) -> Result<()> {
+        node.form.downcast::<Operation>().map_or(Ok(()), |op| self.0.row(op).map(drop))
+    }
+
+    fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Box<dyn Executable>> {
+        Ok(Box::new(compiler.finish(self.0.lower(partition, compiler.budget)?)?))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {

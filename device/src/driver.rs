@@ -1,11 +1,14 @@
 //! The traits that a driver implements. They follow TensorFlow's StreamExecutor.
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use core::any::Any;
+use core::{any::Any, time::Duration};
 
 use flexlite_runtime::{
-    Compiler, ElementType, Graph, Instance, Invocation, Node, Pool, Result, Tensor, shape::Shape,
+    Compiler, ElementType, Graph, Instance, Invocation, Node, Pool, Result, Tensor, Types,
+    shape::Shape,
 };
+
+use crate::{Description, ProfileEvent};
 
 /// A family of devices with one driver.
 pub trait Platform: Send + Sync {
@@ -20,6 +23,16 @@ pub trait Platform: Send + Sync {
 
     /// Opens one of them.
     fn open(&self, ordinal: usize) -> Result<Arc<dyn Device>>;
+
+    /// Whether it is left alone unless one of its devices is named, or all devices are listed.
+    fn is_on_demand(&self) -> bool {
+        false
+    }
+
+    /// The library that it was loaded from.
+    fn file(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// How far a device's memory is from the host's.
@@ -46,19 +59,41 @@ pub trait Device: Send + Sync {
         self.ops().contains(&name)
     }
 
+    /// The types in which it has one of those ops. A TensorFlow plugin that is made of this driver
+    /// registers a kernel for each.
+    fn op_types(&self, _name: &str) -> Types {
+        Types::of(&[ElementType::F32])
+    }
+
     /// Whether it can run this node: a TensorFlow [`Operation`](crate::tensorflow::Operation), or
-    /// an op form of the runtime.
-    fn has_kernel(&self, graph: &Graph, node: &Node) -> bool;
+    /// an op form of the runtime. The error tells the user why the node runs elsewhere.
+    fn accepts(&self, graph: &Graph, node: &Node) -> Result<()>;
 
     /// Resolves kernels and uploads constants, once, for nodes that it has kernels for.
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Box<dyn Executable>>;
 
     /// A new queue of work. Each interpreter has its own.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
+
+    /// What it is, and its counts so far.
+    fn describe(&self) -> Description {
+        Description::default()
+    }
+
+    /// Starts to note what its streams do.
+    fn start_profiling(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Stops that, and hands over the notes on the work that has finished.
+    fn stop_profiling(&self) -> Result<Vec<ProfileEvent>> {
+        Ok(Vec::new())
+    }
 }
 
 /// An allocation in a device's own memory, freed when its last handle drops. Only the driver knows
-/// what is inside.
+/// what is inside. Its contents never change, and every stream of the device may read it once the
+/// work that fills it is done.
 pub type Memory = Arc<dyn Any + Send + Sync>;
 
 /// A tensor where a device can compute on it.
@@ -75,6 +110,33 @@ pub enum DeviceTensor {
         /// Its data.
         memory: Memory,
     },
+}
+
+impl DeviceTensor {
+    /// The type of its elements.
+    pub fn element(&self) -> ElementType {
+        match self {
+            Self::Host(tensor) => tensor.element(),
+            Self::Own { element, .. } => *element,
+        }
+    }
+
+    /// The sizes of its axes.
+    pub fn shape(&self) -> &[usize] {
+        match self {
+            Self::Host(tensor) => tensor.shape(),
+            Self::Own { shape, .. } => shape,
+        }
+    }
+
+    /// Its memory, which a driver knows to be a `T` if the tensor is its own.
+    pub fn memory<T: Any + Send + Sync>(&self) -> Result<Arc<T>> {
+        let own = match self {
+            Self::Host(_) => None,
+            Self::Own { memory, .. } => memory.clone().downcast().ok(),
+        };
+        own.ok_or_else(|| flexlite_runtime::invalid!("a tensor is not in this device's memory"))
+    }
 }
 
 /// A queue of copies and launches that a device works through in order, possibly after the call
@@ -96,6 +158,25 @@ pub trait Stream: Any + Send {
         Ok(None)
     }
 
+    /// The same bytes as a tensor of another type or shape. TensorFlow copies bytes to a plugin, and
+    /// says only later what they are. The default suits memory that is laid out as on the host.
+    fn reinterpret(
+        &mut self,
+        tensor: &DeviceTensor,
+        element: ElementType,
+        shape: &[usize],
+        pool: &mut Pool,
+    ) -> Result<DeviceTensor> {
+        Ok(match tensor {
+            DeviceTensor::Host(old) => {
+                DeviceTensor::Host(Tensor::from_bytes(element, shape, old.bytes(), pool.budget())?)
+            }
+            DeviceTensor::Own { memory, .. } => {
+                DeviceTensor::Own { element, shape: shape.into(), memory: memory.clone() }
+            }
+        })
+    }
+
     /// Marks the work queued so far.
     fn record_event(&mut self) -> Result<Box<dyn Event>>;
 
@@ -103,18 +184,51 @@ pub trait Stream: Any + Send {
     fn synchronize(&mut self) -> Result<()> {
         self.record_event()?.wait()
     }
+
+    /// Holds back later work until an event of another stream of this platform has passed.
+    fn wait_for(&mut self, event: Arc<dyn Event>) -> Result<()> {
+        event.wait()
+    }
+
+    /// Calls a function on the host, on any thread, once the work queued so far is done.
+    fn call_host(&mut self, callback: Box<dyn FnOnce() + Send>) -> Result<()> {
+        let result = self.synchronize();
+        callback();
+        result
+    }
+
+    /// Starts to time the work queued from now on, if the device has a clock.
+    fn start_timer(&mut self) -> Result<Option<Box<dyn Timer>>> {
+        Ok(None)
+    }
 }
 
 /// A point in a [`Stream`].
-pub trait Event: Any {
+pub trait Event: Any + Send + Sync {
     /// Waits until the stream has passed it.
     fn wait(&self) -> Result<()>;
+
+    /// Whether the stream has passed it. A driver that cannot tell waits.
+    fn has_passed(&self) -> Result<bool> {
+        self.wait().map(|()| true)
+    }
+}
+
+/// A measurement by the device's own clock.
+pub trait Timer: Send {
+    /// Waits for the work queued on the stream that started it, and gives the time that took.
+    fn stop(self: Box<Self>, stream: &mut dyn Stream) -> Result<Duration>;
 }
 
 /// A partition that a device has compiled. Interpreters share it.
 pub trait Executable: Send + Sync {
     /// Makes what one interpreter needs to launch it.
     fn instantiate(&self) -> Box<dyn Task>;
+
+    /// Whether the input at this position is to be given as a host tensor, as a shape may be.
+    fn reads_on_host(&self, _position: usize) -> bool {
+        false
+    }
 }
 
 /// One interpreter's use of an [`Executable`].

@@ -5,13 +5,18 @@
 
 extern crate alloc;
 
+pub mod allocator;
 mod cpu;
+mod description;
 mod driver;
 mod factory;
 mod registry;
 pub mod tensorflow;
 
 pub use cpu::CpuPlatform;
-pub use driver::{Device, DeviceTensor, Event, Executable, Memory, Platform, Reach, Stream, Task};
+pub use description::{Copied, Description, ProfileEvent};
+pub use driver::{
+    Device, DeviceTensor, Event, Executable, Memory, Platform, Reach, Stream, Task, Timer,
+};
 pub use factory::{Factory, FactoryRegistry};
 pub use registry::{KernelNode, KernelRegistry, KernelRow};

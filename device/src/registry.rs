@@ -1,8 +1,11 @@
 //! Kernels for TensorFlow's ops that lower them to the runtime's op forms.
 
+use core::mem;
 use core::ops::{Deref, DerefMut};
 
-use flexlite_runtime::{Builder, Form, Result, TensorId, TypedBy, Types};
+use flexlite_runtime::{
+    Budget, Builder, Form, Graph, Result, TensorId, TypedBy, Types, unsupported,
+};
 
 use crate::tensorflow::Operation;
 
@@ -88,6 +91,28 @@ impl KernelRegistry {
     /// The kernel for the op of this name.
     pub fn find(self, name: &str) -> Option<&'static KernelRow> {
         self.rows().find(|row| row.name == name)
+    }
+
+    pub(crate) fn row(self, op: &Operation) -> Result<&'static KernelRow> {
+        self.find(op.name()).ok_or_else(|| unsupported!("the CPU has no kernel for it"))
+    }
+
+    /// Replaces the graph's TensorFlow ops by op forms, so that a driver learns each op once.
+    pub fn lower(self, mut graph: Graph, budget: &Budget) -> Result<Graph> {
+        for node in mem::take(&mut graph.nodes) {
+            let Some(op) = node.form.downcast() else {
+                graph.nodes.push(node);
+                continue;
+            };
+            let origin = node.origin.clone();
+            let builder = Builder::new(&mut graph, node.inputs, node.outputs, origin, budget);
+            let lowered = self.row(op).and_then(|row| {
+                row.typed_by.check(row.types, &builder)?;
+                (row.lower)(&mut KernelNode { builder, op })
+            });
+            lowered.map_err(|error| error.within(node.origin))?;
+        }
+        Ok(graph)
     }
 
     /// Every row.

@@ -44,7 +44,7 @@ impl Kernel {
 impl Context {
     /// Opens the visible devices of these factories.
     pub fn new(factories: &FactoryRegistry, options: ContextOptions) -> Result<Self> {
-        let devices = Arc::new(DeviceManager::new(factories, options.visible_devices.as_deref())?);
+        let devices = Arc::new(DeviceManager::new(factories, &options)?);
         Ok(Self {
             rendezvous: Rendezvous::new(devices.clone(), options.mirroring),
             devices,
@@ -72,7 +72,7 @@ impl Context {
         }
         let mut devices =
             self.devices.iter().filter(|(_, device)| !(is_builtin && device.is_cpu()));
-        devices.find(|(_, device)| device.driver.has_kernel(graph, node)).map(|(id, _)| id)
+        devices.find(|(_, device)| device.driver.accepts(graph, node).is_ok()).map(|(id, _)| id)
     }
 
     /// Has a device compile nodes that were placed on it.
@@ -88,11 +88,15 @@ impl Context {
         input: &mut Handle,
         session: &mut Session,
     ) -> Result<()> {
-        let tensor = self.check_placement(kernel.device, input).and_then(|()| {
-            with_streams(session, |streams, session| {
-                self.rendezvous.on_device(kernel.device, input, streams, &mut session.pool)
+        let tensor = if kernel.executable.reads_on_host(state.operands.len()) {
+            self.resolve(input, session).map(DeviceTensor::Host)
+        } else {
+            self.check_placement(kernel.device, input).and_then(|()| {
+                with_streams(session, |streams, session| {
+                    self.rendezvous.on_device(kernel.device, input, streams, &mut session.pool)
+                })
             })
-        });
+        };
         if tensor.is_err() {
             state.operands.clear();
         }

@@ -5,6 +5,8 @@ use alloc::{format, string::String, sync::Arc, vec::Vec};
 use flexlite_device::{Device, Factory, FactoryRegistry, Reach};
 use flexlite_runtime::{Error, ErrorKind, Result};
 
+use super::ContextOptions;
+
 const NAME_PREFIX: &str = "/job:localhost/replica:0/task:0/device:";
 
 /// A device's position in its [`DeviceManager`].
@@ -35,13 +37,14 @@ pub struct DeviceManager(Vec<ManagedDevice>);
 
 impl DeviceManager {
     /// Opens the visible devices. A platform none of whose devices could be visible is left alone.
-    pub fn new(registry: &FactoryRegistry, visible: Option<&[String]>) -> Result<Self> {
-        let mut devices = Vec::new();
+    pub fn new(registry: &FactoryRegistry, options: &ContextOptions) -> Result<Self> {
+        let (mut devices, visible) = (Vec::new(), options.visible_devices.as_deref());
         for factory in registry.factories() {
             let (platform, device_type) = (&factory.platform, factory.platform.device_type());
+            let is_default = options.opens_on_demand_platforms || !platform.is_on_demand();
             let is_visible = |ordinal| {
                 device_type == "CPU"
-                    || visible.is_none_or(|all| {
+                    || visible.map_or(is_default, |all| {
                         all.iter().any(|given| names(given, device_type, ordinal))
                     })
             };

@@ -31,8 +31,10 @@ pub enum Mirroring {
 #[derive(Clone, Debug, Default)]
 pub struct ContextOptions {
     /// The devices to open, each by type (`GPU`), by type and number (`GPU:0`) or by full name, in
-    /// either case. `None` opens all. The CPU is always opened.
+    /// either case. `None` opens all but those that open on demand. The CPU is always opened.
     pub visible_devices: Option<Vec<String>>,
+    /// Whether `None` above opens those too, as a list of all devices needs.
+    pub opens_on_demand_platforms: bool,
     /// Whether devices other than the CPU are offered builtin ops too.
     pub offers_builtins: bool,
     /// What to do with an input that is on another device.
