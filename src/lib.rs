@@ -20,7 +20,7 @@ mod options;
 mod profile;
 mod session;
 
-pub use delegate::Placement;
+pub use delegate::{Fallback, Placement};
 pub use flexlite_delegate as delegate;
 pub use flexlite_device as device;
 pub use flexlite_runtime as runtime;

@@ -6,6 +6,7 @@ use crate::delegate::eager::{Context, Traffic};
 use crate::runtime::{Buffer, Compiler, Program, SharedBytes, Target};
 use crate::session::Setup;
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
+use crate::{DeviceInfo, Fallback, catalog};
 
 /// A checked and compiled model. Clones share its weights, and may be used from any thread.
 #[derive(Clone)]
@@ -18,6 +19,7 @@ pub(crate) struct Compiled {
     weights: Budget,
     context: Option<Arc<Context>>,
     placements: Vec<Placement>,
+    fallbacks: Vec<Fallback>,
 }
 
 impl Model {
@@ -65,8 +67,16 @@ impl Model {
             compiler.compile_with(file, &|name| setup.read(&folder.join(name), &weights))
         })?;
         let context = delegate.context().cloned();
-        let placements = delegate.into_placements();
-        Ok(Self(Arc::new(Compiled { program, target, setup, weights, context, placements })))
+        let (fallbacks, placements) = (delegate.take_fallbacks(), delegate.into_placements());
+        Ok(Self(Arc::new(Compiled {
+            program,
+            target,
+            setup,
+            weights,
+            context,
+            placements,
+            fallbacks,
+        })))
     }
 
     /// The inputs of the main subgraph.
@@ -87,6 +97,17 @@ impl Model {
     /// The operators that go to the Flex delegate. The runtime runs all others itself.
     pub fn placements(&self) -> &[Placement] {
         &self.0.placements
+    }
+
+    /// The operators that stay on the CPU, and why. One that is neither here nor among the
+    /// [placements](Self::placements) was folded away while loading.
+    pub fn fallbacks(&self) -> &[Fallback] {
+        &self.0.fallbacks
+    }
+
+    /// The devices that were opened for it, as they are now.
+    pub fn devices(&self) -> Vec<DeviceInfo> {
+        self.0.context.as_deref().map(catalog::describe_devices).unwrap_or_default()
     }
 
     /// What its interpreters have copied between devices so far.

@@ -3,13 +3,15 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use flexlite::delegate::eager::{ContextOptions, PlacementPolicy};
+use flexlite::delegate::eager::{ContextOptions, PlacementPolicy, Reason};
 use flexlite::device::tensorflow::Operation;
 use flexlite::device::{
     Device, DeviceTensor, Event, Executable, Factory, Platform, Reach, Stream, Task,
 };
 use flexlite::runtime::{Compiler, Graph, Invocation, Node, Pool};
-use flexlite::{ElementType, Error, ErrorKind, Interpreter, Model, Options, Result, Tensor};
+use flexlite::{
+    ElementType, Error, ErrorKind, Fallback, Interpreter, Model, Options, Result, Tensor,
+};
 
 const CPU: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
 const TOY: &str = "/job:localhost/replica:0/task:0/device:TOY:0";
@@ -264,4 +266,27 @@ fn eager_results_stay_on_their_device_until_they_are_read() -> Result<()> {
     assert_eq!(context.read(&halves)?.as_slice::<f32>()?, [0.5; 4]);
     assert_eq!((context.traffic().to_device, context.traffic().to_host), (16, 16));
     Ok(())
+}
+
+#[test]
+fn a_model_says_why_ops_stay_on_the_cpu() {
+    let (model, _) = run(&with_toy()).unwrap();
+    let is_refused =
+        |it: &Fallback| matches!(&it.reason, Reason::Refused { device, .. } if device == TOY);
+    assert!(model.fallbacks().len() == 22 && model.fallbacks().iter().all(is_refused));
+    let mut partitions = Vec::from_iter(model.placements().iter().map(|it| it.partition));
+    partitions.dedup();
+    assert_eq!(partitions, [0, 1, 2]);
+
+    let reasons = |options: Options| {
+        let model = Model::open_with("tests/data/signatures.tflite", &options).unwrap();
+        let of = |op| model.fallbacks().iter().find(|it| &*it.origin.op == op);
+        ["SUB", "ASSIGN_VARIABLE"].map(|op| of(op).map(|it| it.reason.clone()))
+    };
+    assert_eq!(reasons(with_toy()), [Some(Reason::NotOffered), Some(Reason::NotOffered)]);
+    let offered = reasons(with_toy().device("TOY"));
+    assert!(matches!(offered, [Some(Reason::Refused { .. }), Some(Reason::NotPure)]));
+    let all =
+        ContextOptions { offers_builtins: true, cpu_takes_builtins: true, ..Default::default() };
+    assert_eq!(reasons(Options::default().context(all)), [None, Some(Reason::NotPure)]);
 }

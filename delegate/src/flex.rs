@@ -1,7 +1,7 @@
 //! Reads a model's Flex operators and claims them for the eager context.
 
 use alloc::{string::String, sync::Arc, vec::Vec};
-use core::cell::{OnceCell, RefCell};
+use core::cell::{Cell, OnceCell, RefCell};
 
 use flexlite_device::FactoryRegistry;
 use flexlite_device::tensorflow::proto::{Message, NodeDef};
@@ -12,7 +12,7 @@ use flexlite_runtime::{
     delegate::Delegate, invalid, unsupported,
 };
 
-use crate::eager::{Context, ContextOptions};
+use crate::eager::{Context, ContextOptions, Reason};
 use crate::partition::Partition;
 
 /// A Flex operator's custom code is this, then the name of the TensorFlow op.
@@ -25,6 +25,17 @@ pub struct Placement {
     pub origin: Origin,
     /// The device's full name.
     pub device: String,
+    /// Operators with the same number are compiled and launched as one.
+    pub partition: usize,
+}
+
+/// An operator that stays in the runtime, or on the CPU although a better device is open.
+#[derive(Clone, Debug)]
+pub struct Fallback {
+    /// The operator. If it also has a [`Placement`] on another device, only a part of it stays.
+    pub origin: Origin,
+    /// Why it stays.
+    pub reason: Reason,
 }
 
 /// The Flex delegate.
@@ -33,12 +44,15 @@ pub struct FlexDelegate {
     options: ContextOptions,
     context: OnceCell<Arc<Context>>,
     placements: RefCell<Vec<Placement>>,
+    fallbacks: RefCell<Vec<Fallback>>,
+    partitions: Cell<usize>,
 }
 
 impl FlexDelegate {
     /// A delegate that has opened no device yet.
     pub fn new(factories: FactoryRegistry, options: ContextOptions) -> Self {
-        Self { factories, options, context: OnceCell::new(), placements: RefCell::default() }
+        let (context, placements, fallbacks, partitions) = Default::default();
+        Self { factories, options, context, placements, fallbacks, partitions }
     }
 
     /// Builds the eager context from the options. Preparing again gives the same one.
@@ -53,6 +67,13 @@ impl FlexDelegate {
     /// The eager context, once it has been prepared.
     pub fn context(&self) -> Option<&Arc<Context>> {
         self.context.get()
+    }
+
+    /// Hands over the operators that it has left on the CPU, in the order that it saw them.
+    pub fn take_fallbacks(&self) -> Vec<Fallback> {
+        let mut fallbacks = self.fallbacks.take();
+        fallbacks.dedup_by(|a, b| a.origin == b.origin);
+        fallbacks
     }
 
     /// Where each operator that it has compiled runs, in the model's order.
@@ -82,8 +103,11 @@ impl Delegate for FlexDelegate {
     }
 
     fn claims(&self, graph: &Graph, node: &Node) -> bool {
-        let is_placed =
-            || self.context.get().is_some_and(|context| context.place(graph, node).is_some());
+        let context = self.context.get();
+        let reason = context.map_or(Some(Reason::NotOffered), |it| it.why_on_cpu(graph, node));
+        let fallback = reason.map(|reason| Fallback { origin: node.origin.clone(), reason });
+        self.fallbacks.borrow_mut().extend(fallback);
+        let is_placed = || context.is_some_and(|context| context.place(graph, node).is_some());
         matches!(node.form, Form::Delegated(_)) || is_placed()
     }
 
@@ -104,9 +128,13 @@ impl Delegate for FlexDelegate {
 
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Form> {
         let context = self.prepare()?;
+        let mut last = None;
         self.placements.borrow_mut().extend(partition.nodes.iter().filter_map(|node| {
-            let device = context.devices()[context.place(&partition, node)?].name.clone();
-            Some(Placement { origin: node.origin.clone(), device })
+            let id = context.place(&partition, node)?;
+            self.partitions.update(|count| count + usize::from(last.replace(id) != Some(id)));
+            let (device, partition) =
+                (context.devices()[id].name.clone(), self.partitions.get() - 1);
+            Some(Placement { origin: node.origin.clone(), device, partition })
         }));
         let mobility = partition.nodes.iter().map(|node| self.mobility(&partition, node)).min();
         Partition::new(context.clone(), partition, mobility.unwrap_or(Mobility::Free), compiler)

@@ -16,4 +16,4 @@ pub mod host;
 pub mod ops;
 mod partition;
 
-pub use flex::{FlexDelegate, PREFIX, Placement};
+pub use flex::{Fallback, FlexDelegate, PREFIX, Placement};

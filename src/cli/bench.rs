@@ -19,10 +19,10 @@ const FEWEST_RUNS: usize = 5;
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    pub subject: Subject,
     /// .npy files for inputs, by name or in order [default: noise, or zeros for indices]
     #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
-    input: Vec<PathBuf>,
+    pub input: Vec<PathBuf>,
     /// Cut the input files into this many sets: a run then sets and invokes each in turn
     #[arg(long, value_name = "N", value_parser = positive(), requires = "input")]
     turns: Option<usize>,
@@ -31,71 +31,93 @@ pub struct Arguments {
     runs: Option<usize>,
     /// Invokes before the timed ones
     #[arg(long, value_name = "N", default_value_t = 3)]
-    warmup: usize,
+    pub warmup: usize,
     /// Also time each step, in as many further invokes
     #[arg(long)]
     profile: bool,
     #[command(flatten)]
-    engine: Engine,
+    pub engine: Engine,
 }
 
-struct Measurement {
+pub struct Measurement {
     init: Duration,
     /// In ascending order.
-    times: Vec<Duration>,
+    pub times: Vec<Duration>,
     profile: Option<Profile>,
     peak_memory: Option<u64>,
 }
 
+/// A model that is ready to be timed, with its inputs.
+pub struct Workload {
+    pub interpreter: Interpreter,
+    /// For each invoke of a run, the inputs to set first.
+    pub turns: Vec<Vec<(usize, Tensor)>>,
+    init: Duration,
+}
+
 pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
-    let files = arguments.input.iter().map(|argument| InputFile::read(argument));
-    let files = files.collect::<Result<Vec<_>>>()?;
+    let mut workload = Workload::new(arguments, &|| arguments.subject.open(&arguments.engine))?;
+    let measurement = workload.measure(arguments)?;
+    match json {
+        true => Ok(print_json(&measurement.json(&workload.interpreter))?),
+        false => Ok(measurement.report(&workload.interpreter).print()?),
+    }
+}
 
-    let count = arguments.turns.unwrap_or(1);
-    ensure!(
-        files.len().is_multiple_of(count),
-        "{} input files do not make {count} sets",
-        files.len()
-    );
-    let mut sets = files.chunks((files.len() / count).max(1));
+impl Workload {
+    pub fn new(arguments: &Arguments, open: &dyn Fn() -> Result<Interpreter>) -> Result<Self> {
+        let files = arguments.input.iter().map(|argument| InputFile::read(argument));
+        let files = files.collect::<Result<Vec<_>>>()?;
 
-    let start = Instant::now();
-    let mut interpreter = arguments.subject.open(&arguments.engine)?;
-    let first = set_inputs(&mut interpreter, sets.next().unwrap_or_default())?;
-    interpreter.prepare()?;
-    let init = start.elapsed();
+        let count = arguments.turns.unwrap_or(1);
+        ensure!(
+            files.len().is_multiple_of(count),
+            "{} input files do not make {count} sets",
+            files.len()
+        );
+        let mut sets = files.chunks((files.len() / count).max(1));
 
-    for position in 0..interpreter.inputs().len() {
-        if first.iter().all(|&(given, _)| given != position) {
-            fill_with_noise(&mut interpreter, position)?;
+        let start = Instant::now();
+        let mut interpreter = open()?;
+        let first = set_inputs(&mut interpreter, sets.next().unwrap_or_default())?;
+        interpreter.prepare()?;
+        let init = start.elapsed();
+
+        for position in 0..interpreter.inputs().len() {
+            if first.iter().all(|&(given, _)| given != position) {
+                fill_with_noise(&mut interpreter, position)?;
+            }
+        }
+        let mut turns = vec![if arguments.turns.is_some() { first } else { Vec::new() }];
+        for files in sets {
+            turns.push(set_inputs(&mut interpreter, files)?);
+        }
+        Ok(Self { interpreter, turns, init })
+    }
+
+    pub fn invoke(&mut self, turn: usize, profile: Option<&mut Profile>) -> crate::Result<()> {
+        for (position, value) in &self.turns[turn] {
+            self.interpreter.set_input(*position, value.clone())?;
+        }
+        match profile {
+            Some(profile) => self.interpreter.invoke_profiled(profile),
+            None => self.interpreter.invoke(),
         }
     }
-    let mut turns = vec![if arguments.turns.is_some() { first } else { Vec::new() }];
-    for files in sets {
-        turns.push(set_inputs(&mut interpreter, files)?);
+
+    fn run(&mut self, mut profile: Option<&mut Profile>) -> crate::Result<()> {
+        (0..self.turns.len()).try_for_each(|turn| self.invoke(turn, profile.as_deref_mut()))
     }
-    let mut run = |mut profile: Option<&mut Profile>| {
-        turns.iter().try_for_each(|turn| {
-            for (position, value) in turn {
-                interpreter.set_input(*position, value.clone())?;
-            }
-            match &mut profile {
-                Some(profile) => interpreter.invoke_profiled(profile),
-                None => interpreter.invoke(),
-            }
-        })
-    };
-    (0..arguments.warmup).try_for_each(|_| run(None))?;
-    let times = time_runs(|| run(None), arguments.runs)?;
-    let peak_memory = peak_resident_bytes();
-    let mut profile = arguments.profile.then(Profile::default);
-    if let Some(profile) = &mut profile {
-        (0..times.len()).try_for_each(|_| run(Some(profile)))?;
-    }
-    let measurement = Measurement { init, times, profile, peak_memory };
-    match json {
-        true => Ok(print_json(&measurement.json(&interpreter))?),
-        false => Ok(measurement.report(&interpreter).print()?),
+
+    pub fn measure(&mut self, arguments: &Arguments) -> Result<Measurement> {
+        (0..arguments.warmup).try_for_each(|_| self.run(None))?;
+        let times = time_runs(|| self.run(None), arguments.runs)?;
+        let peak_memory = peak_resident_bytes();
+        let mut profile = arguments.profile.then(Profile::default);
+        if let Some(profile) = &mut profile {
+            (0..times.len()).try_for_each(|_| self.run(Some(profile)))?;
+        }
+        Ok(Measurement { init: self.init, times, profile, peak_memory })
     }
 }
 
@@ -143,7 +165,7 @@ fn peak_resident_bytes() -> Option<u64> {
     Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
 }
 
-fn microseconds(time: Duration) -> f64 {
+pub fn microseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
 
@@ -156,12 +178,13 @@ impl Measurement {
         microseconds(total) / self.times.len() as f64
     }
 
-    fn json(&self, interpreter: &Interpreter) -> Value {
+    pub fn json(&self, interpreter: &Interpreter) -> Value {
         let model = interpreter.model();
         let mut object = json!({
             "median_us": self.percentile(50),
             "mean_us": self.per_invoke(self.times.iter().sum()),
             "min_us": self.percentile(0),
+            "p10_us": self.percentile(10),
             "p90_us": self.percentile(90),
             "max_us": self.percentile(100),
             "init_us": microseconds(self.init),

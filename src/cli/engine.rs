@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser
 
 use crate::{InstructionSet, Interpreter, Model, Options};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine")]
 pub struct Engine {
     /// Threads for one invoke [default: one for each core]
@@ -18,17 +18,17 @@ pub struct Engine {
     kernels: Option<InstructionSet>,
     /// The device for Flex ops, by type or by name, as `devices` lists them
     #[arg(long, value_name = "NAME")]
-    device: Option<String>,
+    pub device: Option<String>,
     /// A folder of TensorFlow device plugins (not supported yet)
     #[arg(long, value_name = "DIR")]
-    plugins: Option<PathBuf>,
+    pub plugins: Option<PathBuf>,
 }
 
 /// The flags of the subcommands that run any model on any input.
 #[derive(clap::Args)]
 pub struct Subject {
     /// The .tflite file
-    model: PathBuf,
+    pub model: PathBuf,
     /// Use this signature, not the main subgraph
     #[arg(long, value_name = "KEY")]
     pub signature: Option<String>,
@@ -56,7 +56,11 @@ impl Engine {
 
 impl Subject {
     pub fn open(&self, engine: &Engine) -> Result<Interpreter> {
-        let options = self.allow_dir.iter().fold(engine.options()?, Options::allow_dir);
+        self.open_with(engine.options()?)
+    }
+
+    pub fn open_with(&self, options: Options) -> Result<Interpreter> {
+        let options = self.allow_dir.iter().fold(options, Options::allow_dir);
         let model = Model::open_with(&self.model, &options)?;
         let name = || self.model.display().to_string();
         let mut interpreter = Interpreter::new(&model).with_context(name)?;

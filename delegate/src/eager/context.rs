@@ -13,6 +13,7 @@ use flexlite_runtime::{
 
 use super::rendezvous::{Rendezvous, Streams};
 use super::{ContextOptions, DeviceId, DeviceManager, Handle, PlacementPolicy, Traffic};
+use super::{ManagedDevice, Reason};
 
 /// What every TensorFlow op executes through. It never changes, so interpreters share it; their
 /// streams live in their sessions.
@@ -63,16 +64,46 @@ impl Context {
     }
 
     /// The best device with a kernel for this node. A builtin op has none unless it is offered and
-    /// a device other than the CPU takes it.
+    /// a device takes it.
     pub fn place(&self, graph: &Graph, node: &Node) -> Option<DeviceId> {
-        let is_builtin = node.form.downcast::<Operation>().is_none();
-        // A device sees state as a plain input, and so could not update it.
-        if is_builtin && !(self.options.offers_builtins && graph.is_pure(node)) {
-            return None;
-        }
-        let mut devices =
-            self.devices.iter().filter(|(_, device)| !(is_builtin && device.is_cpu()));
+        let mut devices = self.candidates(graph, node).ok()?;
         devices.find(|(_, device)| device.driver.accepts(graph, node).is_ok()).map(|(id, _)| id)
+    }
+
+    /// Why the node stays in the runtime, or on the CPU although a better device is open.
+    pub fn why_on_cpu(&self, graph: &Graph, node: &Node) -> Option<Reason> {
+        let devices = match self.candidates(graph, node) {
+            Ok(devices) => devices,
+            Err(reason) => return Some(reason),
+        };
+        let mut refusal = None;
+        for (_, device) in devices {
+            match device.driver.accepts(graph, node) {
+                Ok(()) => return refusal.filter(|_| device.is_cpu()),
+                Err(cause) => {
+                    refusal.get_or_insert(Reason::Refused { device: device.name.clone(), cause });
+                }
+            }
+        }
+        refusal.or(Some(Reason::NotOffered))
+    }
+
+    /// The devices that are offered this node, from the best down.
+    fn candidates(
+        &self,
+        graph: &Graph,
+        node: &Node,
+    ) -> Result<impl Iterator<Item = (DeviceId, &ManagedDevice)>, Reason> {
+        let is_builtin = node.form.downcast::<Operation>().is_none();
+        if is_builtin && !self.options.offers_builtins {
+            return Err(Reason::NotOffered);
+        }
+        // A device sees state as a plain input, and so could not update it.
+        if is_builtin && !graph.is_pure(node) {
+            return Err(Reason::NotPure);
+        }
+        let skips_cpu = is_builtin && !self.options.cpu_takes_builtins;
+        Ok(self.devices.iter().filter(move |(_, device)| !(skips_cpu && device.is_cpu())))
     }
 
     /// Has a device compile nodes that were placed on it.

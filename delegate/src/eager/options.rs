@@ -37,6 +37,8 @@ pub struct ContextOptions {
     pub opens_on_demand_platforms: bool,
     /// Whether devices other than the CPU are offered builtin ops too.
     pub offers_builtins: bool,
+    /// Whether the CPU takes the offered ops too, which only serves to show what the delegate costs.
+    pub cpu_takes_builtins: bool,
     /// What to do with an input that is on another device.
     pub placement: PlacementPolicy,
     /// Whether copies on remote devices are kept.
