@@ -20,7 +20,7 @@ pub struct Options {
     threads: Option<usize>,
     pub(crate) kernels: InstructionSet,
     pub(crate) memory_limit: usize,
-    factories: Vec<Factory>,
+    pub(crate) factories: Vec<Factory>,
     pub(crate) context: ContextOptions,
     pub(crate) ops: OpTable,
     pub(crate) folders: Vec<PathBuf>,

@@ -36,6 +36,8 @@ pub struct Arguments {
     #[arg(long)]
     profile: bool,
     #[command(flatten)]
+    pub comparing: super::compare::Flags,
+    #[command(flatten)]
     pub engine: Engine,
 }
 

@@ -4,6 +4,7 @@ mod bench;
 mod census;
 mod classifier;
 mod classify;
+mod compare;
 mod engine;
 mod inputs;
 mod inspect;
@@ -39,7 +40,7 @@ enum Command {
     Classify(classify::Arguments),
     /// Run a model on .npy files, and write its outputs as .npy files
     Run(run::Arguments),
-    /// Time a model
+    /// Time a model, or compare the CPU with the Flex delegate and each device
     Bench(bench::Arguments),
     /// Describe a model: inputs, outputs, signatures, ops, memory and what goes to Flex
     Inspect(inspect::Arguments),
@@ -52,7 +53,8 @@ enum Command {
 /// Runs a command line that starts with the program's name. The result is the exit status: 0 for
 /// success, 1 for a refusal and 2 for a usage error.
 pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
-    let Arguments { command, json } = match Arguments::try_parse_from(command_line) {
+    let command_line = Vec::from_iter(command_line);
+    let Arguments { command, json } = match Arguments::try_parse_from(command_line.clone()) {
         Ok(arguments) => arguments,
         Err(usage) => {
             let _ = usage.print();
@@ -62,6 +64,9 @@ pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let outcome = match command {
         Command::Classify(arguments) => classify::main(&arguments, json),
         Command::Run(arguments) => run::main(&arguments, json),
+        Command::Bench(arguments) if arguments.comparing.compare => {
+            compare::main(&arguments, &command_line, json)
+        }
         Command::Bench(arguments) => bench::main(&arguments, json),
         Command::Inspect(arguments) => inspect::main(&arguments, json),
         Command::Devices(engine) => list::devices(&engine, json),

@@ -1,0 +1,117 @@
+"""Writes pages with `flexlite bench --compare --report`, and checks them in a real browser."""
+
+import argparse
+import json
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from playwright.sync_api import Browser, Page, sync_playwright
+
+HERE = Path(__file__).parent
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
+SCREENS = {"phone": 360, "desktop": 1280}
+MARKUP = "\"'><img src=x onerror=alert(1)></style>&lt;"
+
+
+def with_markup(folder: Path) -> Path:
+    """The demo model, with markup in the names of its file and of its output."""
+    data = (HERE.parent.parent / "examples/demo/model.tflite").read_bytes()
+    name = b"StatefulPartitionedCall"
+    assert name in data
+    path = folder / (MARKUP.replace("/", "") + ".tflite")
+    path.write_bytes(data.replace(name, b"\"'></b><img src=x>\x1b[2J".ljust(len(name))))
+    return path
+
+
+def compare(command: list[str], model: Path, page: Path, flags: list[str]) -> Any:
+    inputs = sorted(model.parent.glob("case0/input_*.npy"), key=lambda it: int(it.stem[6:]))
+    line = [*command, "bench", model, "--compare", "--json", "--report", page, "--runs=3"]
+    line += ["--warmup=0", *flags, *(f"--input={file}" for file in inputs)]
+    return json.loads(subprocess.check_output(line, timeout=1200))
+
+
+def check_contents(page: Page, found: Any) -> None:
+    """The page says what the JSON does."""
+    assert page.inner_text("h1") == found["model"]
+    assert page.inner_text(".verdict") == found["verdict"]
+    needs_delegate = "cannot run without the Flex delegate" in page.inner_text("header")
+    assert needs_delegate == bool(found["needs_delegate_for"])
+    assert page.locator("script, img, link, iframe, [src], [onerror]").count() == 0
+
+    configurations = found["configurations"]
+    assert page.locator(".card h3").all_inner_texts() == [it["name"] for it in configurations]
+    bars = page.locator(".chart").first.locator(".bar i:not(.whisker)")
+    widths = bars.evaluate_all("all => all.map(it => it.getBoundingClientRect().width)")
+    scale = max(widths) / max(it["median_us"] for it in configurations)
+    graphs = page.locator("details").all()
+    for configuration, width, graph in zip(configurations, widths, graphs, strict=True):
+        assert abs(width - max(2, scale * configuration["median_us"])) < 1.5, "a bar's length"
+        is_software = (configuration["device"] or {}).get("is_software", False)
+        assert ("software" in graph.locator("summary").inner_text()) == is_software
+        rows = graph.locator(".piece p:not(.port, .folded)").evaluate_all(
+            """all => all.map(row => [
+                row.className, +row.querySelector('small').innerText,
+                row.querySelector('b').innerText, !!row.querySelector('sup')])"""
+        )
+        ops = [op for op in configuration["ops"] if op["place"] != "folded"]
+        expected = Counter((op["place"], op["node"], op["op"], bool(op["reason"])) for op in ops)
+        assert Counter(map(tuple, rows)) == expected, "the graph's ops"
+        text = graph.text_content() or ""
+        assert all(reason in text for reason in {op["reason"] for op in ops} - {None})
+
+
+def check_page(browser: Browser, file: Path, found: Any, pictures: Path | None) -> None:
+    context = browser.new_context(java_script_enabled=False)
+    page, requests = context.new_page(), []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(file.as_uri())
+    for closed in reversed(page.locator("details:not([open]) > summary").all()):
+        closed.click(force=True)
+    check_contents(page, found)
+    backgrounds = set()
+    for screen, width in SCREENS.items():
+        page.set_viewport_size({"width": width, "height": 900})
+        for scheme in ("light", "dark"):
+            page.emulate_media(color_scheme=scheme)
+            faults = page.evaluate((HERE / "legibility.js").read_text())
+            assert not faults, f"{screen}, {scheme}: {faults[:5]}"
+            backgrounds.add(page.evaluate("getComputedStyle(document.body).backgroundColor"))
+            if pictures:
+                page.screenshot(
+                    path=pictures / f"{file.stem}-{screen}-{scheme}.png", full_page=True
+                )
+    assert len(backgrounds) == 2, "light and dark look the same"
+    assert requests == [file.as_uri()], requests
+    context.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("models", type=Path, nargs="*", help="besides one whose names are markup")
+    add("--command", type=shlex.split, default=["target/release/flexlite"])
+    add("--flags", type=shlex.split, default=[], help="for flexlite, as in --flags='--plugins DIR'")
+    add("--devices", type=int, default=0, help="how many must have run ops, in some model")
+    add("--pictures", type=Path, metavar="DIR", help="keep screenshots here")
+    args = parser.parse_args()
+    chromium = shutil.which("chromium") or parser.error("there is no chromium on the PATH")
+    working = set()
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        named = [(model.parent.name, model) for model in args.models]
+        for name, model in [("markup", with_markup(Path(folder))), *named]:
+            file = Path(folder, f"{name}.html")
+            found = compare(args.command, model, file, args.flags)
+            print(f"{name}: {len(found['configurations'][0]['ops'])} ops", flush=True)
+            check_page(browser, file, found, args.pictures)
+            working |= {it["name"] for it in found["configurations"] if it["op_counts"]["device"]}
+    assert len(working) >= args.devices, f"only these devices ran ops: {working}"
+
+
+if __name__ == "__main__":
+    main()
