@@ -160,14 +160,15 @@ impl Context {
         let types = inputs.iter().map(|input| input.element);
         let cached = kernels.get(context, &compiler, op, types, attributes).map_err(blame)?;
         let (kernel, state) = (&cached.kernel, &mut cached.state);
-        for input in inputs {
-            input
-                .with(shared, |copies| context.feed(kernel, state, copies, session))
-                .map_err(blame)?;
-        }
         let cpu =
             Cpu::new(target.instruction_set, threads).expect("the options checked the processor");
-        let outputs = context.launch(kernel, state, &mut Invocation::new(session, cpu));
+        let invocation = &mut Invocation::new(session, cpu);
+        for input in inputs {
+            input
+                .with(shared, |copies| context.feed(kernel, state, copies, invocation))
+                .map_err(blame)?;
+        }
+        let outputs = context.launch(kernel, state, invocation);
         outputs.map_err(blame)?.for_each(|output| take(Handle::new(output, shared)));
         Ok(())
     }

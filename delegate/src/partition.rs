@@ -82,7 +82,7 @@ impl Partition {
         }
         for (position, ((node, kernel), state)) in self.kernels().zip(kernels).enumerate() {
             for id in node.reads() {
-                self.context.feed(kernel, state, handle(handles, id)?, call.invocation.session)?;
+                self.context.feed(kernel, state, handle(handles, id)?, call.invocation)?;
                 // Let go first, so that the kernel owns the tensor and may update it in place.
                 if self.lifetimes[id.0] == position + 1 {
                     handles[id.0].take().into_iter().for_each(|handle| handle.recycle(call.pool()));

@@ -72,6 +72,11 @@ pub trait Device: Send + Sync {
     /// Resolves kernels and uploads constants, once, for nodes that it has kernels for.
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Box<dyn Executable>>;
 
+    /// Whether its tasks can check and plan for given shapes without running.
+    fn rehearses(&self) -> bool {
+        self.reach() == Reach::Host
+    }
+
     /// A new queue of work. Each interpreter has its own.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 
@@ -234,7 +239,8 @@ pub trait Executable: Send + Sync {
 /// One interpreter's use of an [`Executable`].
 pub trait Task: Send {
     /// Queues a run on one of the device's streams. `operands` holds the partition's inputs before
-    /// and its outputs after. Only a device of [`Reach::Host`] is asked to rehearse.
+    /// and its outputs after. In a rehearsal, which only a device that [`rehearses`](Device::rehearses)
+    /// is asked for, both are host tensors whose values mean nothing.
     fn launch(
         &mut self,
         stream: &mut dyn Stream,

@@ -5,7 +5,7 @@ use core::mem;
 use core::sync::atomic::Ordering::Relaxed;
 
 use flexlite_device::tensorflow::Operation;
-use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Reach, Task};
+use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Task};
 use flexlite_runtime::{
     Compiler, DynamicCall, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session,
     Tensor,
@@ -117,9 +117,10 @@ impl Context {
         kernel: &Kernel,
         state: &mut KernelState,
         input: &mut Handle,
-        session: &mut Session,
+        invocation: &mut Invocation,
     ) -> Result<()> {
-        let tensor = if kernel.executable.reads_on_host(state.operands.len()) {
+        let (is_rehearsal, session) = (invocation.is_rehearsal(), &mut *invocation.session);
+        let tensor = if is_rehearsal || kernel.executable.reads_on_host(state.operands.len()) {
             self.resolve(input, session).map(DeviceTensor::Host)
         } else {
             self.check_placement(kernel.device, input).and_then(|()| {
@@ -167,7 +168,7 @@ impl Context {
             return instance.run(invocation, operands);
         }
         for input in operands.drain(..) {
-            self.feed(kernel, state, &mut input.into(), invocation.session)?;
+            self.feed(kernel, state, &mut input.into(), invocation)?;
         }
         for mut output in self.launch(kernel, state, invocation)? {
             operands.push(self.resolve(&mut output, invocation.session)?);
@@ -203,7 +204,7 @@ impl Context {
 
     /// Whether the kernel's device can work out shapes without running.
     pub(crate) fn can_rehearse(&self, kernel: &Kernel) -> bool {
-        self.devices[kernel.device].reach == Reach::Host
+        self.devices[kernel.device].driver.rehearses()
     }
 
     fn check_placement(&self, device: DeviceId, input: &Handle) -> Result<()> {

@@ -58,7 +58,22 @@ impl Compiler<'_> {
         self.finish_with(graph, &mut Constants::default())
     }
 
-    fn finish_with(&self, mut graph: Graph, constants: &mut Constants) -> Result<Arc<Routine>> {
+    /// [`finish`](Self::finish) for a device with kernels of its own: nodes are fused, but keep
+    /// their plain forms and weights.
+    pub fn finish_untuned(&self, graph: Graph) -> Result<Arc<Routine>> {
+        self.run_passes(graph, &mut Constants::default(), false)
+    }
+
+    fn finish_with(&self, graph: Graph, constants: &mut Constants) -> Result<Arc<Routine>> {
+        self.run_passes(graph, constants, true)
+    }
+
+    fn run_passes(
+        &self,
+        mut graph: Graph,
+        constants: &mut Constants,
+        tunes: bool,
+    ) -> Result<Arc<Routine>> {
         passes::bypass_identities(&mut graph);
         string_ids::stand_in(&mut graph);
         self.simplify(&mut graph)?;
@@ -76,8 +91,10 @@ impl Compiler<'_> {
                 }
                 self.simplify(&mut graph)?;
             }
-            rewriter::rewrite(&mut graph, self, |op, node| op.tune(node))?;
-            self.simplify(&mut graph)?;
+            if tunes {
+                rewriter::rewrite(&mut graph, self, |op, node| op.tune(node))?;
+                self.simplify(&mut graph)?;
+            }
         }
         passes::drop_unused(&mut graph);
         let keep =

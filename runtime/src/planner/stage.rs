@@ -47,10 +47,11 @@ pub struct Stage {
     /// The path of each of the plan's kernels.
     pub kernel_paths: Vec<&'static str>,
     /// For each step, its node and the shape of that node's first output.
-    pub(crate) notes: Vec<(usize, Shape)>,
+    pub notes: Vec<(usize, Shape)>,
     /// Given tensors that nothing reads afterwards.
-    pub(crate) spent: Vec<TensorId>,
-    relied_on: Vec<(TensorId, Shape, Option<Tensor>)>,
+    pub spent: Vec<TensorId>,
+    /// The given tensors that it was planned for, each with its value if that mattered too.
+    pub relied_on: Vec<(TensorId, Shape, Option<Tensor>)>,
     kernels: Vec<KernelFn>,
     steps: Vec<Step>,
     slots: Vec<Slot>,

@@ -30,9 +30,12 @@ impl Outside {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Coordinate {
-    count: u32,
-    stride: u32,
-    outside: Outside,
+    /// How many values are valid.
+    pub count: u32,
+    /// The distance between the offsets of neighbouring values.
+    pub stride: u32,
+    /// What becomes of the other values.
+    pub outside: Outside,
 }
 
 impl Coordinate {

@@ -66,6 +66,11 @@ impl Layout {
         Ok(Self { element, shape, len, shelf: class_of(len).0 })
     }
 
+    /// The sizes of its axes.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
     /// The bytes of such a tensor.
     pub fn size(&self) -> u64 {
         self.len

@@ -50,9 +50,10 @@ fn divide(value: u32, divisor: u32) -> (u32, u32) {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Walk {
-    start: u32,
+    /// The operand's element for the first position.
+    pub start: u32,
     /// Innermost first. The stride of the first is 0 or 1.
-    axes: [Axis; MAX_AXES],
+    pub axes: [Axis; MAX_AXES],
     /// If all tiles see the same elements, after how many they recur. Otherwise 0.
     period: u32,
 }

@@ -104,6 +104,14 @@ impl Regrouped {
         node.lower_with(Interleave(layer), [phased, weight_shape, large_shape])
     }
 
+    /// Whether the form is one of the moves that [`lower`](Self::lower) adds.
+    pub fn is_move(form: &Form) -> bool {
+        form.downcast::<Unfold>().is_some()
+            || form.downcast::<DealWeights>().is_some()
+            || form.downcast::<RepeatBias>().is_some()
+            || form.downcast::<Interleave>().is_some()
+    }
+
     /// What is known at load of the plain convolution's input. The channels let it pack its weights,
     /// and the other sizes tell it which method pays.
     fn stated_shape(

@@ -25,5 +25,6 @@ pub use self::quantize::{Dequantize, FakeQuantize, Quantize};
 pub(crate) use self::quantized_binary::power_of_two;
 pub use self::select::Select;
 pub use self::strings::{StringsEqual, string_pairs};
-pub use self::table::Table;
+pub use self::table::{Table, is_elementwise};
+pub use self::tuning::is_threshold;
 pub use crate::steps::elementwise::functions;

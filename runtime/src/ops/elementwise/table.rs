@@ -61,7 +61,7 @@ impl Op for Table {
 }
 
 /// Whether each result of the form depends on one element of each input.
-pub(super) fn is_elementwise(form: &Form) -> bool {
+pub fn is_elementwise(form: &Form) -> bool {
     macro_rules! is_any {
         ($($form:ty),*) => { $(form.downcast::<$form>().is_some())||* };
     }

@@ -8,7 +8,7 @@ use super::functions::*;
 use super::table::is_elementwise;
 use super::{Binary, Bucketize, Cast, FakeQuantize, Quantize, Unary, formula};
 use crate::steps::elementwise::Function;
-use crate::{ElementType, Form, Node, Result, Rewriter, TensorId};
+use crate::{ElementType, Form, Graph, Node, Result, Rewriter, TensorId};
 
 /// The most nodes to look through for a reader that needs the last bit.
 const MAX_READERS: usize = 256;
@@ -66,7 +66,7 @@ fn reaches_a_threshold(node: &Rewriter) -> bool {
     let (mut open, mut seen): (Vec<TensorId>, _) = (node.outputs.clone(), vec![]);
     while let Some(id) = open.pop() {
         for reader in node.readers(id) {
-            if is_threshold(node, reader) || seen.len() > MAX_READERS {
+            if is_threshold(node.graph, reader) || seen.len() > MAX_READERS {
                 return true;
             }
             let moves = matches!(&reader.form, Form::Planned(op) if op.only_moves_elements());
@@ -80,10 +80,10 @@ fn reaches_a_threshold(node: &Rewriter) -> bool {
 }
 
 /// Whether the node's results jump: it rounds, compares or makes integers.
-fn is_threshold(rewriter: &Rewriter, node: &Node) -> bool {
+pub fn is_threshold(graph: &Graph, node: &Node) -> bool {
     let form = &node.form;
     let leaves_floats = node.outputs.iter().any(|&id| {
-        let element = rewriter.info(id).element;
+        let element = graph[id].element;
         element.is_integer() || element == ElementType::Bool
     });
     if let Some(unary) = form.downcast::<Unary>() {
