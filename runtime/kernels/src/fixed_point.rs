@@ -12,7 +12,7 @@ pub fn saturating_shift(value: i32, shift: u32) -> i32 {
 }
 
 /// `1 / (1 + x)` in Q0, for `x` in Q0 and not negative.
-#[inline]
+#[inline(always)]
 pub fn one_over_one_plus(x: i32) -> i32 {
     // Newton's method in Q2, from the best straight line: 48/17 - 32/17 d.
     let half_denominator = ((i64::from(x) + (1 << 31)) / 2) as i32;
@@ -25,7 +25,7 @@ pub fn one_over_one_plus(x: i32) -> i32 {
 }
 
 /// `1 / value`, for a positive value with this many integer bits.
-#[inline]
+#[inline(always)]
 pub fn reciprocal(value: i32, integer_bits: i32) -> Multiplier {
     let headroom = value.leading_zeros();
     let fraction = value.wrapping_shl(headroom) & i32::MAX;

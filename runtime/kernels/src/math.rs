@@ -73,10 +73,43 @@ pub fn log(x: f32) -> f32 {
     let s = f / (2.0 + f);
     let series = s * s * polynomial(s * s, [2.0 / 3.0, 2.0 / 5.0, 2.0 / 7.0, 2.0 / 9.0]);
     let power = (power - shift) as f32;
-    let result = power * LN_2[0] + (f - (s * (f - series) - power * LN_2[1]));
+    or_special_log(x, power * LN_2[0] + (f - (s * (f - series) - power * LN_2[1])))
+}
+
+/// The `f32` nearest to the natural logarithm in `f64`.
+#[inline(always)]
+pub fn nearest_log(x: f32) -> f32 {
+    const TERMS: [f64; 10] = {
+        let (mut terms, mut index) = ([0.0; 10], 0);
+        while index < terms.len() {
+            terms[index] = 2.0 / (2 * index + 3) as f64;
+            index += 1;
+        }
+        terms
+    };
+    let bits = f64::from(x).to_bits();
+    let power = bits.wrapping_sub(core::f64::consts::FRAC_1_SQRT_2.to_bits()) as i64 >> 52;
+    let f = f64::from_bits(bits.wrapping_sub((power << 52) as u64)) - 1.0;
+    let s = f / (2.0 + f);
+    let rest = f - s * (f - s * s * polynomial(s * s, TERMS));
+    or_special_log(x, (f64::from(power as i32) * core::f64::consts::LN_2 + rest) as f32)
+}
+
+/// `result`, if `x` has a finite logarithm.
+#[inline(always)]
+fn or_special_log(x: f32, result: f32) -> f32 {
     let not_positive = if x == 0.0 { f32::NEG_INFINITY } else { f32::NAN };
     let special = if x > 0.0 { x } else { not_positive };
     if (x > 0.0) & (x < f32::INFINITY) { result } else { special }
+}
+
+/// `a / b`, rounded down, for a `b` that is not zero. Doubles are exact for this, and divide in vectors.
+#[inline(always)]
+pub fn floor_quotient(a: i32, b: i32) -> i32 {
+    const PLACE: f64 = (3u64 << 51) as f64;
+    let quotient = f64::from(a) / f64::from(b);
+    let placed = quotient + PLACE;
+    (if placed - PLACE > quotient { placed - 1.0 } else { placed }).to_bits() as i32
 }
 
 /// `ln(1 + x)`.
@@ -300,6 +333,16 @@ mod tests {
     }
 
     #[test]
+    fn quotients_are_rounded_down() {
+        let values =
+            [i32::MIN, -i32::MAX, -65_537, -7, -2, -1, 1, 2, 3, 7, 1 << 30, i32::MAX - 1, i32::MAX];
+        for (a, b) in values.into_iter().chain([0]).flat_map(|a| values.map(|b| (a, b))) {
+            let wanted = (i64::from(a) * i64::from(b.signum())).div_euclid(i64::from(b).abs());
+            assert_eq!(floor_quotient(a, b), wanted as i32, "{a} / {b}");
+        }
+    }
+
+    #[test]
     fn angles_are_within_a_few_last_places() {
         let special = [0.0, -0.0, f32::INFINITY, f32::NEG_INFINITY, f32::NAN, 1.0, -2.7, 3e-20];
         for (y, x) in samples().step_by(31).chain(special).flat_map(|y| special.map(|x| (y, x))) {
@@ -333,7 +376,7 @@ mod tests {
     #[test]
     fn functions_are_within_a_few_last_places() {
         type Row = (&'static str, fn(f32) -> f32, fn(f64) -> f64, f64);
-        let rows: [Row; 15] = [
+        let rows: [Row; 16] = [
             ("log_1p", log_1p, f64::ln_1p, 3.0),
             ("sinh", sinh, f64::sinh, 2.0),
             ("cosh", cosh, f64::cosh, 2.0),
@@ -343,6 +386,7 @@ mod tests {
             ("atan", atan, f64::atan, 2.0),
             ("exp", exp, f64::exp, 1.0),
             ("log", log, f64::ln, 1.0),
+            ("nearest_log", nearest_log, f64::ln, 0.0),
             ("logistic", logistic, |x| 1.0 / (1.0 + (-x).exp()), 2.0),
             ("tanh", tanh, f64::tanh, 2.0),
             ("erf", erf, libm::erf, 4.0),

@@ -4,6 +4,7 @@ use alloc::{collections::BTreeMap, vec, vec::Vec};
 
 use smallvec::{SmallVec, smallvec};
 
+use super::sharing::Sharing;
 use super::{Operand, Planner, Storage, Target};
 use crate::executor::{Kernel, Role};
 use crate::graph::{Graph, Node, TensorId};
@@ -65,6 +66,7 @@ pub(super) struct Draft<'g> {
     pub steps: Vec<PendingStep>,
     pub data: Vec<u8>,
     pub thread_scratch: Option<Storage>,
+    pub sharing: Sharing,
 }
 
 impl<'g> Draft<'g> {
@@ -72,7 +74,7 @@ impl<'g> Draft<'g> {
         routine: &'g Routine,
         values: &'g [Option<Tensor>],
         is_rehearsal: bool,
-        target: Target,
+        (target, sharing): (Target, Sharing),
         budget: &'g Budget,
     ) -> Self {
         Self {
@@ -88,6 +90,7 @@ impl<'g> Draft<'g> {
             steps: Vec::new(),
             data: Vec::new(),
             thread_scratch: None,
+            sharing,
         }
     }
 

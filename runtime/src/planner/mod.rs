@@ -8,6 +8,7 @@ mod arena;
 mod draft;
 mod node;
 mod operand;
+mod sharing;
 mod stage;
 
 use flexlite_kernels::InstructionSet;

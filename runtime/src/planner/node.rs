@@ -23,6 +23,11 @@ impl<'g> Planner<'_, 'g> {
         self.draft.target
     }
 
+    /// How many threads a layer may use that takes the time of this many dot instructions.
+    pub fn threads_for(&mut self, cost: u64) -> usize {
+        self.draft.sharing.threads_for(cost, self.draft.target.threads)
+    }
+
     /// Where to allocate anything whose size comes from the model.
     pub fn budget(&self) -> &'g Budget {
         self.draft.budget

@@ -4,6 +4,7 @@ use alloc::{collections::BTreeSet, vec, vec::Vec};
 use core::ops::Range;
 
 use super::draft::{Draft, Home};
+use super::sharing::Sharing;
 use super::{Storage, Target, arena};
 use crate::executor::{KernelFn, Plan, Region, Slot, Step};
 use crate::graph::TensorId;
@@ -69,8 +70,14 @@ impl Stage {
         target: Target,
         budget: &Budget,
     ) -> Result<Self> {
-        let mut draft = Draft::new(routine, values, is_rehearsal, target, budget);
-        let nodes = start..draft.plan_from(start)?;
+        let plan = |sharing| {
+            let mut draft = Draft::new(routine, values, is_rehearsal, (target, sharing), budget);
+            draft.plan_from(start).map(|end| (draft, start..end))
+        };
+        let (mut draft, mut nodes) = plan(Sharing::default())?;
+        if let Some(sharing) = draft.sharing.on_second_thoughts() {
+            (draft, nodes) = plan(sharing)?;
+        }
         let mut data = budget.allocate(draft.data.len() as u64)?;
         data.copy_from_slice(&draft.data);
         let relied_on = (draft.relied_on.iter())

@@ -45,8 +45,12 @@ pub fn plain_softmax<T: Real>(call: &mut Call) -> Result<(), Fault> {
 
 /// The softmax of rows of bytes. Input 1 holds its tables.
 pub fn byte_softmax<T: Real, O: Real>(call: &mut Call) -> Result<(), Fault> {
-    let tables = &call.input::<ByteTables>(1)[0];
-    for_each_row::<T, O>(call, *call.params(), |row, output| tables.softmax(row, output))
+    let (cpu, input, tables) = (call.cpu, call.input::<T>(0), &call.input::<ByteTables>(1)[0]);
+    let length = *call.params::<u32>() as usize;
+    cpu.split(call.output::<O>(0), length, length.saturating_mul(4), |first, output| {
+        tables.softmax(cpu, length, &input[first * length..], output);
+    });
+    Ok(())
 }
 
 /// The logarithm of [`byte_softmax`].

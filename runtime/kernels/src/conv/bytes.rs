@@ -1,11 +1,12 @@
 //! Tuned convolutions of 8-bit values.
 
 use super::finish::{Finish, Place, Sums};
+use super::layout::Method;
 use super::source::Bytes;
 use super::{Quantized, Rounding, Scale, Schedule, drive};
 use crate::Cpu;
 use crate::simd::{Simd, with_dot_token};
-use bytemuck::{cast, cast_slice};
+use bytemuck::{cast, cast_slice, cast_slice_mut};
 
 /// In place of a panel's first last factor, this says that its factors are [`Scale`]s that vectors cannot apply.
 pub(super) const PLAIN_SCALES: i32 = -1;
@@ -52,8 +53,8 @@ impl ByteLayer<'_> {
     ) {
         let Self { input: values, is_unsigned, quantized, table } = *self;
         let Quantized { input_zero, output_zero, bounds, rounding, .. } = quantized;
-        let flip = Bytes::flip(schedule.layout.dot, is_unsigned);
-        let source = Bytes { values, flip, zero: input_zero as u8, images: &[] };
+        let flip = <Bytes>::flip(schedule.layout.dot, is_unsigned);
+        let (zero, images) = (input_zero as u8, &[]);
         let finish = Requantize {
             offset: (output_zero - bounds.min) as i16,
             span: cast([(bounds.max - bounds.min) as u8; 4]),
@@ -61,6 +62,15 @@ impl ByteLayer<'_> {
             rounding,
             table,
         };
+        // Arm's depthwise tiles have no register to spare for a flip, which its `i8` values do without.
+        if const { cfg!(target_arch = "aarch64") && S::LANES > 4 }
+            && flip == 0
+            && schedule.layout.method == Method::DEPTHWISE
+        {
+            let source = Bytes::<false> { values, flip, zero, images };
+            return drive(processor, schedule, (source, packed, &finish), output, scratch);
+        }
+        let source = Bytes::<true> { values, flip, zero, images };
         drive(processor, schedule, (source, packed, &finish), output, scratch);
     }
 }
@@ -92,13 +102,8 @@ impl<S: Simd> Finish<S, S::Int> for Requantize<'_> {
         let (rows, mut bytes) = (4 / VECTORS, [simd.splat(0); PIXELS]);
         let groups = PIXELS.div_ceil(rows);
         if factors[2 * size..][..4] == PLAIN_SCALES.to_ne_bytes() {
-            let (spilled, mut narrowed) = (sums, bytes);
-            self.narrow_plainly(
-                simd,
-                cast_slice(spilled.as_flattened()),
-                factors,
-                &mut narrowed[..groups],
-            );
+            let (mut spilled, mut narrowed) = (sums, bytes);
+            self.narrow_plainly(simd, spilled.as_flattened_mut(), factors, &mut narrowed[..groups]);
             bytes = narrowed;
         } else if self.offset == 0 {
             narrow(simd, sums, factors, None, &mut bytes);
@@ -163,33 +168,51 @@ fn narrow<S: Simd, const PIXELS: usize, const VECTORS: usize>(
 impl Requantize<'_> {
     /// [`narrow`] for any scales.
     #[inline(never)]
-    fn narrow_plainly<S: Simd>(&self, simd: S, sums: &[i32], factors: &[u8], bytes: &mut [S::Int]) {
-        let (factors, width): (&[i32], _) = (cast_slice(factors), factors.len() / 12);
-        let rows = 4 * S::LANES / width;
+    fn narrow_plainly<S: Simd>(
+        &self,
+        simd: S,
+        sums: &mut [S::Int],
+        factors: &[u8],
+        bytes: &mut [S::Int],
+    ) {
+        let (vectors, offset) = (factors.len() / (12 * S::LANES), i32::from(self.offset) - 128);
         simd.enter(
             #[inline(always)]
-            || {
-                for (pixel, sums) in sums.chunks_exact(width).enumerate() {
-                    let row = &mut bytemuck::bytes_of_mut(&mut bytes[pixel / rows])
-                        [pixel % rows * width..][..width];
-                    for lane in (0..width).step_by(S::LANES) {
-                        let part = |values| &(values as &[i32])[lane..][..S::LANES];
-                        let scales = part(factors).iter().zip(part(&factors[width..]));
-                        let lanes = row[lane..][..S::LANES].iter_mut().zip(part(sums)).zip(scales);
-                        macro_rules! scale {
-                            ($rounding:expr) => {
-                                for ((byte, &sum), (&first, &second)) in lanes {
-                                    let scaled = Scale([first, second]).apply(sum, $rounding);
-                                    *byte = (scaled.clamp(-512, 512) + i32::from(self.offset))
-                                        .clamp(0, 255) as u8;
+            move || {
+                for vector in 0..vectors {
+                    let word = |row: usize| {
+                        simd.load(
+                            &factors[4 * S::LANES * (row * vectors + vector)..][..4 * S::LANES],
+                        )
+                    };
+                    let scales = simd.interleave(word(0), word(1));
+                    macro_rules! scale {
+                        ($rounding:expr) => {
+                            let mut index = vector;
+                            while let Some(slot) = sums.get_mut(index) {
+                                let mut lanes = [*slot];
+                                let scales = cast_slice::<_, Scale>(&scales);
+                                for (sum, scale) in
+                                    cast_slice_mut(&mut lanes).iter_mut().zip(scales)
+                                {
+                                    *sum = scale.apply(*sum, $rounding).clamp(-512, 512) + offset;
                                 }
-                            };
-                        }
-                        match self.rounding {
-                            Rounding::TWICE => scale!(Rounding::TWICE),
-                            _ => scale!(Rounding::ONCE),
-                        }
+                                (*slot, index) = (lanes[0], index + vectors);
+                            }
+                        };
                     }
+                    if self.rounding == Rounding::TWICE {
+                        scale!(Rounding::TWICE);
+                    } else {
+                        scale!(Rounding::ONCE);
+                    }
+                }
+                // Three vectors have a group of four to themselves.
+                let pitch = if vectors == 3 { 3 } else { 4 };
+                for (group, bytes) in bytes.iter_mut().enumerate() {
+                    let at = |index: usize| sums[(group * pitch + index).min(sums.len() - 1)];
+                    let signed = simd.narrow_to_i8([at(0), at(1), at(2), at(3)]);
+                    *bytes = simd.xor(signed, simd.splat(cast([0x80u8; 4])));
                 }
             },
         );

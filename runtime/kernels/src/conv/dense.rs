@@ -4,6 +4,7 @@ use super::finish::{Finish, Place};
 use super::layout::Layout;
 use super::schedule::{Block, Schedule, reach};
 use super::source::Source;
+use super::thin;
 use super::tile::{Offsets, Product};
 use crate::cpu::{Disjoint, share};
 use crate::simd::Simd;
@@ -63,7 +64,12 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
             // SAFETY: blocks cover different pixels of the output and panels different channels, and only one part
             // has both this block and this panel.
             let place = unsafe { Place::new(output, [first, 1, count], channels) };
-            product.multiply::<S, I, F>(simd, finish, place);
+            match layout.step_words as usize {
+                words @ 2.. if const { thin::exist(I::DOT, S::LANES) } => {
+                    thin::multiply::<S, I, F>(&product, (simd, words), finish, place);
+                }
+                _ => product.multiply::<S, I, F>(simd, finish, place),
+            }
         }
     }
 }

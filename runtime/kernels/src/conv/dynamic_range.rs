@@ -1,12 +1,12 @@
 //! Convolutions of images that were quantised on the fly, with integer sums and float results.
 
-use super::finish::{Finish, Place, Sums};
+use super::finish::{Finish, Place, Sums, unrolled};
 use super::layout::Dot;
+use super::pack::pack_unscaled;
 use super::source::Bytes;
-use super::{FloatFinish, Geometry, Layout, Quantized, Rounding, Schedule};
-use super::{drive, of_channel, pack_bytes, reference};
+use super::{FloatFinish, Geometry, Layout, Schedule};
+use super::{drive, of_channel, reference};
 use crate::Cpu;
-use crate::activation::Bounds;
 use crate::dynamic_range::RowScale;
 use crate::simd::{Simd, with_dot_token};
 
@@ -47,17 +47,8 @@ impl DynamicRange<'_> {
     /// Packs weights into a layout for bytes with no zero point.
     pub fn pack(cpu: Cpu, layout: &Layout, weights: &[i8], packed: &mut [u8]) {
         // With a staged zero point of one, sums start at minus the sum of their weights.
-        let input_zero = 1 - Bytes::staging_offset(layout.dot, false);
-        let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
-        let quantized = Quantized { input_zero, filter_zero: 0, output_zero: 0, bounds, rounding };
-        pack_bytes(
-            cpu,
-            layout,
-            (&quantized, false),
-            bytemuck::cast_slice(weights),
-            (&[], &[]),
-            packed,
-        );
+        let input_zero = 1 - <Bytes>::staging_offset(layout.dot, false);
+        pack_unscaled(cpu, layout, (weights, input_zero), packed);
     }
 
     /// Convolves with weights that were [packed](Self::pack) for the instruction set of `cpu`.
@@ -87,28 +78,38 @@ impl DynamicRange<'_> {
         scratch: &mut [u8],
     ) {
         let values = bytemuck::cast_slice(self.input);
-        let source = Bytes {
+        let source = Bytes::<true> {
             values,
-            flip: Bytes::flip(schedule.layout.dot, false),
+            flip: <Bytes>::flip(schedule.layout.dot, false),
             zero: 0,
             images: self.images,
         };
         let image_pixels = (output.len() / (self.images.len() * self.scales.len()).max(1)).max(1);
-        let finish = Dequantize { layer: *self, image_pixels: image_pixels as u32 };
+        let finish =
+            Dequantize { layer: *self, per_pixel: u128::from(u64::MAX / image_pixels as u64) + 1 };
         drive(processor, schedule, (source, packed, &finish), output, scratch);
     }
 }
 
 struct Dequantize<'a> {
     layer: DynamicRange<'a>,
-    image_pixels: u32,
+    /// A pixel's number times this has the number of its image from bit 64 on.
+    per_pixel: u128,
+}
+
+impl Dequantize<'_> {
+    /// A tile may reach past the last image.
+    #[inline(always)]
+    fn image_of(&self, pixel: usize) -> RowScale {
+        let (images, index) = (self.layer.images, (pixel as u128 * self.per_pixel) >> 64);
+        images[(index as usize).min(images.len() - 1)]
+    }
 }
 
 impl<S: Simd> Finish<S, S::Int> for Dequantize<'_> {
     type Output = f32;
 
     #[inline(always)]
-    #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
     fn finish<const PIXELS: usize, const VECTORS: usize>(
         &self,
         simd: S,
@@ -117,26 +118,24 @@ impl<S: Simd> Finish<S, S::Int> for Dequantize<'_> {
         place: Place<'_, f32>,
     ) {
         let (layer, zero) = (&self.layer, simd.splat_f32(0.0));
-        let mut images = [RowScale::default(); PIXELS];
-        for pixel in 0..PIXELS {
-            let index = (place.pixel + pixel * place.spacing) as u32 / self.image_pixels.max(1);
-            images[pixel] = layer.images.get(index as usize).copied().unwrap_or_default();
-            images[pixel].zero_point +=
-                Bytes::staging_offset(Dot::of_bytes(S::REGISTERS), false) - 1;
-        }
+        let (mut scales, mut bias) = ([zero; VECTORS], [zero; VECTORS]);
+        unrolled!(vector < VECTORS => {
+            let channel = place.channel + vector * S::LANES;
+            scales[vector] = simd.load_f32(&layer.scales[channel..]);
+            bias[vector] = simd.load_f32(layer.bias.get(channel..).unwrap_or_default());
+        });
+        let offset = <Bytes>::staging_offset(Dot::of_bytes(S::REGISTERS), false) - 1;
         let mut reals = [[zero; VECTORS]; PIXELS];
-        for vector in 0..VECTORS {
-            let (lane, channel) = (vector * S::LANES, place.channel + vector * S::LANES);
-            let start = simd.load(&header[4 * lane..]);
-            let scale = simd.load_f32(&layer.scales[channel..]);
-            let bias = simd.load_f32(layer.bias.get(channel..).unwrap_or_default());
-            for pixel in 0..PIXELS {
-                let correction = simd.mul(start, simd.splat(images[pixel].zero_point));
+        unrolled!(pixel < PIXELS => {
+            let image = self.image_of(place.pixel + pixel * place.spacing);
+            unrolled!(vector < VECTORS => {
+                let start = simd.load(&header[4 * S::LANES * vector..]);
+                let correction = simd.mul(start, simd.splat(image.zero_point + offset));
                 let sum = simd.to_f32(simd.add(sums[pixel][vector], correction));
-                let scale = simd.mul_f32(scale, simd.splat_f32(images[pixel].scale));
-                reals[pixel][vector] = simd.add_f32(simd.mul_f32(sum, scale), bias);
-            }
-        }
+                let scale = simd.mul_f32(scales[vector], simd.splat_f32(image.scale));
+                reals[pixel][vector] = simd.add_f32(simd.mul_f32(sum, scale), bias[vector]);
+            });
+        });
         layer.finish.finish(simd, Sums { low: reals, high: None }, &[], place);
     }
 }

@@ -1,6 +1,6 @@
 //! How a packed filter lies in memory. A layout serves inputs of any size.
 
-use super::{Filter, Geometry, depthwise, winograd};
+use super::{Filter, Geometry, depthwise, thin, winograd};
 use crate::simd::Registers;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -104,6 +104,8 @@ pub struct Layout {
     pub(super) rescales_floats: u32,
     pub(super) runs: u32,
     pub(super) run_steps: u32,
+    /// More than one if it has [thin] tiles, whose steps each take this many of those of a run.
+    pub(super) step_words: u32,
     /// The vectors across a group, and across each of its panels but the last.
     group_vectors: u32,
     pub(super) panel_vectors: u32,
@@ -136,7 +138,7 @@ impl Layout {
         };
         let filter @ Filter { outputs, height, width, depth, groups, .. } = usual.filter;
         let lanes = registers.lanes as u32;
-        let mut layout = Self { filter, dot, lanes, passes: 1, ..Self::zeroed() };
+        let mut layout = Self { filter, dot, lanes, step_words: 1, passes: 1, ..Self::zeroed() };
         layout.rescales_floats = registers.rescales_floats.into();
         if depthwise::suits(&filter) {
             layout.method = Method::DEPTHWISE;
@@ -167,6 +169,9 @@ impl Layout {
         if dot == Dot::OCTETS {
             layout.run_steps = layout.run_steps.next_multiple_of(2);
         }
+        if layout.method == Method::DENSE {
+            layout.step_words = thin::step_words(usual, &layout);
+        }
         layout
     }
 
@@ -184,15 +189,18 @@ impl Layout {
 
     /// About how many dot instructions one output pixel takes the time of. Finishing a vector counts as four.
     pub fn pixel_cost(&self) -> u64 {
-        let steps = u64::from(self.runs) * u64::from(self.run_steps);
+        let words = self.step_words.min(self.lanes / self.filter.outputs.max(1)).max(1);
+        let steps = u64::from(self.runs) * u64::from(self.run_steps.div_ceil(words));
         let stacking = if self.method == Method::DEPTHWISE { 4 } else { 0 };
         u64::from(self.group_vectors) * self.groups() as u64 * (steps + stacking + 4)
     }
 
     /// The bytes of a panel for each of its vectors.
     pub(super) fn vector_bytes(&self) -> u64 {
-        let steps =
-            (u64::from(self.runs) * u64::from(self.run_steps) + 1) * u64::from(self.passes) - 1;
+        // A mask rounds up to a power of two quicker than a division.
+        let spare = u64::from(self.step_words) - 1;
+        let run_rows = (u64::from(self.run_steps) + spare) & !spare;
+        let steps = (u64::from(self.runs) * run_rows + 1) * u64::from(self.passes) - 1;
         let lane = 4 * self.dot.header_words() as u64 + steps * self.dot.weight_bytes() as u64;
         lane * u64::from(self.lanes)
     }

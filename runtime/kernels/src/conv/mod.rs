@@ -22,6 +22,7 @@ mod schedule;
 mod source;
 #[cfg(test)]
 mod tests;
+mod thin;
 mod tile;
 mod wide;
 mod winograd;
@@ -31,7 +32,7 @@ pub use dynamic_range::DynamicRange;
 pub use floats::{Afterwards, FloatFinish, convolve_f32};
 pub use layout::{Layout, Numbers};
 pub use pack::{pack_bytes, pack_f32};
-pub use schedule::Schedule;
+pub use schedule::{MIN_DOTS_PER_PART, Schedule};
 pub use wide::{Wide, WideQuantized, WideRounding};
 
 use crate::Cpu;
@@ -269,6 +270,9 @@ fn drive<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
                     }
                     Method::WINOGRAD_4 if const { matches!(I::DOT, Dot::FLOATS) } => {
                         winograd::convolve::<S, I, F, 4>(simd, schedule, layer, output, share);
+                    }
+                    _ if const { I::IS_FOR_DEPTHWISE } => {
+                        unreachable!("the layer is not depthwise")
                     }
                     _ => dense::convolve(simd, schedule, layer, output, share),
                 }

@@ -3,7 +3,8 @@
 use super::bytes::PLAIN_SCALES;
 use super::layout::{Dot, Layout, Method, Panel};
 use super::source::Bytes;
-use super::{Quantized, Rounding, Scale, octets, of_channel, winograd};
+use super::{Quantized, Rounding, Scale, octets, of_channel, thin, winograd};
+use crate::activation::Bounds;
 use crate::rescale::Multiplier;
 use crate::simd::{Simd, rescale_factors, step_factors};
 use crate::{Cpu, dispatch};
@@ -23,7 +24,13 @@ fn each_panel(cpu: Cpu, layout: &Layout, packed: &mut [u8], pack: &PackPanel) {
             let bytes = unsafe { packed.slice(panel.bytes.clone()) };
             let lanes = panel.vectors * layout.lanes as usize;
             let (header, rows) = bytes.split_at_mut(4 * layout.dot.header_words() * lanes);
-            pack(&panel, header, rows);
+            if layout.step_words == 1 {
+                pack(&panel, header, rows);
+            } else {
+                let plain = 4 * lanes * layout.runs as usize * layout.run_steps as usize;
+                pack(&panel, header, &mut rows[..plain]);
+                thin::regroup(layout, rows);
+            }
         }
     });
 }
@@ -84,7 +91,7 @@ pub fn pack_bytes(
     // Flipping the top bit moves a byte between the two types.
     let flip = if unsigned { 0x80 } else { 0 };
     let filter_zero = i32::from((quantized.filter_zero as u8 ^ flip) as i8);
-    let input_zero = quantized.input_zero + Bytes::staging_offset(layout.dot, unsigned);
+    let input_zero = quantized.input_zero + <Bytes>::staging_offset(layout.dot, unsigned);
     let products = layout.filter.products();
     let reach = products as u64 * 255 * (128 + u64::from(filter_zero.unsigned_abs()));
     each_panel(cpu, layout, packed, &|panel, header, rows| {
@@ -103,12 +110,15 @@ pub fn pack_bytes(
             biases[lane] = bias;
             [factors[lane], factors[width + lane], factors[2 * width + lane]] = words;
         };
+        let factors_of = |channel: usize| {
+            let (scale, bias) = (of_channel(scales, channel), of_channel(bias, channel));
+            vector_factors(scale.multiplier(), bias, reach, layout.rescales_floats != 0)
+        };
+        // The operands of a matrix product are packed at each run, and have one scale.
+        let common = (scales.len() == 1 && bias.is_empty()).then(|| factors_of(0));
         let has_vector_factors = quantized.rounding == Rounding::TWICE
             && (0..width).all(|lane| {
-                let (scale, bias) =
-                    (of_channel(scales, channel(lane)), of_channel(bias, channel(lane)));
-                let found =
-                    vector_factors(scale.multiplier(), bias, reach, layout.rescales_floats != 0);
+                let found = common.unwrap_or_else(|| factors_of(channel(lane)));
                 found.map(|(bias, words)| set(lane, bias, words)).is_some()
             });
         for lane in (0..width).filter(|_| !has_vector_factors) {
@@ -120,6 +130,18 @@ pub fn pack_bytes(
             *start = bias.wrapping_sub(sum.wrapping_mul(input_zero));
         }
     });
+}
+
+/// Packs `i8` weights for a finish that has its own scales. Sums start at minus `input_zero` times that of their weights.
+pub(super) fn pack_unscaled(
+    cpu: Cpu,
+    layout: &Layout,
+    (weights, input_zero): (&[i8], i32),
+    packed: &mut [u8],
+) {
+    let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
+    let quantized = Quantized { input_zero, filter_zero: 0, output_zero: 0, bounds, rounding };
+    pack_bytes(cpu, layout, (&quantized, false), cast_slice(weights), (&[], &[]), packed);
 }
 
 /// A bias and factors that give a channel's results, if its products add up to at most `reach` in size.
@@ -167,6 +189,7 @@ fn interleave_weights(
             spare.fill(0);
             match (filter.depth_stride as usize, word) {
                 (1, 4) => lines.transpose(simd, length, cast_slice_mut(rows), width),
+                (stride, 4) if pitch == 1 => lines.stack(simd, length, stride, rows, width),
                 (stride, 4) => lines.gather::<4>(length, stride, rows, width),
                 (stride, _) => lines.gather::<2>(length, stride, rows, width),
             }
@@ -268,6 +291,22 @@ impl Lines<'_> {
                 {
                     simd.store(vector, &mut row[lane..]);
                 }
+            }
+        }
+    }
+
+    /// The same for lines that lie side by side, with `stride` between the bytes of each.
+    #[inline(always)]
+    fn stack<S: Simd>(self, simd: S, length: usize, stride: usize, rows: &mut [u8], width: usize) {
+        for (first, row) in (0..length).step_by(4).zip(rows.chunks_exact_mut(4 * width)) {
+            for (lane, to) in (0..self.count).step_by(S::LANES).zip(row.chunks_mut(4 * S::LANES)) {
+                let (lanes, mut words) = (S::LANES.min(self.count - lane), simd.splat(0));
+                for place in (first..length.min(first + 4)).rev() {
+                    let bytes = simd.load_u8(&self.from[place * stride + lane..][..lanes]);
+                    let flipped = simd.xor(bytes, simd.splat(self.flip.into()));
+                    words = simd.or(simd.shift_left(words, simd.splat(8)), flipped);
+                }
+                simd.store(words, to);
             }
         }
     }

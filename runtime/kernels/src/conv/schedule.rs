@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
 
 /// Dot instructions that take about as long as handing work to another core.
-const MIN_DOTS_PER_PART: u64 = 16_000;
+pub const MIN_DOTS_PER_PART: u64 = 16_000;
 
 /// Filters up to this size stay in the second-level cache from one block to the next.
 const SMALL_FILTER: u64 = 128 << 10;
@@ -61,13 +61,9 @@ impl Schedule {
             (rows, columns) = (columns, rows);
         }
         let outputs = u64::from(layout.filter.outputs);
-        // What a tile has a row of sums for.
-        let pixels = match layout.method.winograd_side() {
-            Some(side) => squares(geometry, side),
-            None => geometry.pixels() as u64,
-        };
-        let parts = (pixels.max(4).saturating_mul(layout.pixel_cost()) / MIN_DOTS_PER_PART)
-            .clamp(1, threads.max(1) as u64);
+        let pixels = tile_rows(geometry, &layout);
+        let parts =
+            (Self::cost(geometry, &layout) / MIN_DOTS_PER_PART).clamp(1, threads.max(1) as u64);
         let panels = layout.panel_count() as u64;
         let shares_panels = layout.method != Method::DEPTHWISE
             && 4 * pixels < outputs
@@ -92,6 +88,11 @@ impl Schedule {
             *space = i32::try_from(bytes.checked_next_multiple_of(64)?).ok()? as u32;
         }
         Some(schedule)
+    }
+
+    /// About how many dot instructions a convolution takes the time of.
+    pub fn cost(geometry: &Geometry, layout: &Layout) -> u64 {
+        tile_rows(geometry, layout).max(4).saturating_mul(layout.pixel_cost())
     }
 
     /// A geometry with the same results as the one that was planned.
@@ -285,6 +286,11 @@ pub(super) fn reach(axis: &Axis, outputs: usize) -> usize {
 
 fn is_padded(axis: &Axis) -> bool {
     axis.padding > 0 || reach(axis, axis.output as usize) > axis.input as usize
+}
+
+/// How many pixels, or squares, the tiles have a row of sums for.
+fn tile_rows(geometry: &Geometry, layout: &Layout) -> u64 {
+    layout.method.winograd_side().map_or(geometry.pixels() as u64, |side| squares(geometry, side))
 }
 
 /// How many squares of this side cover the output.

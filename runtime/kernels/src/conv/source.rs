@@ -10,6 +10,8 @@ pub(super) trait Source<S: Simd>: Copy + Sync {
     const DOT: Dot;
     /// The most steps whose sum is sure to fit a lane, if that matters.
     const SAFE_STEPS: Option<usize> = None;
+    /// Whether only depthwise layers take it.
+    const IS_FOR_DEPTHWISE: bool = false;
     type Value: Pod;
     /// A vector of sums, of input words or of weights.
     type Vector: Pod;
@@ -131,7 +133,7 @@ impl<S: Simd> Source<S> for Shorts<'_> {
 
 /// Bytes of either sign. [`Dot::QUADS`] takes them as unsigned and the rest as signed, so the top bit may be flipped.
 #[derive(Clone, Copy)]
-pub(super) struct Bytes<'a> {
+pub(super) struct Bytes<'a, const MAY_FLIP: bool = true> {
     pub values: &'a [u8],
     /// From [`flip`](Self::flip).
     pub flip: i32,
@@ -140,7 +142,7 @@ pub(super) struct Bytes<'a> {
     pub images: &'a [RowScale],
 }
 
-impl Bytes<'_> {
+impl<const MAY_FLIP: bool> Bytes<'_, MAY_FLIP> {
     /// What staging adds to a value.
     pub fn staging_offset(dot: Dot, is_unsigned: bool) -> i32 {
         128 * (i32::from(dot == Dot::QUADS) - i32::from(is_unsigned))
@@ -154,12 +156,13 @@ impl Bytes<'_> {
 
     #[inline(always)]
     fn flipped<S: Simd>(&self, simd: S, words: S::Int) -> S::Int {
-        simd.xor(words, simd.splat(self.flip))
+        if MAY_FLIP { simd.xor(words, simd.splat(self.flip)) } else { words }
     }
 }
 
-impl<S: Simd> Source<S> for Bytes<'_> {
+impl<S: Simd, const MAY_FLIP: bool> Source<S> for Bytes<'_, MAY_FLIP> {
     const DOT: Dot = Dot::of_bytes(S::REGISTERS);
+    const IS_FOR_DEPTHWISE: bool = !MAY_FLIP;
     type Value = u8;
     type Vector = S::Int;
 
@@ -186,7 +189,8 @@ impl<S: Simd> Source<S> for Bytes<'_> {
         match S::REGISTERS.has_quads {
             true => self.flipped(simd, simd.stack_triples(rows)),
             false => {
-                simd.stack_flipped_pairs(cast_slice(rows[0]), cast_slice(rows[1]), self.flip as i16)
+                let flip = if MAY_FLIP { self.flip as i16 } else { 0 };
+                simd.stack_flipped_pairs(cast_slice(rows[0]), cast_slice(rows[1]), flip)
             }
         }
     }

@@ -48,6 +48,7 @@ fn random_geometry(random: &mut Rng) -> Geometry {
         2 => (random.u32(1..20), 1, random.u32(1..6)),
         3 => (random.u32(2..4), random.u32(1..12), random.u32(1..24)),
         4 if height < 30 && width < 30 => (1, random.u32(..300), random.u32(1..200)),
+        5 => (1, random.u32(1..40), random.choice([1, 2, 3, 4, 6, 8, 12, 16]).unwrap()),
         _ => (1, random.u32(..40), random.u32(1..80)),
     };
     let order = if random.bool() { Filter::outputs_first } else { Filter::outputs_last };
@@ -289,6 +290,26 @@ fn bytes_match_the_reference() {
             problem.name
         );
     });
+}
+
+#[test]
+fn thin_tiles_count_an_infinity_once() {
+    let axis = Axis::pointwise(5);
+    let filter = Filter::outputs_first(2, 1, 1, 21);
+    let geometry = Geometry { batches: 1, rows: axis, columns: axis, filter };
+    let input: Vec<f32> =
+        (0..25 * 21).map(|at| if at % 22 == 0 { f32::INFINITY } else { 1.0 }).collect();
+    let weights = [[1.0; 21], [-1.0; 21]].concat();
+    let [mut expected, mut actual] = [[0.0; 50]; 2];
+    reference::convolve_f32(&geometry, Activation::NONE, (&input, &weights), &[], &mut expected);
+    let (cpu, random, name) = (Cpu::REFERENCE, Rng::with_seed(0), String::new());
+    let (schedule, mut packed, mut scratch) =
+        Problem { geometry, cpu, is_emulated: true, random, name }.plan(Numbers::F32);
+    assert_eq!(schedule.layout.step_words, 4);
+    pack_f32(cpu, &schedule.layout, &weights, &[], cast_slice_mut(&mut packed));
+    let layer = (Floats(&input), cast_slice(&packed), &FloatFinish::from(Activation::NONE));
+    drive((cpu, EMULATED), &schedule, layer, &mut actual, cast_slice_mut(&mut scratch));
+    assert_eq!(actual, expected);
 }
 
 #[test]

@@ -59,6 +59,20 @@ pub(super) struct Product<'a> {
 }
 
 impl Product<'_> {
+    /// Panics unless it has `count` pixels with all their inputs, a header, and `rows` rows of weights for each run.
+    #[inline(always)]
+    pub fn check<S: Simd, I: Source<S>>(&self, rows: usize, count: usize) {
+        let (width, runs) = (self.vectors * S::LANES, self.runs.values.len());
+        let reach = self.pixels.largest as u64 + self.runs.largest as u64 + 4 * self.steps as u64;
+        assert!(runs == 0 || self.steps == 0 || reach <= self.input.len() as u64);
+        let rows = runs.checked_mul(rows);
+        let bytes = rows.and_then(|rows| rows.checked_mul(width * I::DOT.weight_bytes()));
+        assert!(bytes.is_some_and(|bytes| bytes <= self.weights.len()));
+        assert!(self.header.len() >= 4 * I::DOT.header_words() * width);
+        assert!(size_of::<I::Vector>() == 4 * S::LANES && count == self.pixels.values.len());
+        assert!(self.corrections.is_empty() || self.corrections.len() >= count);
+    }
+
     /// Sums and finishes each pixel.
     #[inline(never)]
     pub fn multiply<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
@@ -67,18 +81,8 @@ impl Product<'_> {
         finish: &F,
         place: Place<'_, F::Output>,
     ) {
-        let (width, runs) = (self.vectors * S::LANES, self.runs.values.len());
-        let reach = self.pixels.largest as u64 + self.runs.largest as u64 + 4 * self.steps as u64;
-        assert!(runs == 0 || self.steps == 0 || reach <= self.input.len() as u64);
-        let steps = runs.checked_mul(self.steps);
-        let bytes = steps.and_then(|steps| steps.checked_mul(width * I::DOT.weight_bytes()));
-        assert!(bytes.is_some_and(|bytes| bytes <= self.weights.len()));
-        assert!(self.header.len() >= 4 * I::DOT.header_words() * width);
-        assert!(
-            size_of::<I::Vector>() == 4 * S::LANES && place.count() == self.pixels.values.len()
-        );
-        assert!(self.corrections.is_empty() || self.corrections.len() >= place.count());
-        // SAFETY: the assertions above, and the width that each arm is chosen by.
+        self.check::<S, I>(self.steps, place.count());
+        // SAFETY: the check above, and the width that each arm is chosen by.
         unsafe {
             match self.vectors {
                 1 => self.tiles::<S, I, F, 8, 1>(simd, finish, place),
@@ -118,7 +122,8 @@ impl Product<'_> {
                 let (product, mut first, count) = (*self, 0, place.count());
                 // Each step of the main tiles fetches its share of the next panel, but no more than a line.
                 let bytes = I::DOT.weight_bytes() * VECTORS * S::LANES;
-                let pace = bytes.div_ceil((count / PIXELS).max(1)).min(64);
+                let tiles = count / PIXELS;
+                let pace = if tiles > 1 { bytes.div_ceil(tiles) } else { bytes }.min(64);
                 let weights = product.runs.values.len() * product.steps * bytes;
                 let mut ahead = (product.weights.as_ptr().wrapping_add(weights), pace);
                 // SAFETY: each tile has as many pixels left as it takes.
@@ -196,13 +201,16 @@ impl Product<'_> {
                 }
             }
             let mut high = [[I::Vector::zeroed(); VECTORS]; PIXELS];
-            let mut sets = [[I::Vector::zeroed(); VECTORS]; 4];
             let (mut next_weights, mut unsafe_steps) = (self.weights.as_ptr(), 0);
             for &run in runs {
                 let (mut at, end) = (run as usize, run as usize + 4 * self.steps);
                 // One pixel has too few sums to hide the time that a step takes, so it keeps several sets.
-                if const { PIXELS == 1 && I::SAFE_STEPS.is_none() && S::LANES > 4 } {
-                    while end - at >= 4 * sets.len() {
+                if const { PIXELS == 1 && I::SAFE_STEPS.is_none() && S::LANES > 4 }
+                    && self.steps >= 4
+                {
+                    let mut sets = [[I::Vector::zeroed(); VECTORS]; 4];
+                    let last = opaque(end - 4 * (self.steps % sets.len()));
+                    loop {
                         for sums in &mut sets {
                             let word = windows[0].add(at).cast::<[u8; 4]>().read();
                             for sums in sums {
@@ -215,6 +223,14 @@ impl Product<'_> {
                             }
                             at += 4;
                         }
+                        if at == last {
+                            break;
+                        }
+                    }
+                    for vector in 0..VECTORS {
+                        let first = I::add(simd, sets[0][vector], sets[1][vector]);
+                        let second = I::add(simd, sets[2][vector], sets[3][vector]);
+                        low[0][vector] = I::add(simd, low[0][vector], I::add(simd, first, second));
                     }
                 }
                 while at != end {
@@ -243,11 +259,6 @@ impl Product<'_> {
                         unsafe_steps = 0;
                     }
                 }
-            }
-            for vector in (0..VECTORS).filter(|_| PIXELS == 1) {
-                let first = I::add(simd, sets[0][vector], sets[1][vector]);
-                let second = I::add(simd, sets[2][vector], sets[3][vector]);
-                low[0][vector] = I::add(simd, low[0][vector], I::add(simd, first, second));
             }
             let sums = Sums { low, high: I::SAFE_STEPS.map(|_| high) };
             finish.finish(simd, sums, header, place.part(first, PIXELS));

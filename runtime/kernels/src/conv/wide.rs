@@ -3,9 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::finish::{Finish, Place, Sums};
+use super::pack::pack_unscaled;
 use super::source::Shorts;
-use super::{Geometry, Layout, Quantized, Rounding, Scale, Schedule};
-use super::{drive, of_channel, pack_bytes, reference};
+use super::{Geometry, Layout, Rounding, Scale, Schedule};
+use super::{drive, of_channel, reference};
 use crate::activation::Bounds;
 use crate::number::Convert;
 use crate::simd::Simd;
@@ -94,17 +95,7 @@ impl Wide<'_> {
 
     /// Packs a filter with no zero point.
     pub fn pack(cpu: Cpu, layout: &Layout, weights: &[i8], packed: &mut [u8]) {
-        let (bounds, rounding) = (Bounds::signed(8), Rounding::ONCE);
-        let quantized =
-            Quantized { input_zero: 0, filter_zero: 0, output_zero: 0, bounds, rounding };
-        pack_bytes(
-            cpu,
-            layout,
-            (&quantized, false),
-            bytemuck::cast_slice(weights),
-            (&[], &[]),
-            packed,
-        );
+        pack_unscaled(cpu, layout, (weights, 0), packed);
     }
 
     /// Convolves with weights that were [packed](Self::pack) for the instruction set of `cpu`.

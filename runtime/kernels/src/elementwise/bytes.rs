@@ -6,7 +6,7 @@
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
-use super::quantized::{Difference, Product, Scaling, Sum};
+use super::quantized::{Difference, Product, Scaling, SquaredDifference, Sum};
 use crate::rescale::Multiplier;
 use crate::simd::{Simd, VectorMultiplier, is_native, rescale_factors};
 use crate::{Cpu, dispatch};
@@ -23,6 +23,8 @@ pub enum Operation {
     Difference,
     /// [`Product`](super::quantized::Product).
     Product,
+    /// [`SquaredDifference`](super::quantized::SquaredDifference).
+    SquaredDifference,
 }
 
 /// An operation on int8 or uint8 whose numbers suit the vector version.
@@ -78,14 +80,18 @@ impl Estimate {
 impl Arithmetic {
     /// The operation, unless the output's scale is so fine that a vector's lanes could overflow.
     pub fn new(operation: Operation, is_signed: bool, scaling: Scaling) -> Option<Self> {
-        let bits = if operation == Operation::Product { 16 } else { 8 + scaling.fraction_bits };
+        let bits = match operation {
+            Operation::Product => 16,
+            Operation::SquaredDifference => 2 * (8 + scaling.fraction_bits),
+            _ => 8 + scaling.fraction_bits,
+        };
         let signs = [1.0, if operation == Operation::Difference { -1.0 } else { 1.0 }];
         (bits + scaling.output.left_shift() <= 30).then(|| Self {
             scaling,
             operation: operation as u32,
             is_signed: is_signed.into(),
             estimate: match operation {
-                Operation::Product => Estimate::zeroed(),
+                Operation::Product | Operation::SquaredDifference => Estimate::zeroed(),
                 _ => Estimate::new(&scaling, signs, if is_signed { 0 } else { 128 }),
             },
         })
@@ -96,6 +102,7 @@ impl Arithmetic {
         while !output.is_empty() {
             let done = dispatch!(cpu, |simd| match (is_native(simd), self.is_signed != 0) {
                 (false, _) => 0,
+                _ if self.operation == Operation::SquaredDifference as u32 => 0,
                 (true, true) => self.run_quickly::<_, true>(simd, [a, b], output),
                 (true, false) => self.run_quickly::<_, false>(simd, [a, b], output),
             });
@@ -113,9 +120,12 @@ impl Arithmetic {
     }
 
     fn run_plainly(&self, a: &[u8], b: &[u8], output: &mut [u8]) {
-        let formula =
-            [Scaling::apply::<Sum>, Scaling::apply::<Difference>, Scaling::apply::<Product>]
-                [self.operation as usize];
+        let formula = [
+            Scaling::apply::<Sum>,
+            Scaling::apply::<Difference>,
+            Scaling::apply::<Product>,
+            Scaling::apply::<SquaredDifference>,
+        ][self.operation as usize];
         let value =
             |&byte: &u8| if self.is_signed != 0 { (byte as i8).into() } else { byte.into() };
         for (result, (a, b)) in output.iter_mut().zip(a.iter().zip(b)) {
@@ -265,7 +275,8 @@ impl<S: Simd> Exact<S> {
                 let result = match self.operation {
                     sum if sum == Operation::Sum as u32 => simd.add(a, b),
                     product if product == Operation::Product as u32 => simd.mul(a, b),
-                    _ => simd.sub(a, b),
+                    difference if difference == Operation::Difference as u32 => simd.sub(a, b),
+                    _ => simd.mul(simd.sub(a, b), simd.sub(a, b)),
                 };
                 *lanes = simd.add(self.output.apply(result), self.zero_points[2]);
             }
@@ -309,22 +320,24 @@ mod tests {
         let min = if random.bool() { least } else { zero_point };
         let bounds = Bounds { min, max: random.i32(zero_point..least + 256).max(least + 200) };
         let finish = Finish { zero_point, bounds };
-        Scaling { zero_points: [a, b], fraction_bits: 20, inputs, output, finish }
+        let fraction_bits = if operation == Operation::SquaredDifference { 7 } else { 20 };
+        Scaling { zero_points: [a, b], fraction_bits, inputs, output, finish }
     }
 
     #[test]
     fn vectors_give_the_bits_of_the_formulas() {
         type Plain = fn(&Scaling, i32, i32) -> i32;
-        let rows: [(Operation, Plain); 3] = [
+        let rows: [(Operation, Plain); 4] = [
             (Operation::Sum, Scaling::apply::<Sum>),
             (Operation::Difference, Scaling::apply::<Difference>),
             (Operation::Product, Scaling::apply::<Product>),
+            (Operation::SquaredDifference, Scaling::apply::<SquaredDifference>),
         ];
-        for seed in 0..600 {
+        for seed in 0..800 {
             let mut random = fastrand::Rng::with_seed(seed);
-            let ((operation, plain), is_signed) = (rows[seed as usize % 3], random.bool());
+            let ((operation, plain), is_signed) = (rows[seed as usize % 4], random.bool());
             let scaling = scaling(&mut random, operation, is_signed);
-            let length = if seed % 4 == 0 { 1 << 16 } else { random.usize(..200) };
+            let length = if seed % 5 == 0 { 1 << 16 } else { random.usize(..200) };
             let pair = |index: usize| (index * 40_503) as u16;
             let (a, b): (Vec<u8>, Vec<u8>) =
                 (0..length).map(|index| <(u8, u8)>::from(pair(index).to_le_bytes())).unzip();

@@ -142,6 +142,11 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
         fn interleave(a: Int, b: Int) -> [Int; 2] {
             [[vzip1q_s32(a[0], b[0]), vzip2q_s32(a[0], b[0])], [vzip1q_s32(a[1], b[1]), vzip2q_s32(a[1], b[1])]]
         }
+        fn deinterleave(a: Int, b: Int) -> [Int; 2] {
+            [[vuzp1q_s32(a[0], a[1]), vuzp1q_s32(b[0], b[1])], [vuzp2q_s32(a[0], a[1]), vuzp2q_s32(b[0], b[1])]]
+        }
+        fn splat_two(words: [i32; 2]) -> Int { [cast(vdupq_n_s64(cast(words))); 2] }
+        fn splat_four(words: [i32; 4]) -> Int { [cast(words); 2] }
         fn stack_pairs(low: &[i8], high: &[i8]) -> Int { zip_i16(vmovl_s8(read(low)), vmovl_s8(read(high))) }
         fn stack_flipped_pairs(low: &[i8], high: &[i8], flip: i16) -> Int {
             // The compiler cancels this zip against the unzip of `dot_pairs`, if nothing comes between them.

@@ -261,6 +261,24 @@ pub trait Simd: Copy + Send + Sync + 'static {
     /// The nearest integers, with ties to even. Lanes that do not fit are unspecified.
     fn round_to_i32(self, a: Self::Float) -> Self::Int;
 
+    /// Two words, over and over.
+    #[inline(always)]
+    fn splat_two(self, words: [i32; 2]) -> Self::Int {
+        from_lanes(|lane| words[lane % 2])
+    }
+
+    /// Four words, over and over.
+    #[inline(always)]
+    fn splat_four(self, words: [i32; 4]) -> Self::Int {
+        from_lanes(|lane| words[lane % 4])
+    }
+
+    /// The even lanes of `a` and then `b`, and their odd lanes.
+    #[inline(always)]
+    fn deinterleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2] {
+        [0, 1].map(|first| from_lanes(|lane| bytemuck::cast_slice(&[a, b])[first + 2 * lane]))
+    }
+
     /// `a` kept between bounds that are in order. A NaN stays one, and a zero may change its sign.
     #[inline(always)]
     fn clamp_f32(self, a: Self::Float, min: Self::Float, max: Self::Float) -> Self::Float {
@@ -426,6 +444,13 @@ pub(crate) fn prefetch(_address: *const u8) {
 #[inline(always)]
 pub(crate) fn is_native<S: Simd>(_: S) -> bool {
     core::any::TypeId::of::<S>() != core::any::TypeId::of::<Portable>()
+}
+
+/// The vector with `value(lane)` in each lane.
+fn from_lanes<V: Pod>(value: impl Fn(usize) -> i32) -> V {
+    let mut vector = [V::zeroed()];
+    (0..).zip(bytemuck::cast_slice_mut(&mut vector)).for_each(|(lane, to)| *to = value(lane));
+    vector[0]
 }
 
 /// Combines two vectors as 16-bit lanes.

@@ -35,6 +35,7 @@ fn results<S: Simd>(simd: S, seed: u64) -> Vec<(&'static str, Vec<u8>)> {
         add_i64(a, b) mul_even(a, b) duplicate_odd(a) high_halves(a, b) dot_pairs(a, b, c) dot_quads(a, b, c)
         load(bytes) load_i8(cast_slice(bytes)) load_u8(bytes) load_i16(cast_slice(bytes)) load_i8_as_i16(cast_slice(bytes))
         narrow_to_i8([a, b, c, counts]) narrow_to_i16([a, b]) add_i8(a, b) min_u8(a, b)
+        deinterleave(a, b) splat_two([memory[0], memory[1]]) splat_four([0, 1, 2, 3].map(|at| memory[at]))
         select_by_sign(a, b, c) sum(a) interleave(a, b) stack_pairs(cast_slice(bytes), cast_slice(&memory[5..]))
         and(simd.stack_triples_twice([0, 3, 7].map(|at| cast_slice(&memory[at..])))[seed as usize % 2], simd.splat(0xff_ffff))
         and(simd.stack_triples([cast_slice(&memory[5..]), bytes, cast_slice(&memory[9..])]), simd.splat(0xff_ffff))

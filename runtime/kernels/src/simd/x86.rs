@@ -251,6 +251,19 @@ operations! {
             [_mm512_permutex2var_epi32(a, order, b), _mm512_permutex2var_epi32(a, later, b)]
         },
     }
+    fn deinterleave(a: Int, b: Int) -> [Int; 2] {
+        [
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(cast(_mm256_shuffle_ps::<0b10_00_10_00>(cast(a), cast(b)))),
+            _mm256_permute4x64_epi64::<0b11_01_10_00>(cast(_mm256_shuffle_ps::<0b11_01_11_01>(cast(a), cast(b)))),
+        ],
+        {
+            let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+            let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+            [_mm512_permutex2var_epi32(a, even, b), _mm512_permutex2var_epi32(a, odd, b)]
+        },
+    }
+    fn splat_two(words: [i32; 2]) -> Int { _mm256_set1_epi64x(cast(words)), _mm512_set1_epi64(cast(words)) }
+    fn splat_four(words: [i32; 4]) -> Int { _mm256_broadcastsi128_si256(cast(words)), _mm512_broadcast_i32x4(cast(words)) }
     fn mul_even(a: Int, b: Int) -> Int { _mm256_mul_epi32(a, b), _mm512_mul_epi32(a, b) }
     fn duplicate_odd(a: Int) -> Int { _mm256_shuffle_epi32::<0b11_11_01_01>(a), _mm512_shuffle_epi32::<0b11_11_01_01>(a) }
     fn high_halves(even: Int, odd: Int) -> Int {

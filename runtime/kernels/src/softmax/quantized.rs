@@ -1,15 +1,73 @@
 //! Softmax of quantised rows, with the bits of LiteRT's reference kernels. "Qn" is as in
 //! [`fixed_point`].
 
+use core::hint::black_box;
+
 use bytemuck::{Pod, Zeroable};
 
 use crate::fixed_point::{self, SAMPLES, interpolate, one_over_one_plus, saturating_shift};
 use crate::fold::{Max, fold_slice};
 use crate::number::{Convert, Real};
 use crate::rescale::{Multiplier, doubling_high_product as product, rounding_shift};
+use crate::simd::is_native;
+use crate::{Cpu, dispatch};
 
 /// The integer bits of a sum of powers.
 const SUM_BITS: u32 = 12;
+
+/// How many rows are worked on side by side, and the most elements that they may have.
+const TOGETHER: usize = 16;
+const LONGEST: usize = 512;
+
+/// A power in the units of a sum.
+#[inline(always)]
+fn term(power: u32) -> u32 {
+    (power + (1 << SUM_BITS >> 1)) >> SUM_BITS
+}
+
+/// A power over a sum with this `inverse`, as a fraction of this many `bits`.
+#[inline(always)]
+fn share(power: u32, inverse: Multiplier, bits: i32) -> u32 {
+    // Nothing is negative, so both roundings fold into one shift.
+    let shift = (62 - bits - inverse.shift).min(63);
+    let product = u64::from(power) * u64::from(inverse.multiplier as u32);
+    (((product + (1 << 30) + (1 << (shift - 1))) >> shift) as u32).min((1 << bits) - 1)
+}
+
+/// Replaces the elements of some rows, which lie across the lanes, by their shares. Columns are hidden from the
+/// compiler, which would otherwise make vectors along the rows.
+#[inline(never)]
+fn share_out(cpu: Cpu, table: &[u32; 256], columns: &mut [[u32; TOGETHER]], bits: i32) {
+    cpu.vectorized(
+        #[inline(always)]
+        || {
+            let (mut sums, mut inverses) = ([0; TOGETHER], [[0; TOGETHER]; 2]);
+            let mut maxima = [i32::MIN; TOGETHER];
+            for values in &*columns {
+                for (max, &value) in maxima.iter_mut().zip(black_box(values)) {
+                    *max = (*max).max(value as i32);
+                }
+            }
+            for column in &mut *columns {
+                for (row, value) in black_box(column).iter_mut().enumerate() {
+                    *value = table[usize::from((maxima[row] - *value as i32) as u8)];
+                    sums[row] += term(*value);
+                }
+            }
+            for (row, sum) in sums.into_iter().enumerate() {
+                let inverse = fixed_point::reciprocal(sum as i32, SUM_BITS as i32);
+                (inverses[0][row], inverses[1][row]) = (inverse.multiplier, inverse.shift);
+            }
+            for powers in columns {
+                for (row, power) in black_box(powers).iter_mut().enumerate() {
+                    let inverse =
+                        Multiplier { multiplier: inverses[0][row], shift: inverses[1][row] };
+                    *power = share(*power, inverse, bits);
+                }
+            }
+        },
+    );
+}
 
 /// Everything that depends on how far a byte is below the largest of its row.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -39,25 +97,59 @@ impl ByteTables {
     fn survey<T: Real>(&self, row: &[T]) -> (impl Fn(&T) -> u8 + use<T>, i32, u32) {
         let max: u8 = fold_slice::<Max<T>>(row).convert();
         let distance = move |value: &T| max.wrapping_sub(value.convert());
-        let term =
-            |value| (self.powers[usize::from(distance(value))] + (1 << SUM_BITS >> 1)) >> SUM_BITS;
-        let sum: u64 = row.iter().map(|value| u64::from(term(value))).sum();
+        let power = |value| self.powers[usize::from(distance(value))];
+        let sum: u64 = row.iter().map(|value| u64::from(term(power(value)))).sum();
         let excess_bits = (sum >> 31).checked_ilog2().map_or(0, |bits| bits + 1);
         (distance, (sum >> excess_bits) as i32, SUM_BITS + excess_bits)
     }
 
-    /// The softmax of a row of bytes. The range of the output's type stands for 0 to 1.
-    pub fn softmax<T: Real, O: Real>(&self, row: &[T], output: &mut [O]) {
-        let (distance, sum, integer_bits) = self.survey(row);
-        let inverse = fixed_point::reciprocal(sum, integer_bits as i32);
-        let bits = 8 * size_of::<O>() as i32;
-        // Nothing is negative, so both roundings fold into one shift.
-        let shift = (62 - bits - inverse.shift).min(63);
-        let rounding = (1u64 << 30) + (1 << (shift - 1));
-        for (output, value) in output.iter_mut().zip(row) {
-            let power = u64::from(self.powers[usize::from(distance(value))]);
-            let share = (power * u64::from(inverse.multiplier as u32) + rounding) >> shift;
-            *output = O::LEAST.plus((share as u32).min((1 << bits) - 1).convert());
+    /// The softmax of rows of bytes. The range of the output's type stands for 0 to 1.
+    pub fn softmax<T: Real, O: Real>(
+        &self,
+        cpu: Cpu,
+        length: usize,
+        input: &[T],
+        output: &mut [O],
+    ) {
+        let mut done = 0;
+        if dispatch!(cpu, |simd| is_native(simd)) && length <= LONGEST {
+            done = output.len() - output.len() % (TOGETHER * length);
+        }
+        if done > 0 {
+            self.softmax_together(cpu, length, input, &mut output[..done]);
+        }
+        for (row, output) in input[done..].chunks(length).zip(output[done..].chunks_mut(length)) {
+            let (distance, sum, integer_bits) = self.survey(row);
+            let inverse = fixed_point::reciprocal(sum, integer_bits as i32);
+            for (output, value) in output.iter_mut().zip(row) {
+                let power = self.powers[usize::from(distance(value))];
+                *output = O::LEAST.plus(share(power, inverse, 8 * size_of::<O>() as i32).convert());
+            }
+        }
+    }
+
+    /// The same for whole groups of rows, with all the arithmetic in vectors.
+    #[inline(never)]
+    fn softmax_together<T: Real, O: Real>(
+        &self,
+        cpu: Cpu,
+        length: usize,
+        input: &[T],
+        output: &mut [O],
+    ) {
+        let (columns, group) = (&mut [[0; TOGETHER]; LONGEST][..length], TOGETHER * length);
+        for (input, output) in input.chunks_exact(group).zip(output.chunks_exact_mut(group)) {
+            for (lane, row) in (0..TOGETHER).zip(input.chunks(length)) {
+                for (column, value) in columns.iter_mut().zip(row) {
+                    column[lane] = value.convert::<i32>() as u32;
+                }
+            }
+            share_out(cpu, &self.powers, columns, 8 * size_of::<O>() as i32);
+            for (lane, row) in (0..TOGETHER).zip(output.chunks_mut(length)) {
+                for (output, shares) in row.iter_mut().zip(&*columns) {
+                    *output = O::LEAST.plus(shares[lane].convert());
+                }
+            }
         }
     }
 
@@ -164,6 +256,26 @@ fn log(value: i32, integer_bits: i32) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn rows_side_by_side_give_the_bits_of_single_rows() {
+        for seed in 0..60 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let length = random.choice([1, 2, 5, 21, 100, LONGEST, LONGEST + 1]).unwrap();
+            let tables = ByteTables::new(random.f64() * 0.5f64.powi(random.i32(0..12)));
+            let input =
+                std::vec::Vec::from_iter((0..length * random.usize(..50)).map(|_| random.i8(..)));
+            let results = |cpu| {
+                let (mut narrow, mut wide) = (input.clone(), std::vec![0i16; input.len()]);
+                tables.softmax(cpu, length, &input, &mut narrow);
+                tables.softmax(cpu, length, &input, &mut wide);
+                (narrow, wide)
+            };
+            for cpu in crate::InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
+                assert!(results(cpu) == results(Cpu::REFERENCE), "{cpu:?}, seed {seed}");
+            }
+        }
+    }
 
     #[test]
     fn powers_and_logarithms_are_close() {

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::ops::Range;
 
-use flexlite_kernels::conv::{Geometry, Layout, Schedule};
+use flexlite_kernels::conv::{Geometry, Layout, MIN_DOTS_PER_PART, Schedule};
 use flexlite_kernels::share;
 use flexlite_kernels::window::Axis;
 
@@ -14,7 +14,7 @@ const BAND_BYTES: u64 = 192 << 10;
 const CACHED_BYTES: u64 = 448 << 10;
 
 /// Costs in dot instructions: of threads meeting and trading the rows at their borders, and of starting a band.
-const MEETING: u64 = 16_000;
+const MEETING: u64 = MIN_DOTS_PER_PART;
 const START: u64 = 1_500;
 
 /// Consecutive layers, of which only the first and one depthwise one have more than one tap.

@@ -102,7 +102,9 @@ fn emit(
 ) -> Result<()> {
     let all: SmallVec<[_; MAX_LAYERS]> =
         layers.iter().map(|(pack, problem, ..)| (problem.geometry, pack.layout)).collect();
-    let (size, threads, count) = (element.size() as u64, node.target().threads, layers.len());
+    let (size, count) = (element.size() as u64, layers.len());
+    let costs = layers.iter().map(|(pack, problem, ..)| pack.cost(problem));
+    let threads = node.threads_for(costs.fold(0, u64::saturating_add));
     let block = |start: usize, end: usize| Block { layers: &all[start..end], size, threads };
     // Each list has the ends of the blocks.
     let choices: &[&[usize]] = match count {
@@ -131,7 +133,7 @@ fn emit(
                 ending.output = node.temporary(element, &problem.output_shape)?.storage;
             }
             if bands.is_none() {
-                pack.emit_convolution(node, problem, [input, *packed], ending)?;
+                pack.emit_convolution(node, (problem, threads), [input, *packed], ending)?;
                 input = ending.output;
             }
         }

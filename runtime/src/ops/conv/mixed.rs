@@ -205,7 +205,8 @@ impl Mixed {
         };
         let mut scratch = Storage::NONE;
         if let Some(layout) = layout {
-            let schedule = Schedule::new(&geometry, layout, node.target().threads);
+            let threads = node.threads_for(Schedule::cost(&geometry, &layout));
+            let schedule = Schedule::new(&geometry, layout, threads);
             params.schedule =
                 schedule.ok_or_else(|| unsupported!("the window spans too much memory"))?;
             scratch = node.thread_scratch(params.schedule.scratch_bytes());

@@ -72,7 +72,13 @@ impl Op for Convolution {
             let packed = node.scratch(pack.bytes());
             pack.emit(node, weights, packed)?;
             let ending = tail::Ending::plain(self.activation, output);
-            return pack.emit_convolution(node, &problem, [input.storage, packed], &ending);
+            let threads = node.threads_for(pack.cost(&problem));
+            return pack.emit_convolution(
+                node,
+                (&problem, threads),
+                [input.storage, packed],
+                &ending,
+            );
         }
         let kernel = match input.element {
             ElementType::I8 => kernel!(steps::reference_bytes::<i8>),

@@ -95,22 +95,26 @@ impl Pack {
         node.emit(kernel, &params, &[filter, bias, scales], &[packed])
     }
 
-    /// Emits the step that convolves an input with the packed filter.
+    /// About how many dot instructions a problem takes the time of.
+    pub fn cost(&self, problem: &Problem) -> u64 {
+        Schedule::cost(&problem.geometry, &self.layout).saturating_mul(problem.products() as u64)
+    }
+
+    /// Emits the step that convolves an input with the packed filter, on up to this many threads.
     pub fn emit_convolution(
         &self,
         node: &mut Planner,
-        problem: &Problem,
+        (problem, threads): (&Problem, usize),
         [input, packed]: [Storage; 2],
         ending: &Ending,
     ) -> Result<()> {
         if problem.output_shape.contains(&0) {
             return Ok(());
         }
-        let (geometry, threads) = (&problem.geometry, node.target().threads);
+        let (geometry, products) = (&problem.geometry, problem.products());
         // Threads share out whole products where there are enough of them.
-        let products: usize = problem.stacks.iter().map(|stack| stack.size as usize).product();
         let shares_products =
-            products > 1 && products.is_multiple_of(threads) || products > 4 * threads;
+            threads > 1 && (products.is_multiple_of(threads) || products > 4 * threads);
         let schedule =
             Schedule::new(geometry, self.layout, if shares_products { 1 } else { threads })
                 .ok_or_else(|| unsupported!("the window spans too much memory"))?;

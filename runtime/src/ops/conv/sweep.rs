@@ -68,6 +68,13 @@ pub struct Problem {
     pub output_shape: Shape,
 }
 
+impl Problem {
+    /// How often it repeats.
+    pub fn products(&self) -> usize {
+        self.stacks.iter().map(|stack| stack.size as usize).product()
+    }
+}
+
 impl Sweep {
     /// Reads the shape of a filter, as if it had one group.
     pub fn filter(&self, shape: &[usize]) -> Result<Filter> {

@@ -51,6 +51,7 @@ fn in_vectors(form: &Binary, element: ElementType, scaling: Scaling) -> Option<A
         (form.is::<Add>(), Operation::Sum),
         (form.is::<Sub>(), Operation::Difference),
         (form.is::<Mul>(), Operation::Product),
+        (form.is::<SquaredDifference>(), Operation::SquaredDifference),
     ];
     let (_, operation) = rows.into_iter().find(|row| row.0 && element.size() == 1)?;
     Arithmetic::new(operation, element == I8, scaling)

@@ -28,7 +28,8 @@ functions! {
     /// `a / b`, rounded down.
     FloorDiv(a, b) where Zero {
         floats => libm::floor(a as f64 / b as f64) as T,
-        [i32, i64] => match a.checked_rem(b) {
+        [i32] => math::floor_quotient(a, b),
+        [i64] => match a.checked_rem(b) {
             Some(rest) => a / b - T::from(rest != 0 && (rest < 0) != (b < 0)),
             None => a,
         },
@@ -37,7 +38,8 @@ functions! {
     /// What is left after [`FloorDiv`]: it has the sign of `b`.
     FloorMod(a, b) where Zero {
         floats => with_sign_of(a % b, b),
-        wide_integers => with_sign_of(a.checked_rem(b).unwrap_or(0), b),
+        [i32] => a.wrapping_sub(math::floor_quotient(a, b).wrapping_mul(b)),
+        [i64, u64] => with_sign_of(a.checked_rem(b).unwrap_or(0), b),
     }
     /// `a` to the power `b`.
     Pow(a, b) where Negatives {
@@ -112,7 +114,7 @@ functions! {
     /// `e^x`.
     Exp(x) { floats => exactly(libm::exp, x) }
     /// The natural logarithm.
-    Log(x) { floats => exactly(libm::log, x) }
+    Log(x) { [f32] => math::nearest_log(x), [f64] => libm::log(x) }
     /// The sine.
     Sin(x) { floats => exactly(libm::sin, x) }
     /// The cosine.
