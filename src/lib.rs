@@ -23,6 +23,8 @@ mod session;
 pub use delegate::{Fallback, Placement};
 pub use flexlite_delegate as delegate;
 pub use flexlite_device as device;
+#[cfg(feature = "link")]
+pub use flexlite_link as link;
 pub use flexlite_runtime as runtime;
 pub use runtime::builtins::named_options::NamedOptions;
 pub use runtime::kernels::InstructionSet;

@@ -69,9 +69,18 @@ impl Options {
     }
 
     /// Runs what it can of the model, builtin ops included, on this device, and the rest on the CPU.
-    /// It is named by type (`GPU`), by type and number (`GPU:1`) or in full.
+    /// It is named by type (`GPU`), by type and number (`GPU:1`) or in full. `serial:PATH` and
+    /// `serial:PATH@BAUD` name a board on a serial port.
     pub fn device(mut self, device: impl Into<String>) -> Self {
-        self.context.visible_devices = Some(vec![device.into()]);
+        let device = device.into();
+        #[cfg(all(feature = "link", unix))]
+        if let Some(port) = device.strip_prefix("serial:").filter(|it| it.parse::<u8>().is_err()) {
+            let platform = Arc::new(crate::link::LinkPlatform::serial(port, ops::ALL));
+            self.factories.retain(|factory| factory.platform.device_type() != "SERIAL");
+            let factory = Factory { platform, priority: Factory::PLUGIN_PRIORITY };
+            return self.factory(factory).device("SERIAL");
+        }
+        self.context.visible_devices = Some(vec![device]);
         self.context.offers_builtins = true;
         self
     }

@@ -243,15 +243,12 @@ fn execute(
     invocation: &mut Invocation,
 ) -> Result<()> {
     let plan = stage.plan();
-    let origin = |step: usize| &graph.nodes[stage.notes[step].0].origin;
     for step in 0..plan.steps.len() {
         invocation.check_cancelled()?;
         plan.execute_step(step, invocation.cpu, sources, buffers)
-            .map_err(|fault| Error::from(fault).within(origin(step)))?;
+            .map_err(|fault| Error::from(fault).within(stage.report(graph, step).origin))?;
         if let Some(observer) = &mut invocation.observer {
-            let (kernel, shape) =
-                (stage.kernel_paths[plan.steps[step].kernel], &stage.notes[step].1);
-            observer.finished(&StepReport { origin: origin(step), kernel, shape });
+            observer.finished(&stage.report(graph, step));
         }
     }
     Ok(())

@@ -7,7 +7,8 @@ use super::draft::{Draft, Home};
 use super::sharing::Sharing;
 use super::{Storage, Target, arena};
 use crate::executor::{KernelFn, Plan, Region, Slot, Step};
-use crate::graph::TensorId;
+use crate::graph::{Graph, TensorId};
+use crate::machine::StepReport;
 use crate::{Budget, Buffer, Error, ErrorKind, Layout, Result, Routine, Tensor, shape::Shape};
 
 /// What a plan's [`Region::Source`] is.
@@ -111,6 +112,12 @@ impl Stage {
     /// The plan itself.
     pub fn plan(&self) -> Plan<'_> {
         Plan { kernels: &self.kernels, steps: &self.steps, slots: &self.slots, data: &self.data }
+    }
+
+    /// What a step belongs to, for errors and profiles. `graph` is the one that was planned.
+    pub fn report<'a>(&'a self, graph: &'a Graph, step: usize) -> StepReport<'a> {
+        let ((node, shape), kernel) = (&self.notes[step], self.steps[step].kernel);
+        StepReport { origin: &graph.nodes[*node].origin, kernel: self.kernel_paths[kernel], shape }
     }
 
     /// Whether the stage is right for these tensors.
