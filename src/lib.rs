@@ -13,6 +13,7 @@ mod associated;
 mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod conformance;
 pub mod eager;
 mod interpreter;
 mod model;

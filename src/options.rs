@@ -22,6 +22,8 @@ pub struct Options {
     pub(crate) memory_limit: usize,
     pub(crate) factories: Vec<Factory>,
     pub(crate) context: ContextOptions,
+    /// Devices to use in place of opening those of the factories.
+    pub(crate) opened: Option<Arc<crate::delegate::eager::Context>>,
     pub(crate) ops: OpTable,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) host: Host,
@@ -38,6 +40,7 @@ impl Default for Options {
                 priority: Factory::CPU_PRIORITY,
             }],
             context: ContextOptions::default(),
+            opened: None,
             ops: OpTable::new(builtins::ALL),
             folders: Vec::new(),
             host: Host { printer: Some(Arc::new(print)), clock: Some(now) },
@@ -116,6 +119,9 @@ impl Options {
     }
 
     pub(crate) fn delegate(&self) -> Result<FlexDelegate> {
+        if let Some(context) = &self.opened {
+            return Ok(FlexDelegate::sharing(context.clone()));
+        }
         let mut registry = FactoryRegistry::default();
         self.factories.iter().try_for_each(|factory| registry.register(factory.clone()))?;
         let delegate = FlexDelegate::new(registry, self.context.clone());

@@ -55,6 +55,11 @@ impl FlexDelegate {
         Self { factories, options, context, placements, fallbacks, partitions }
     }
 
+    /// A delegate whose devices are open already, and may serve other models too.
+    pub fn sharing(context: Arc<Context>) -> Self {
+        Self { context: context.into(), ..Self::new(Default::default(), Default::default()) }
+    }
+
     /// Builds the eager context from the options. Preparing again gives the same one.
     pub fn prepare(&self) -> Result<&Arc<Context>> {
         if let Some(context) = self.context.get() {

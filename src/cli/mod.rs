@@ -5,6 +5,7 @@ mod census;
 mod classifier;
 mod classify;
 mod compare;
+mod conform;
 mod engine;
 mod inputs;
 mod inspect;
@@ -46,6 +47,8 @@ enum Command {
     Inspect(inspect::Arguments),
     /// List the devices and kernel sets that this machine offers
     Devices(engine::Engine),
+    /// Test a driver or plugin: its memory, streams and ops, against the CPU
+    Conform(engine::Engine),
     /// List the ops that flexlite runs
     Ops,
 }
@@ -70,6 +73,7 @@ pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Bench(arguments) => bench::main(&arguments, json),
         Command::Inspect(arguments) => inspect::main(&arguments, json),
         Command::Devices(engine) => list::devices(&engine, json),
+        Command::Conform(engine) => conform::main(&engine, json),
         Command::Ops => list::ops(json),
     };
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
