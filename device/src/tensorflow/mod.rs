@@ -5,6 +5,7 @@ mod data_type;
 mod definitions;
 mod operation;
 pub mod proto;
+pub mod xspace;
 
 pub use attribute::{Attribute, Attributes, FromAttribute, PartialShape, tensor_from_proto};
 pub use data_type::DataType;
