@@ -76,7 +76,7 @@ pub fn log(x: f32) -> f32 {
     or_special_log(x, power * LN_2[0] + (f - (s * (f - series) - power * LN_2[1])))
 }
 
-/// The `f32` nearest to the natural logarithm in `f64`.
+/// The natural logarithm, worked out in `f64` and rounded.
 #[inline(always)]
 pub fn nearest_log(x: f32) -> f32 {
     const TERMS: [f64; 10] = {

@@ -5,10 +5,11 @@ use super::layout::Layout;
 use super::schedule::{Block, Schedule, reach};
 use super::source::Source;
 use super::thin;
-use super::tile::{Offsets, Product};
+use super::tile::{Product, opaque};
 use crate::cpu::{Disjoint, share};
 use crate::simd::Simd;
 use bytemuck::{cast, cast_slice, cast_slice_mut};
+use core::ops::Range;
 
 /// Computes one thread's part of the output.
 ///
@@ -25,8 +26,7 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     let (layout, [space, pixels, runs, corrections]) = (&schedule.layout, schedule.cut(scratch));
     let (height, width) = (schedule.rows.output as usize, schedule.columns.output as usize);
     assert!(schedule.block_rows == 1 || schedule.block_columns as usize >= width);
-    let (pixels, runs) = schedule.offsets(cast_slice_mut(pixels), cast_slice_mut(runs));
-    let (pixels, runs) = (Offsets::new(pixels), Offsets::new(runs));
+    let [pixels, runs] = schedule.offsets(simd, cast_slice_mut(pixels), cast_slice_mut(runs));
     let (blocks, panels) = match schedule.shares_panels {
         0 => (share(schedule.block_count(), part, parts), 0..layout.panel_count()),
         _ => (0..schedule.block_count(), share(layout.panel_count(), part, parts)),
@@ -104,36 +104,45 @@ fn stage<'a, S: Simd, I: Source<S>>(
     let first = (block.rows.start * rows.stride as usize).wrapping_sub(rows.padding as usize);
     // No tap reads the rows that a stride jumps over.
     let jump = if rows.size == 1 { rows.stride as usize } else { 1 };
-    for staged in (0..reach(rows, block.rows.len())).step_by(jump) {
+    let (height, row_length) = (reach(rows, block.rows.len()), columns.input as usize * channels);
+    let image = block.image * rows.input as usize * row_length + skipped * channels;
+    let [left, right, end] = [before, before + inside, width].map(|pixels| pixels * pitch);
+    let mut staged = 0;
+    while staged < height {
         let (to, row) =
             (&mut space[staged * schedule.row_pitch as usize..], first.wrapping_add(staged));
         let mut done = 0;
         if row < rows.input as usize && inside > 0 {
-            fill(simd, to, before * pitch, padding);
-            let pixel =
-                (block.image * rows.input as usize + row) * columns.input as usize + skipped;
-            let (values, count) = (&source.values()[pixel * channels..], inside * channels);
-            let to = &mut to[before * pitch..][..count.div_ceil(step) * size];
-            let whole = (values.len() / step).min(count.div_ceil(step));
-            for (to, values) in
-                to[..whole * size].chunks_exact_mut(size).zip(values.chunks_exact(step))
+            fill(simd, to, 0..left, padding);
+            let (mut values, mut at) = (&source.values()[image + row * row_length..], left);
+            while at < right
+                && let Some((whole, rest)) = values.split_at_checked(step)
             {
-                simd.store(source.staged(simd, values), to);
+                simd.store(source.staged(simd, whole), &mut to[at..at + size]);
+                (values, at) = (rest, opaque(at + size));
             }
-            if whole * step < count {
-                simd.store(source.staged(simd, &values[whole * step..]), &mut to[whole * size..]);
+            if at < right {
+                simd.store(source.staged(simd, values), &mut to[at..at + size]);
             }
-            done = before + inside;
+            done = right;
         }
-        fill(simd, &mut to[done * pitch..], (width - done) * pitch, padding);
+        fill(simd, to, done..end, padding);
+        staged += jump;
     }
     space
 }
 
+/// Rows are short, so this and their other loops are kept from being unrolled.
 #[inline(always)]
-fn fill<S: Simd>(simd: S, space: &mut [u8], bytes: usize, vector: S::Int) {
-    for to in space[..bytes.next_multiple_of(4 * S::LANES)].chunks_exact_mut(4 * S::LANES) {
-        simd.store(vector, to);
+fn fill<S: Simd>(
+    simd: S,
+    space: &mut [u8],
+    Range { start: mut at, end }: Range<usize>,
+    vector: S::Int,
+) {
+    while at < end {
+        simd.store(vector, &mut space[at..at + 4 * S::LANES]);
+        at = opaque(at + 4 * S::LANES);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Cuts a convolution into blocks that fit the caches, and shares them among threads.
 
 use super::layout::{Dot, Layout, Method};
-use super::tile::WHOLE_TILES;
+use super::tile::{Offsets, WHOLE_TILES};
 use super::{Geometry, depthwise};
+use crate::simd::Simd;
 use crate::window::Axis;
 use bytemuck::{Pod, Zeroable};
 use core::ops::Range;
@@ -216,36 +217,30 @@ impl Schedule {
 
     /// Lists where in a staged block the window of each pixel starts, and where in a window each run does.
     #[inline(always)]
-    pub(super) fn offsets<'a>(
+    pub(super) fn offsets<'a, S: Simd>(
         &self,
+        simd: S,
         pixels: &'a mut [u32],
         runs: &'a mut [u32],
-    ) -> (&'a [u32], &'a [u32]) {
+    ) -> [Offsets<'a>; 2] {
         let Self { rows, columns, layout, .. } = self;
         let row_runs = if layout.run_taps() == 1 { columns.size } else { 1 };
-        (
-            self.grid(pixels, [self.block_rows, self.block_columns], [rows.stride, columns.stride]),
-            self.grid(runs, [rows.size, row_runs], [rows.dilation, columns.dilation]),
-        )
-    }
-
-    #[inline(always)]
-    fn grid<'a>(
-        &self,
-        offsets: &'a mut [u32],
-        [height, width]: [u32; 2],
-        steps: [u32; 2],
-    ) -> &'a [u32] {
-        // A pitch may wrap only along an axis of one entry, where it is multiplied by zero.
-        let (down, across) =
-            (steps[0].wrapping_mul(self.row_pitch), steps[1].wrapping_mul(self.pixel_pitch));
-        for row in 0..height {
-            let line = &mut offsets[(row * width) as usize..][..width as usize];
-            for (offset, column) in line.iter_mut().zip(0..width) {
-                *offset = row.wrapping_mul(down).wrapping_add(column.wrapping_mul(across));
-            }
-        }
-        &offsets[..(height * width) as usize]
+        let bytes = |down: u32, across: u32| {
+            [
+                u64::from(down) * u64::from(self.row_pitch),
+                u64::from(across) * u64::from(self.pixel_pitch),
+            ]
+        };
+        let block = [self.block_rows, self.block_columns];
+        [
+            Offsets::grid(simd, pixels, block, bytes(rows.stride, columns.stride)),
+            Offsets::grid(
+                simd,
+                runs,
+                [rows.size, row_runs],
+                bytes(rows.dilation, columns.dilation),
+            ),
+        ]
     }
 
     fn count_blocks(&mut self) {

@@ -4,6 +4,7 @@ use super::finish::{Finish, Place, Sums, unrolled};
 use super::layout::{Dot, widest_panel};
 use super::octets;
 use super::source::Source;
+use crate::rows::LANE_NUMBERS;
 use crate::simd::{Simd, prefetch};
 use bytemuck::{Zeroable, cast};
 
@@ -18,12 +19,37 @@ pub(super) struct Offsets<'a> {
 }
 
 impl<'a> Offsets<'a> {
-    /// Panics unless `values` ascend.
+    /// Zero alone.
+    pub const ORIGIN: Self = Self { values: &[0], largest: 0 };
+
+    /// Lists the points of a grid in `space`, row by row. Panics unless they ascend.
     #[inline(always)]
-    pub fn new(values: &'a [u32]) -> Self {
-        let later = values.get(1..).unwrap_or_default();
-        assert!(values.iter().zip(later).fold(true, |ascend, (a, b)| ascend & (a <= b)));
-        Self { values, largest: 0 }.first(values.len())
+    pub fn grid<S: Simd>(
+        simd: S,
+        space: &'a mut [u32],
+        [height, width]: [u32; 2],
+        [down, across]: [u64; 2],
+    ) -> Self {
+        let span = |count: u32, step: u64| step.saturating_mul(count.saturating_sub(1).into());
+        let (below, beside) = (span(height, down), span(width, across));
+        assert!(below.saturating_add(beside) <= u32::MAX.into() && (height <= 1 || beside <= down));
+        // A step may wrap only along an axis of one point, where it is not taken.
+        let (down, across, width) =
+            (simd.splat(down as i32), simd.splat(across as i32), width as usize);
+        let (values, lanes) = (&mut space[..height as usize * width], simd.splat(S::LANES as i32));
+        let (mut first, ahead) =
+            (simd.mul(simd.load(&LANE_NUMBERS), across), simd.mul(lanes, across));
+        let mut start = 0;
+        while start < values.len() {
+            // The next row covers what this one writes past its end.
+            let (mut at, mut offsets) = (start, first);
+            while at < start + width {
+                simd.store(offsets, &mut values[at..]);
+                (at, offsets) = (opaque(at + S::LANES), simd.add(offsets, ahead));
+            }
+            (start, first) = (start + width, simd.add(first, down));
+        }
+        Self { values, largest: (below + beside) as usize }
     }
 
     #[inline(always)]

@@ -184,9 +184,8 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>, co
     let (height, width) = (schedule.rows.output as usize, schedule.columns.output as usize);
     let (point_pitch, block) = (schedule.pixel_pitch as usize, schedule.block_columns as usize);
     let square_pitch = points * point_pitch + 64;
-    let offsets: &mut [u32] = &mut cast_slice_mut(offsets)[..block];
-    offsets.iter_mut().zip(0..).for_each(|(offset, index)| *offset = index * square_pitch as u32);
-    let (offsets, one_run) = (Offsets::new(offsets), Offsets::new(&[0]));
+    let offsets =
+        Offsets::grid(simd, cast_slice_mut(offsets), [1, block as u32], [0, square_pitch as u64]);
     let products: &mut [f32] = cast_slice_mut(products);
 
     let count = squares(&schedule.geometry(), SIDE) as usize;
@@ -208,7 +207,7 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>, co
                 let product = Product {
                     input: &inputs[point * point_pitch..],
                     pixels: offsets.first(count),
-                    runs: one_run,
+                    runs: Offsets::ORIGIN,
                     steps: depth,
                     vectors: panel.vectors,
                     header: &[0; 256],
