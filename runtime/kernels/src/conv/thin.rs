@@ -69,7 +69,6 @@ pub(super) fn regroup(layout: &Layout, rows: &mut [u8]) {
 
 /// [`Product::multiply`] for a layout whose steps take this many `words`.
 #[inline(never)]
-#[expect(clippy::needless_range_loop, reason = "indices show the tile")]
 pub(super) fn multiply<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     product: &Product,
     (simd, words): (S, usize),
@@ -121,7 +120,6 @@ pub(super) fn multiply<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
 /// # Safety
 /// The checks of [`multiply`] hold, and the windows are among the product's pixels.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "indices show the tile")]
 unsafe fn sum<S: Simd, I: Source<S>, const WORDS: usize, const VECTORS: usize>(
     simd: S,
     product: &Product,
