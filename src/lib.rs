@@ -15,6 +15,7 @@ mod catalog;
 pub mod cli;
 pub mod conformance;
 pub mod eager;
+pub mod firmware;
 mod interpreter;
 mod model;
 mod options;

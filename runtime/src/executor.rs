@@ -56,6 +56,11 @@ impl Fault {
     pub const fn at(cause: &'static str, value: i64) -> Self {
         Self { cause, value: Some(value) }
     }
+
+    /// What went wrong, and the value to blame, for firmware that links no formatting.
+    pub const fn parts(self) -> (&'static str, Option<i64>) {
+        (self.cause, self.value)
+    }
 }
 
 impl fmt::Display for Fault {

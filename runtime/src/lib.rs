@@ -12,6 +12,9 @@ extern crate std;
 
 pub mod element;
 pub mod executor;
+pub mod firmware;
+#[cfg(feature = "defmt")]
+mod logging;
 pub mod model;
 pub mod steps;
 pub mod type_sets;
@@ -30,8 +33,6 @@ mod compiler;
 pub mod delegate;
 #[cfg(feature = "alloc")]
 mod error;
-#[cfg(feature = "alloc")]
-pub mod firmware;
 #[cfg(feature = "alloc")]
 mod graph;
 #[cfg(feature = "alloc")]

@@ -28,13 +28,13 @@ pub struct Arguments {
     turns: Option<usize>,
     /// Timed invokes [default: as many as take a second]
     #[arg(long, value_name = "N", value_parser = positive())]
-    runs: Option<usize>,
+    pub runs: Option<usize>,
     /// Invokes before the timed ones
     #[arg(long, value_name = "N", default_value_t = 3)]
     pub warmup: usize,
     /// Also time each step, in as many further invokes
     #[arg(long)]
-    profile: bool,
+    pub profile: bool,
     #[command(flatten)]
     pub comparing: super::compare::Flags,
     #[command(flatten)]

@@ -12,10 +12,10 @@ use crate::{InstructionSet, Interpreter, Model, Options};
 pub struct Engine {
     /// Threads for one invoke [default: one for each core]
     #[arg(long, value_name = "N", value_parser = positive())]
-    threads: Option<usize>,
+    pub threads: Option<usize>,
     /// The kernels to use [default: the fastest that the processor has]
     #[arg(long, value_name = "NAME", value_parser = kernel_names())]
-    kernels: Option<InstructionSet>,
+    pub kernels: Option<InstructionSet>,
     /// The device for Flex ops, by type or by name, as `devices` lists them
     #[arg(long, value_name = "NAME")]
     pub device: Option<String>,

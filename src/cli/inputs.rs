@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::npy::Array;
-use crate::{Interpreter, Port};
+use crate::{Budget, Interpreter, Port, Tensor};
 
 pub struct InputFile {
     name: Option<String>,
@@ -24,6 +24,12 @@ impl InputFile {
         Ok(Self { name, path: path.to_owned(), array: super::parse_file(path, Array::parse)? })
     }
 
+    /// This array, or one entry along its first axis, as the value of an input.
+    pub fn tensor(&self, port: &Port, entry: Option<usize>, budget: &Budget) -> Result<Tensor> {
+        let tensor = self.array.tensor(port.element, entry, budget);
+        tensor.with_context(|| format!("{} as input {:?}", self.path.display(), port.name))
+    }
+
     /// Gives the input at `position` this array, or one entry along its first axis.
     pub fn set(
         &self,
@@ -31,10 +37,7 @@ impl InputFile {
         position: usize,
         entry: Option<usize>,
     ) -> Result<()> {
-        let Port { name, element, .. } = &interpreter.inputs()[position];
-        let tensor = self.array.tensor(*element, entry, interpreter.budget());
-        let tensor =
-            tensor.with_context(|| format!("{} as input {name:?}", self.path.display()))?;
+        let tensor = self.tensor(&interpreter.inputs()[position], entry, interpreter.budget())?;
         Ok(interpreter.set_input(position, tensor)?)
     }
 }

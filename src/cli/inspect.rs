@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::census::{Census, Group};
 use super::engine::Engine;
+use super::fit::{Fit, board_names};
 use super::report::{self, Report, print_json};
+use crate::firmware::Board;
 use crate::runtime::model::metadata::ModelMetadata;
 use crate::runtime::model::{self, Vector, schema};
 use crate::{ElementType, Interpreter, Model};
@@ -16,6 +18,9 @@ use crate::{ElementType, Interpreter, Model};
 pub struct Arguments {
     /// The .tflite file
     model: PathBuf,
+    /// Also say what the model needs on this board, and whether it fits
+    #[arg(long, value_name = "BOARD", value_parser = board_names())]
+    target: Option<Board>,
     #[command(flatten)]
     engine: Engine,
 }
@@ -48,17 +53,22 @@ struct Operand {
 
 pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
     let options = arguments.engine.options()?;
-    let (contents, interpreter) = super::parse_file(&arguments.model, |bytes| {
+    let (contents, fit, interpreter) = super::parse_file(&arguments.model, |bytes| {
         let contents = Contents::of(&model::Model::read(&bytes)?);
         Ok((
             contents,
+            arguments.target.map(|board| Fit::new(bytes.clone(), board)),
             Model::from_bytes(bytes, &options).and_then(|model| Interpreter::new(&model)),
         ))
     })?;
-    match json {
-        true => Ok(print_json(&contents.json(&interpreter))?),
-        false => Ok(contents.report(&interpreter).print()?),
+    if json {
+        let mut object = contents.json(&interpreter);
+        fit.inspect(|fit| object["target"] = fit.json());
+        return Ok(print_json(&object)?);
     }
+    let mut report = contents.report(&interpreter);
+    fit.inspect(|fit| fit.add_to(&mut report));
+    Ok(report.print()?)
 }
 
 impl Contents {

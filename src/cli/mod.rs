@@ -1,12 +1,17 @@
 //! The `flexlite` command. It is part of the library so that bindings can install it too.
+//!
+//! The hidden modules are shared with `boards/run`, which takes the same arguments.
 
-mod bench;
+#[doc(hidden)]
+pub mod bench;
 mod census;
 mod classifier;
 mod classify;
 mod compare;
 mod conform;
-mod engine;
+#[doc(hidden)]
+pub mod engine;
+mod fit;
 mod inputs;
 mod inspect;
 mod labels;
@@ -14,8 +19,10 @@ mod list;
 mod npy;
 mod npy_header;
 mod picture;
-mod report;
-mod run;
+#[doc(hidden)]
+pub mod report;
+#[doc(hidden)]
+pub mod run;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -23,6 +30,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+
+#[doc(hidden)]
+pub use self::fit::board_names;
 
 /// Runs TFLite models, with their Select TF (Flex) ops, without TensorFlow.
 #[derive(Parser)]
@@ -57,14 +67,7 @@ enum Command {
 /// success, 1 for a refusal and 2 for a usage error.
 pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
     let command_line = Vec::from_iter(command_line);
-    let Arguments { command, json } = match Arguments::try_parse_from(command_line.clone()) {
-        Ok(arguments) => arguments,
-        Err(usage) => {
-            let _ = usage.print();
-            return if usage.use_stderr() { 2 } else { 0 };
-        }
-    };
-    let outcome = match command {
+    exit_status(command_line.clone(), |Arguments { command, json }| match command {
         Command::Classify(arguments) => classify::main(&arguments, json),
         Command::Run(arguments) => run::main(&arguments, json),
         Command::Bench(arguments) if arguments.comparing.compare => {
@@ -75,6 +78,21 @@ pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
         Command::Devices(engine) => list::devices(&engine, json),
         Command::Conform(engine) => conform::main(&engine, json),
         Command::Ops => list::ops(json),
+    })
+}
+
+/// Parses a command line, does its work, and reports what went wrong.
+#[doc(hidden)]
+pub fn exit_status<A: Parser>(
+    command_line: impl IntoIterator<Item = OsString>,
+    work: impl FnOnce(A) -> Result<()>,
+) -> u8 {
+    let outcome = match A::try_parse_from(command_line) {
+        Ok(arguments) => work(arguments),
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
     };
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match outcome {

@@ -16,7 +16,7 @@ use crate::{Interpreter, Port, Tensor};
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
-    subject: Subject,
+    pub subject: Subject,
     /// A .npy file for each input, by name or in order; another shape resizes the input
     #[arg(long, short, value_name = "[NAME=]FILE", num_args = 1..)]
     input: Vec<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Arguments {
     #[arg(long)]
     stream: bool,
     #[command(flatten)]
-    engine: Engine,
+    pub engine: Engine,
 }
 
 /// One output's value from each invoke.
@@ -37,19 +37,41 @@ struct Output {
     values: Vec<Tensor>,
 }
 
+/// The inputs of each invoke.
+pub type Inputs<'a> = dyn Iterator<Item = Result<Vec<Tensor>>> + 'a;
+/// The outputs of each invoke.
+pub type Outputs<'a> = Box<dyn Iterator<Item = Result<Vec<Tensor>>> + 'a>;
+
 pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
-    let mut interpreter = arguments.subject.open(&arguments.engine)?;
+    let interpreter = arguments.subject.open(&arguments.engine)?;
+    main_with(arguments, json, interpreter, |interpreter, inputs| {
+        Ok(Box::new(inputs.map(|inputs| invoke(interpreter, inputs?))))
+    })
+}
+
+/// Reads the inputs and writes the outputs of `interpreter`'s model, wherever `invoke_all` runs it.
+pub fn main_with(
+    arguments: &Arguments,
+    json: bool,
+    mut interpreter: Interpreter,
+    invoke_all: impl for<'a> FnOnce(&'a mut Interpreter, &'a mut Inputs<'a>) -> Result<Outputs<'a>>,
+) -> Result<()> {
     let files = arguments.input.iter().map(|argument| InputFile::read(argument));
     let files = files.collect::<Result<Vec<_>>>()?;
     let inputs = all_inputs(&files, interpreter.inputs())?;
     let mut outputs = name_outputs(interpreter.outputs(), arguments.subject.signature.is_some())?;
     let entries = arguments.stream.then(|| stream_length(&files)).transpose()?;
-    match entries {
-        None => invoke(&mut interpreter, &inputs, None, &mut outputs)?,
-        Some(entries) => (0..entries).try_for_each(|entry| {
-            invoke(&mut interpreter, &inputs, Some(entry), &mut outputs)
-                .with_context(|| format!("entry {entry} of the stream"))
-        })?,
+    let (ports, budget) = (interpreter.inputs().to_vec(), interpreter.budget().clone());
+    let mut sets = (0..entries.unwrap_or(1)).map(|entry| {
+        let files = inputs.iter().zip(&ports);
+        files.map(|(file, port)| file.tensor(port, entries.and(Some(entry)), &budget)).collect()
+    });
+    for (entry, results) in invoke_all(&mut interpreter, &mut sets)?.enumerate() {
+        let stacked = results.and_then(|results| stack(&mut outputs, results));
+        match entries {
+            None => stacked?,
+            Some(_) => stacked.with_context(|| format!("entry {entry} of the stream"))?,
+        }
     }
 
     let folder = &arguments.output_dir;
@@ -115,22 +137,20 @@ fn stream_length(files: &[InputFile]) -> Result<usize> {
     Ok(entries)
 }
 
-fn invoke(
-    interpreter: &mut Interpreter,
-    inputs: &[&InputFile],
-    entry: Option<usize>,
-    outputs: &mut [Output],
-) -> Result<()> {
-    for (position, file) in inputs.iter().enumerate() {
-        file.set(interpreter, position, entry)?;
+fn invoke(interpreter: &mut Interpreter, inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    for (position, input) in inputs.into_iter().enumerate() {
+        interpreter.set_input(position, input)?;
     }
     interpreter.invoke()?;
-    for (position, Output { name, values, .. }) in outputs.iter_mut().enumerate() {
-        let value = interpreter.output(position)?;
+    (0..interpreter.outputs().len()).map(|at| Ok(interpreter.output(at)?.clone())).collect()
+}
+
+fn stack(outputs: &mut [Output], results: Vec<Tensor>) -> Result<()> {
+    for (Output { name, values, .. }, value) in outputs.iter_mut().zip(results) {
         if let Some(first) = values.first().filter(|first| first.shape() != value.shape()) {
             bail!("output {name:?} was {first} and is now {value}, so it cannot be stacked");
         }
-        values.push(value.clone());
+        values.push(value);
     }
     Ok(())
 }

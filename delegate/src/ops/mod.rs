@@ -23,6 +23,20 @@ pub mod wav;
 
 use flexlite_device::KernelRegistry;
 
+/// The families that need an operating system or a large library, and so are not on boards.
+pub const HOSTED: KernelRegistry = KernelRegistry(&[
+    #[cfg(feature = "files")]
+    checkpoints::ROWS,
+    #[cfg(feature = "files")]
+    containers::table_file::ROWS,
+    #[cfg(feature = "files")]
+    files::ROWS,
+    #[cfg(feature = "codecs")]
+    image::codecs::ROWS,
+    #[cfg(feature = "regex")]
+    text::regex::ROWS,
+]);
+
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustfft::algorithm::butterflies::{Butterfly3, Butterfly5};
 use rustfft::algorithm::{BluesteinsAlgorithm, MixedRadix, Radix4};
-use rustfft::{Fft, FftDirection, FftNum, FftPlannerAvx, FftPlannerNeon};
+use rustfft::{Fft, FftPlannerAvx, FftPlannerNeon};
+pub use rustfft::{FftDirection, FftNum};
 
 pub type Algorithm<T> = Arc<dyn Fft<T>>;
 

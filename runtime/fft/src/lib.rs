@@ -1,17 +1,28 @@
-//! Fourier transforms of any length and rank, on `rustfft`.
+//! Fourier transforms of any length and rank, on `rustfft` where there is `std`.
 //!
 //! `rustfft` is compiled wherever its generic planner is used. This crate exports nothing generic,
 //! so that this happens once, and not with each build of the runtime.
+#![cfg_attr(not(any(test, feature = "std")), no_std)]
 #![forbid(unsafe_code)]
 
+extern crate alloc;
+
+#[cfg(feature = "std")]
 mod algorithms;
+#[cfg(any(test, not(feature = "std")))]
+#[cfg_attr(feature = "std", allow(dead_code))]
+mod plain;
 mod real;
+
+use alloc::{boxed::Box, vec::Vec};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_complex::Complex;
-use rustfft::{FftDirection, FftNum, num_traits::Zero};
+use num_traits::Zero;
 
-use algorithms::Algorithm;
+use algorithms::{Algorithm, FftDirection, FftNum};
+#[cfg(not(feature = "std"))]
+use plain as algorithms;
 use real::RealFft;
 
 /// How many lines along an outer axis are gathered at once, so that whole cache lines are used.

@@ -1,12 +1,12 @@
 //! Transforms between real samples and half a spectrum, by way of complex ones.
 
-use std::f64::consts::TAU;
+use alloc::vec::Vec;
+use core::f64::consts::TAU;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_complex::Complex;
-use rustfft::{FftDirection, FftNum};
 
-use crate::Algorithm;
+use crate::{Algorithm, FftDirection, FftNum};
 
 /// Works in a row of `len / 2 + 1` bins, whose first `len` floats are the samples. An even number
 /// of samples is transformed as half as many complex points.
@@ -29,7 +29,7 @@ impl<T: FftNum + Pod> RealFft<T> {
         };
         let float = |value| T::from_f64(value).expect("floats convert");
         let twiddles = (1..=pairs).map(|bin| {
-            let (sine, cosine) = (TAU * bin as f64 / len as f64).sin_cos();
+            let (sine, cosine) = libm::sincos(TAU * bin as f64 / len as f64);
             Complex::new(float(-scale * sine), float(sign * scale * cosine))
         });
         Self { len, complex, scale: float(scale), twiddles: twiddles.collect() }

@@ -22,8 +22,8 @@ pub struct Case {
 #[derive(Clone)]
 pub struct Invoke {
     /// Empty for the main subgraph.
-    signature: String,
-    reset: bool,
+    pub signature: String,
+    pub reset: bool,
     pub fails: bool,
     pub inputs: Vec<Tensor>,
     pub outputs: Vec<(Tensor, Tolerance)>,
