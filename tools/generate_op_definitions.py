@@ -16,6 +16,8 @@ from tensorflow.python.framework import op_def_registry
 
 TOOLS = Path(__file__).parent
 TABLE = TOOLS.parent / "device/src/tensorflow/definitions.bin"
+# No Flex model holds these, but the graphs that a plugin's optimizer is given and gives back do.
+FOR_PLUGINS = ["Placeholder", "_FusedConv2D", "_FusedDepthwiseConv2dNative", "_FusedMatMul"]
 
 
 def definition(name: str) -> op_def_pb2.OpDef:
@@ -40,7 +42,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     table = io.BytesIO()
-    for name in sorted((TOOLS / "flex_ops.txt").read_text().split()):
+    for name in sorted((TOOLS / "flex_ops.txt").read_text().split() + FOR_PLUGINS):
         proto.serialize_length_prefixed(definition(name), table)
     if not check:
         TABLE.write_bytes(table.getvalue())

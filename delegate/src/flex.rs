@@ -5,7 +5,7 @@ use core::cell::{Cell, OnceCell, RefCell};
 
 use flexlite_device::FactoryRegistry;
 use flexlite_device::tensorflow::proto::{Message, NodeDef};
-use flexlite_device::tensorflow::{self, Attribute, Attributes, Operation};
+use flexlite_device::tensorflow::{Attribute, Attributes, Operation};
 use flexlite_runtime::model::flexbuffer;
 use flexlite_runtime::{
     Compiler, ElementType, Error, Form, Graph, Lowering, Mobility, Node, Origin, Result,
@@ -98,8 +98,10 @@ impl Delegate for FlexDelegate {
 
     fn lower(&self, node: &mut Lowering) -> Result<()> {
         let name = &node.origin.op[PREFIX.len()..];
-        let definition =
-            tensorflow::definition(name).ok_or_else(|| unsupported!("the op has no definition"))?;
+        let definition = self
+            .prepare()?
+            .definition(name)
+            .ok_or_else(|| unsupported!("the op has no definition"))?;
         let inputs = (0..node.inputs.len()).map(|position| Ok(node.input_info(position)?.element));
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let op = Operation::new(definition, attributes(node)?, &inputs, node.budget)?;

@@ -8,6 +8,7 @@ use flexlite_runtime::{
     shape::Shape,
 };
 
+use crate::tensorflow::proto::OpDef;
 use crate::{Description, ProfileEvent};
 
 /// A family of devices with one driver.
@@ -57,6 +58,11 @@ pub trait Device: Send + Sync {
     /// Whether that list has this name.
     fn has_op(&self, name: &str) -> bool {
         self.ops().contains(&name)
+    }
+
+    /// The definition of an op that the driver itself defines.
+    fn definition(&self, _name: &str) -> Option<OpDef> {
+        None
     }
 
     /// The types in which it has one of those ops. A TensorFlow plugin that is made of this driver

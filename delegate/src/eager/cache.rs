@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, collections::BTreeMap, format, string::ToString, sync::Arc, vec::Vec};
 
-use flexlite_device::tensorflow::{self, Attribute, Operation, PartialShape};
+use flexlite_device::tensorflow::{Attribute, Operation, PartialShape};
 use flexlite_runtime::{
     Compiler, ElementType, Error, Form, Graph, Node, Origin, Result, unsupported,
 };
@@ -91,7 +91,7 @@ fn compile(
     attributes: &[(&str, Attribute)],
 ) -> Result<CachedKernel> {
     let definition =
-        tensorflow::definition(&origin.op).ok_or_else(|| unsupported!("there is no such op"))?;
+        context.definition(&origin.op).ok_or_else(|| unsupported!("there is no such op"))?;
     // A model may come from a newer converter, but a caller has made a mistake.
     let is_declared = |name: &str| definition.attr.iter().any(|declared| declared.name == name);
     if let Some((name, _)) = attributes.iter().find(|(name, _)| !is_declared(name)) {

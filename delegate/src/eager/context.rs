@@ -4,7 +4,7 @@ use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::mem;
 use core::sync::atomic::Ordering::Relaxed;
 
-use flexlite_device::tensorflow::Operation;
+use flexlite_device::tensorflow::{self, Operation, proto::OpDef};
 use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Task};
 use flexlite_runtime::{
     Compiler, DynamicCall, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session,
@@ -56,6 +56,12 @@ impl Context {
     /// Its devices.
     pub fn devices(&self) -> &DeviceManager {
         &self.devices
+    }
+
+    /// The definition of one of TensorFlow's ops, or of one that a driver defines.
+    pub fn definition(&self, name: &str) -> Option<OpDef> {
+        let own = || self.devices.iter().find_map(|(_, device)| device.driver.definition(name));
+        tensorflow::definition(name).or_else(own)
     }
 
     /// What has crossed between its devices.

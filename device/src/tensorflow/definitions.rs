@@ -5,19 +5,26 @@ use super::proto::{Message, OpDef};
 /// `OpDef` messages, each after its length. `tools/generate_op_definitions.py` writes the file.
 const DEFINITIONS: &[u8] = include_bytes!("definitions.bin");
 
+fn messages() -> impl Iterator<Item = &'static [u8]> {
+    let mut rest = DEFINITIONS;
+    core::iter::from_fn(move || {
+        let len = prost::decode_length_delimiter(&mut rest).ok()?;
+        rest.split_off(..len)
+    })
+}
+
 /// The arguments, attributes and defaults of the op with this name.
 pub fn definition(name: &str) -> Option<OpDef> {
-    let mut rest = DEFINITIONS;
-    loop {
-        let len = prost::decode_length_delimiter(&mut rest).ok()?;
-        let message = rest.split_off(..len)?;
-        // Each starts with its name: a tag, a length of one byte, and the letters.
-        if let [_, name_len, letters @ ..] = message
-            && letters.get(..usize::from(*name_len)) == Some(name.as_bytes())
-        {
-            return OpDef::decode(message).ok();
-        }
-    }
+    // Each starts with its name: a tag, a length of one byte, and the letters.
+    let found = messages().find(|message| {
+        matches!(message, [_, len, letters @ ..] if letters.get(..usize::from(*len)) == Some(name.as_bytes()))
+    });
+    OpDef::decode(found?).ok()
+}
+
+/// Those of every op.
+pub fn definitions() -> impl Iterator<Item = OpDef> {
+    messages().filter_map(|message| OpDef::decode(message).ok())
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ mod data_type;
 mod definitions;
 mod operation;
 pub mod proto;
+pub mod twins;
 pub mod xspace;
 
 pub use attribute::{Attribute, Attributes, FromAttribute, PartialShape, tensor_from_proto};
 pub use data_type::DataType;
-pub use definitions::definition;
+pub use definitions::{definition, definitions};
 pub use operation::Operation;

@@ -64,6 +64,11 @@ impl Operation {
         &self.definition
     }
 
+    /// Every attribute, those that were left out included.
+    pub fn attributes(&self) -> &Attributes {
+        &self.attributes
+    }
+
     /// The value of an attribute.
     pub fn get<'a, T: FromAttribute<'a>>(&'a self, name: &str) -> Result<T> {
         let attribute =
@@ -97,18 +102,24 @@ impl Operation {
         compare("output", &self.output_types()?, outputs)
     }
 
+    /// The type of each tensor that makes up one of its definition's arguments.
+    pub fn argument_types(&self, argument: &ArgDef) -> Result<Vec<DataType>> {
+        let ArgDef { r#type, type_attr, number_attr, type_list_attr, .. } = argument;
+        if !type_list_attr.is_empty() {
+            return self.get(type_list_attr);
+        }
+        let count = if number_attr.is_empty() { 1 } else { self.get(number_attr)? };
+        ensure!(count <= MAX_LIST, "attribute {number_attr} is over {MAX_LIST}");
+        let number = if type_attr.is_empty() { DataType(*r#type) } else { self.get(type_attr)? };
+        Ok(alloc::vec![number; count])
+    }
+
     fn types(&self, arguments: &[ArgDef]) -> Result<Vec<ElementType>> {
         let mut types = Vec::new();
-        for ArgDef { r#type, type_attr, number_attr, type_list_attr, .. } in arguments {
-            if !type_list_attr.is_empty() {
-                types.extend(self.get::<Vec<ElementType>>(type_list_attr)?);
-                continue;
+        for argument in arguments {
+            for number in self.argument_types(argument)? {
+                types.push(number.element()?);
             }
-            let count = if number_attr.is_empty() { 1 } else { self.get(number_attr)? };
-            ensure!(count <= MAX_LIST, "attribute {number_attr} is over {MAX_LIST}");
-            let number =
-                if type_attr.is_empty() { DataType(*r#type) } else { self.get(type_attr)? };
-            types.resize(types.len() + count, number.element()?);
         }
         Ok(types)
     }

@@ -139,6 +139,8 @@ pub struct ArgDef {
     pub number_attr: String,
     #[prost(string, tag = "6")]
     pub type_list_attr: String,
+    #[prost(bool, tag = "16")]
+    pub is_ref: bool,
 }
 
 #[derive(Clone, PartialEq, Message)]
