@@ -19,8 +19,10 @@ pub mod firmware;
 mod interpreter;
 mod model;
 mod options;
+mod plugins;
 mod profile;
 mod session;
+mod trace;
 
 pub use delegate::{Fallback, Placement};
 pub use flexlite_delegate as delegate;
@@ -40,4 +42,7 @@ pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
 pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
 pub use crate::model::Model;
 pub use crate::options::Options;
+#[cfg(all(feature = "plugins", target_os = "linux"))]
+pub use crate::plugins::{PluginInfo, plugins};
 pub use crate::profile::{Profile, StepTime};
+pub use crate::trace::{Trace, TraceEvent};

@@ -17,7 +17,7 @@ pub(crate) struct Compiled {
     pub target: Target,
     pub setup: Setup,
     weights: Budget,
-    context: Option<Arc<Context>>,
+    pub context: Option<Arc<Context>>,
     placements: Vec<Placement>,
     fallbacks: Vec<Fallback>,
 }

@@ -5,8 +5,9 @@ use std::time::UNIX_EPOCH;
 use std::{path::PathBuf, sync::Arc};
 
 use crate::InstructionSet;
+use crate::delegate::eager::{ContextOptions, Mirroring, PlacementPolicy};
 use crate::delegate::host::{Channel, Host};
-use crate::delegate::{FlexDelegate, eager::ContextOptions, ops};
+use crate::delegate::{FlexDelegate, ops};
 use crate::device::{CpuPlatform, Factory, FactoryRegistry};
 use crate::runtime::{Error, ErrorKind, Lowering, OpTable, Result, Target, builtins};
 
@@ -20,7 +21,9 @@ pub struct Options {
     threads: Option<usize>,
     pub(crate) kernels: InstructionSet,
     pub(crate) memory_limit: usize,
+    /// The first is the CPU's.
     pub(crate) factories: Vec<Factory>,
+    pub(crate) plugins: Vec<PathBuf>,
     pub(crate) context: ContextOptions,
     /// Devices to use in place of opening those of the factories.
     pub(crate) opened: Option<Arc<crate::delegate::eager::Context>>,
@@ -39,6 +42,7 @@ impl Default for Options {
                 platform: Arc::new(CpuPlatform(ops::ALL)),
                 priority: Factory::CPU_PRIORITY,
             }],
+            plugins: Vec::new(),
             context: ContextOptions::default(),
             opened: None,
             ops: OpTable::new(builtins::ALL),
@@ -101,7 +105,37 @@ impl Options {
         self
     }
 
-    /// The eager context's settings as a whole, in place of [`device`](Self::device).
+    /// Loads a TensorFlow device plugin, or every `.so` file of a folder. A plugin is native code,
+    /// and stays in the process. The program's `build.rs` must call `flexlite_tf_api::export()`.
+    pub fn plugins(mut self, path: impl Into<PathBuf>) -> Self {
+        self.plugins.push(path.into());
+        self
+    }
+
+    /// Loads the [`plugins`](Self::plugins) that `TF_PLUGGABLE_DEVICE_LIBRARY_PATH` lists, if it is set.
+    pub fn plugins_from_environment(self) -> Self {
+        crate::plugins::from_environment().into_iter().fold(self, Self::plugins)
+    }
+
+    /// What to do when an op's input was made on another device. By default, it is copied.
+    pub fn placement(mut self, policy: PlacementPolicy) -> Self {
+        self.context.placement = policy;
+        self
+    }
+
+    /// Whether a tensor's copy on a remote device is kept for its next use. By default, it is not.
+    pub fn mirroring(mut self, policy: Mirroring) -> Self {
+        self.context.mirroring = policy;
+        self
+    }
+
+    /// Whether a device is waited for only when a result is needed. By default, each launch waits.
+    pub fn asynchronous(mut self, is_asynchronous: bool) -> Self {
+        self.context.is_asynchronous = is_asynchronous;
+        self
+    }
+
+    /// The eager context's settings as a whole, in place of [`device`](Self::device) and the policies.
     pub fn context(self, context: ContextOptions) -> Self {
         Self { context, ..self }
     }
@@ -122,14 +156,23 @@ impl Options {
         if let Some(context) = &self.opened {
             return Ok(FlexDelegate::sharing(context.clone()));
         }
-        let mut registry = FactoryRegistry::default();
-        self.factories.iter().try_for_each(|factory| registry.register(factory.clone()))?;
-        let delegate = FlexDelegate::new(registry, self.context.clone());
+        let delegate = FlexDelegate::new(self.registry()?, self.context.clone());
         // Otherwise no device is opened until a model turns out to have a Flex op.
         if self.context.visible_devices.is_some() || self.context.offers_builtins {
             delegate.prepare()?;
         }
         Ok(delegate)
+    }
+
+    /// The drivers, with those of the plugins.
+    pub(crate) fn registry(&self) -> Result<FactoryRegistry> {
+        let mut registry = FactoryRegistry::default();
+        for factory in crate::plugins::added_to(self.factories.clone(), &self.plugins)? {
+            let platform = factory.platform.clone();
+            let blame = |error| platform.file().into_iter().fold(error, Error::within);
+            registry.register(factory).map_err(blame)?;
+        }
+        Ok(registry)
     }
 
     pub(crate) fn target(&self) -> Result<Target> {

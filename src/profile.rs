@@ -6,12 +6,17 @@ use std::time::{Duration, Instant};
 use crate::Origin;
 use crate::runtime::{Observer, StepReport};
 
+/// A loop may turn without end, but a trace viewer opens no more than these.
+const MOST_CALLS: usize = 1 << 20;
+
 /// The time that each step took, summed over the invokes given to
 /// [`Interpreter::invoke_profiled`](crate::Interpreter::invoke_profiled).
 #[derive(Default)]
 pub struct Profile {
     steps: Vec<StepTime>,
     positions: HashMap<(usize, usize, &'static str), usize>,
+    /// For a trace: each call's position among the steps, its start and its time.
+    pub(crate) calls: Option<Vec<(usize, Instant, Duration)>>,
 }
 
 /// The time in one kernel for one operator. Fused operators count as one of them.
@@ -48,7 +53,7 @@ struct Stopwatch<'a> {
 impl Observer for Stopwatch<'_> {
     fn finished(&mut self, step: &StepReport) {
         let time = self.lap_start.elapsed();
-        let Profile { steps, positions } = self.profile;
+        let Profile { steps, positions, calls } = self.profile;
         let key = (step.origin.subgraph, step.origin.node, step.kernel);
         let position = *positions.entry(key).or_insert_with(|| {
             let (origin, kernel, shape) =
@@ -58,6 +63,9 @@ impl Observer for Stopwatch<'_> {
         });
         steps[position].calls += 1;
         steps[position].time += time;
+        if let Some(calls) = calls.as_mut().filter(|calls| calls.len() < MOST_CALLS) {
+            calls.push((position, self.lap_start, time));
+        }
         self.lap_start = Instant::now();
     }
 }

@@ -228,7 +228,7 @@ fn a_refusal_is_one_line_and_leaves_no_files() {
         ),
         ("bench missing.tflite".into(), "missing.tflite: "),
         ("bench demo.tflite --device NPU".into(), "NPU"),
-        ("devices --plugins .".into(), "cannot load device plugins"),
+        ("devices --plugins .".into(), "the folder has no .so file"),
         ("classify --labels five.txt".into(), "five.txt: there are 5 labels for 6 classes"),
         ("classify --mean 0 --std 0".into(), "cannot normalise"),
         ("classify --model signatures.tflite".into(), "not one grey or RGB picture"),

@@ -1,6 +1,6 @@
-"""Writes the Rust types of the plugin ABI from our C header, with Debian 12's bindgen.
+"""Writes the Rust types and the list of exports from our C header. Needs Debian 12's bindgen.
 
-With --check, fails if the committed file is stale, or if a layout, a constant or a prototype differs
+With --check, fails if a committed file is stale, or if a layout, a constant or a prototype differs
 from the headers of the installed TensorFlow.
 """
 
@@ -17,6 +17,8 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 HEADER = ROOT / "device/abi/include/flexlite_plugin.h"
 TYPES = ROOT / "device/abi/src/generated.rs"
+FORWARDS = ROOT / "device/tf-api/src/functions.inc"
+NOTICE = "Written by tools/generate_plugin_abi.py. Do not edit."
 THEIR_HEADERS = [
     "c_api_experimental.h",
     "kernels_experimental.h",
@@ -37,15 +39,34 @@ def rust_types() -> str:
         *["bindgen", HEADER, "--allowlist-type", names, "--allowlist-function", names],
         *["--use-core", "--ctypes-prefix", "ffi", "--size_t-is-usize", "--with-derive-default"],
         *["--no-layout-tests", "--no-prepend-enum-name", "--no-doc-comments", "--no-debug", ".*"],
-        *["--no-rustfmt-bindings", "--disable-header-comment", "--blocklist-type", "__.*"],
+        *["--no-rustfmt-bindings", "--disable-header-comment"],
     )
     # One block for all functions, marked as the 2024 edition asks.
     block = re.compile(r'extern "C" \{(.*?)\}', re.DOTALL)
     functions = "".join(block.findall(code))
     code = f'{block.sub("", code)} unsafe extern "C" {{ {functions} }}'
-    code = code.replace(":: core :: option :: ", "")
-    notice = "// Written by tools/generate_plugin_abi.py. Do not edit.\n\nuse core::ffi;\n\n"
-    return output("rustfmt", "--edition", "2024", "--config-path", ROOT, text=notice + code)
+    code = re.sub(r"pub type __\w+ = [^;]*;|:: core :: option :: ", "", code)
+    code = f"// {NOTICE}\n\nuse core::ffi;\n\n{code}"
+    return output("rustfmt", "--edition", "2024", "--config-path", ROOT, text=code)
+
+
+def prototypes() -> list[str]:
+    found = re.findall(r"^(?!typedef)\w[^;{}()]*\([^;{}]*\);", HEADER.read_text(), re.MULTILINE)
+    return [" ".join(prototype.split()) for prototype in found]
+
+
+def forwards() -> str:
+    """A line for each function that the host implements and that is not variadic."""
+    lines = [f"/* {NOTICE} */"]
+    for prototype in prototypes():
+        result, name, parameters = re.findall(r"(.*?) ?(\w+)\( ?(.*)\);", prototype)[0]
+        if "_Init" in name or "..." in parameters:
+            continue
+        plain = re.sub(r"\(\*(\w+)\)\([^)]*\)", r"\1", parameters)
+        names = [] if plain == "void" else re.findall(r"(\w+)(?:,|$)", plain)
+        start = "CALL(" if result == "void" else f"RETURN({result}, "
+        lines.append(f"{start}{name}, ({parameters}), ({', '.join(names)}))")
+    return "\n".join(lines) + "\n"
 
 
 def facts(types: str) -> list[str]:
@@ -74,12 +95,9 @@ def compare_with_tensorflow(types: str) -> None:
     ours = f'#include "{HEADER}"'
     theirs = "".join(f'#include "tensorflow/c/{name}"\n' for name in THEIR_HEADERS)
     # The compiler refuses a C function that is declared again with other types.
-    prototypes = re.findall(
-        r"^(?!typedef)\w[^;{}()]*\([^;{}]*\);", HEADER.read_text(), re.MULTILINE
-    )
-    if len(prototypes) != types.count("pub fn "):
+    if len(prototypes()) != types.count("pub fn "):
         sys.exit("some prototypes of the header were not found")
-    theirs += f'extern "C" {{ {"".join(prototypes)} }}'
+    theirs += f'extern "C" {{ {"".join(prototypes())} }}'
     expressions = facts(types)
     values = evaluate(theirs, expressions, "-DIS_SLIM_BUILD", f"-I{include}")
     for expression, our, their in zip(
@@ -87,7 +105,7 @@ def compare_with_tensorflow(types: str) -> None:
     ):
         if our != their:
             sys.exit(f"{expression} is {our}, and {their} in TensorFlow")
-    print(f"{len(expressions)} values and {len(prototypes)} prototypes are TensorFlow's")
+    print(f"{len(expressions)} values and {len(prototypes())} prototypes are TensorFlow's")
 
 
 def main() -> None:
@@ -95,11 +113,12 @@ def main() -> None:
     parser.add_argument("--check", action="store_true")
     check = parser.parse_args().check
     types = rust_types()
-    if not check:
-        TYPES.write_text(types)
-    elif TYPES.read_text() != types:
-        sys.exit(f"{TYPES} is stale: run {sys.argv[0]}")
-    else:
+    for path, text in {TYPES: types, FORWARDS: forwards()}.items():
+        if not check:
+            path.write_text(text)
+        elif path.read_text() != text:
+            sys.exit(f"{path} is stale: run {sys.argv[0]}")
+    if check:
         compare_with_tensorflow(types)
 
 

@@ -4,17 +4,19 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::engine::{Engine, Subject, positive};
+use super::engine::{Engine, Subject, positive, warn_of_copies};
 use super::inputs::{self, InputFile};
 use super::report::{self, Report, print_json};
-use crate::{ElementType, Interpreter, Profile, StepTime, Tensor};
+use crate::{ElementType, Interpreter, Model, Profile, StepTime, Tensor, Trace};
 
 /// Without `--runs`, a model is timed for this long, and at least this often.
 const USUAL_TIME: Duration = Duration::from_secs(1);
 const FEWEST_RUNS: usize = 5;
+/// A trace has at most this many runs.
+const TRACED_RUNS: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,6 +37,9 @@ pub struct Arguments {
     /// Also time each step, in as many further invokes
     #[arg(long)]
     pub profile: bool,
+    /// Also write when each step ran, and what the devices did, as JSON for ui.perfetto.dev
+    #[arg(long, value_name = "FILE", conflicts_with = "compare")]
+    trace: Option<PathBuf>,
     #[command(flatten)]
     pub comparing: super::compare::Flags,
     #[command(flatten)]
@@ -47,6 +52,15 @@ pub struct Measurement {
     pub times: Vec<Duration>,
     profile: Option<Profile>,
     peak_memory: Option<u64>,
+    copies: Copies,
+}
+
+/// What has crossed between the host and devices.
+struct Copies {
+    /// Bytes to devices.
+    at_load: u64,
+    /// As [`crossed`] counts.
+    per_run: [u64; 3],
 }
 
 /// A model that is ready to be timed, with its inputs.
@@ -60,6 +74,13 @@ pub struct Workload {
 pub fn main(arguments: &Arguments, json: bool) -> Result<()> {
     let mut workload = Workload::new(arguments, &|| arguments.subject.open(&arguments.engine))?;
     let measurement = workload.measure(arguments)?;
+    if let Some(path) = &arguments.trace {
+        let mut trace = Trace::start(workload.interpreter.model())?;
+        let runs = measurement.times.len().min(TRACED_RUNS);
+        (0..runs).try_for_each(|_| workload.run(Some(trace.profile())))?;
+        super::trace::write(&trace.finish()?, path).with_context(|| path.display().to_string())?;
+    }
+    warn_of_copies(workload.interpreter.model());
     match json {
         true => Ok(print_json(&measurement.json(&workload.interpreter))?),
         false => Ok(measurement.report(&workload.interpreter).print()?),
@@ -112,14 +133,19 @@ impl Workload {
     }
 
     pub fn measure(&mut self, arguments: &Arguments) -> Result<Measurement> {
+        let at_load = crossed(self.interpreter.model());
         (0..arguments.warmup).try_for_each(|_| self.run(None))?;
+        let before = crossed(self.interpreter.model());
         let times = time_runs(|| self.run(None), arguments.runs)?;
+        let after = crossed(self.interpreter.model());
+        let per_run = [0, 1, 2].map(|at| (after[at] - before[at]) / times.len() as u64);
+        let copies = Copies { at_load: at_load[0], per_run };
         let peak_memory = peak_resident_bytes();
         let mut profile = arguments.profile.then(Profile::default);
         if let Some(profile) = &mut profile {
             (0..times.len()).try_for_each(|_| self.run(Some(profile)))?;
         }
-        Ok(Measurement { init: self.init, times, profile, peak_memory })
+        Ok(Measurement { init: self.init, times, profile, peak_memory, copies })
     }
 }
 
@@ -158,6 +184,18 @@ fn time_runs(
     }
     times.sort_unstable();
     Ok(times)
+}
+
+/// The bytes copied to devices and to the host so far, and the tensors copied between devices.
+pub fn crossed(model: &Model) -> [u64; 3] {
+    let (traffic, devices) = (model.traffic(), model.devices());
+    // A driver's own counts include weights, which the context does not see.
+    let counts = || devices.iter().filter_map(|device| device.description.copied);
+    [
+        counts().map(|copied| copied.to_device).sum::<u64>().max(traffic.to_device as u64),
+        counts().map(|copied| copied.to_host).sum::<u64>().max(traffic.to_host as u64),
+        traffic.peer_copies as u64,
+    ]
 }
 
 /// `None` on systems with no `/proc`.
@@ -199,6 +237,12 @@ impl Measurement {
             "weight_bytes": model.weight_bytes(),
             "arena_bytes": interpreter.memory_use().arena_bytes,
             "interpreter_bytes": interpreter.memory_use().total_bytes,
+            "copies": {
+                "load_to_device_bytes": self.copies.at_load,
+                "to_device_bytes": self.copies.per_run[0],
+                "to_host_bytes": self.copies.per_run[1],
+                "between_devices": self.copies.per_run[2],
+            },
         });
         if let Some(profile) = &self.profile {
             let describe = |StepTime { origin, kernel, shape, calls, time }: &StepTime| {
@@ -226,6 +270,14 @@ impl Measurement {
         ));
         report.line(format!("load     {:.1} us", microseconds(self.init)));
         report.line(format!("memory   {peak} at peak (weights {weights}, arena {arena})"));
+        if let Copies { at_load, per_run: [to, from, _] } = self.copies
+            && at_load + to + from > 0
+        {
+            let [at_load, to, from] = [at_load, to, from].map(report::bytes);
+            report.line(format!(
+                "copies   {at_load} at load; each invoke, {to} to devices and {from} back"
+            ));
+        }
         report.line(format!("kernels  {}", model.kernels().name()));
         report.line(format!("threads  {}", model.threads()));
         if let Some(profile) = &self.profile {

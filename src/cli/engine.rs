@@ -1,11 +1,13 @@
 //! The flags that say how and where a model runs.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser, TypedValueParser};
 
-use crate::{InstructionSet, Interpreter, Model, Options};
+use crate::eager::{Mirroring, PlacementPolicy};
+use crate::{InstructionSet, Interpreter, Model, Options, plugins};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Engine")]
@@ -19,9 +21,32 @@ pub struct Engine {
     /// The device for Flex ops, by type or by name, as `devices` lists them
     #[arg(long, value_name = "NAME")]
     pub device: Option<String>,
-    /// A folder of TensorFlow device plugins (not supported yet)
-    #[arg(long, value_name = "DIR")]
-    pub plugins: Option<PathBuf>,
+    /// Load these TensorFlow device plugins: a folder or one file [default: TF_PLUGGABLE_DEVICE_LIBRARY_PATH]
+    #[arg(long, value_name = "DIR", hide_default_value = true, default_values_os_t = plugins::from_environment())]
+    pub plugins: Vec<PathBuf>,
+    /// What to do when an op's input is on another device
+    #[arg(long, value_name = "POLICY", default_value = "silent")]
+    placement: Placement,
+    /// Which copies on a remote device are kept for their next use
+    #[arg(long, value_name = "POLICY", default_value = "none")]
+    mirroring: Mirrors,
+    /// Wait for a device only when a result is needed
+    #[arg(long = "async")]
+    is_asynchronous: bool,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Placement {
+    Explicit,
+    Warn,
+    Silent,
+    SilentForInt32,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Mirrors {
+    None,
+    All,
 }
 
 /// The flags of the subcommands that run any model on any input.
@@ -39,8 +64,18 @@ pub struct Subject {
 
 impl Engine {
     pub fn options(&self) -> Result<Options> {
-        ensure!(self.plugins.is_none(), "--plugins: this version cannot load device plugins");
-        let mut options = Options::default();
+        let mut options = (self.plugins.iter().fold(Options::default(), Options::plugins))
+            .asynchronous(self.is_asynchronous)
+            .placement(match self.placement {
+                Placement::Explicit => PlacementPolicy::Explicit,
+                Placement::Warn => PlacementPolicy::Warn,
+                Placement::Silent => PlacementPolicy::Silent,
+                Placement::SilentForInt32 => PlacementPolicy::SilentForInt32,
+            })
+            .mirroring(match self.mirroring {
+                Mirrors::None => Mirroring::None,
+                Mirrors::All => Mirroring::All,
+            });
         if let Some(threads) = self.threads {
             options = options.threads(threads);
         }
@@ -68,6 +103,16 @@ impl Subject {
             interpreter.use_signature(key).with_context(name)?;
         }
         Ok(interpreter)
+    }
+}
+
+/// What `--placement warn` has to say after a model has run.
+pub fn warn_of_copies(model: &Model) {
+    if let count @ 1.. = model.traffic().warnings {
+        _ = writeln!(
+            io::stderr(),
+            "flexlite: warning: {count} inputs were copied from another device"
+        );
     }
 }
 

@@ -1,11 +1,11 @@
 //! `flexlite ops` and `flexlite devices`.
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::engine::Engine;
-use super::report::{Report, print_json};
-use crate::{DeviceInfo, ElementType, InstructionSet, OpInfo};
+use super::report::{self, Report, print_json};
+use crate::{DeviceInfo, ElementType, InstructionSet, OpInfo, Options};
 
 pub fn ops(json: bool) -> Result<()> {
     let ops = crate::ops().into_iter();
@@ -23,27 +23,79 @@ pub fn ops(json: bool) -> Result<()> {
 
 pub fn devices(engine: &Engine, json: bool) -> Result<()> {
     let options = engine.options()?;
-    let devices = crate::devices(&options)?.into_iter();
+    let (devices, plugins) = (crate::devices(&options)?.into_iter(), plugins(&options)?);
     let sets = InstructionSet::ALL.into_iter().filter(|set| set.is_available());
     let sets = Vec::from_iter(sets.map(InstructionSet::name));
     let (chosen, threads) = (options.kernels.name(), options.thread_count());
     if json {
-        let describe = |device: DeviceInfo| {
-            json!({
-                "name": device.name, "type": device.device_type, "platform": device.platform,
-                "priority": device.priority, "ops": device.kernels,
-            })
-        };
+        let describe =
+            |DeviceInfo { name, device_type, platform, priority, kernels, file, description }| {
+                json!({
+                    "name": name, "type": device_type, "platform": platform, "priority": priority,
+                    "kernels": kernels, "file": file, "hardware": description.name,
+                    "memory_bytes": description.memory,
+                    "allocator": description.allocator.map(|stats| stats.strategy.to_string()),
+                })
+            };
         return Ok(print_json(&json!({
             "devices": Vec::from_iter(devices.map(describe)),
+            "plugins": Vec::from_iter(plugins.into_iter().map(|(object, _)| object)),
             "available_kernels": sets, "kernels": chosen, "threads": threads,
         }))?);
     }
     let mut report = Report::default();
-    report.table(devices.map(|DeviceInfo { name, platform, priority, kernels, .. }| {
-        vec![name, platform, format!("priority {priority}"), format!("{kernels} TensorFlow ops")]
-    }));
+    report.table(devices.map(
+        |DeviceInfo { name, platform, priority, kernels, description, .. }| {
+            let details = [
+                Some(description.name).filter(|name| !name.is_empty()),
+                description.memory.map(report::bytes),
+                description.allocator.map(|stats| format!("{} allocator", stats.strategy)),
+            ];
+            let details = Vec::from_iter(details.into_iter().flatten()).join(", ");
+            vec![
+                name,
+                platform,
+                format!("priority {priority}"),
+                format!("{kernels} kernels"),
+                details,
+            ]
+        },
+    ));
+    plugins.iter().for_each(|(_, line)| report.line(format!("plugin   {line}")));
     report.line(format!("kernels  {chosen} (this processor runs {})", sets.join(", ")));
     report.line(format!("threads  {threads}"));
     Ok(report.print()?)
+}
+
+/// Each plugin as JSON and as text.
+#[cfg(all(feature = "plugins", target_os = "linux"))]
+fn plugins(options: &Options) -> Result<Vec<(Value, String)>> {
+    let describe = |plugin: crate::PluginInfo| {
+        let crate::PluginInfo { file, platform, device_types, devices, kernels, ops, .. } = &plugin;
+        let counted =
+            |count: usize, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
+        let parts = [
+            platform.as_ref().map(|name| format!("platform {name}")),
+            (!device_types.is_empty()).then(|| format!("type {}", device_types.join(" and "))),
+            platform.as_ref().map(|_| counted(*devices, "device")),
+            plugin.allocator.map(|strategy| format!("{strategy} allocator")),
+            Some(counted(*kernels, "kernel")),
+            (*ops > 0).then(|| counted(*ops, "op definition")),
+            plugin.has_optimizer.then(|| "optimizer".into()),
+            plugin.has_profiler.then(|| "profiler".into()),
+        ];
+        let object = json!({
+            "file": file, "platform": platform, "types": device_types, "devices": devices,
+            "allocator": plugin.allocator.map(|strategy| strategy.to_string()),
+            "kernels": kernels, "op_definitions": ops,
+            "optimizer": plugin.has_optimizer, "profiler": plugin.has_profiler,
+        });
+        (object, format!("{file}: {}", Vec::from_iter(parts.into_iter().flatten()).join(", ")))
+    };
+    Ok(crate::plugins(options)?.into_iter().map(describe).collect())
+}
+
+#[cfg(not(all(feature = "plugins", target_os = "linux")))]
+fn plugins(_: &Options) -> Result<Vec<(Value, String)>> {
+    Ok(Vec::new())
 }

@@ -23,6 +23,7 @@ mod picture;
 pub mod report;
 #[doc(hidden)]
 pub mod run;
+mod trace;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

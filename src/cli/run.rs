@@ -74,6 +74,7 @@ pub fn main_with(
         }
     }
 
+    super::engine::warn_of_copies(interpreter.model());
     let folder = &arguments.output_dir;
     let shape = |output: &Output| [entries.as_slice(), output.values[0].shape()].concat();
     save(folder, &outputs, shape).with_context(|| format!("writing to {}", folder.display()))?;

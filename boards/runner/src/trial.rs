@@ -47,7 +47,7 @@ impl<'a> Trial<'a> {
             "QEMU has no {name}; `cargo run` in its folder runs the demo on hardware"
         );
         ensure!(engine.threads.unwrap_or(1) == 1, "--threads: firmware has one thread");
-        ensure!(engine.plugins.is_none(), "--plugins: firmware cannot load plugins");
+        ensure!(engine.plugins.is_empty(), "--plugins: firmware cannot load plugins");
         let is_cpu = engine.device.as_ref().is_none_or(|device| device.eq_ignore_ascii_case("cpu"));
         ensure!(is_cpu, "--device: this firmware has only the CPU");
         let kernels = engine.kernels.unwrap_or(board.kernels);

@@ -143,6 +143,7 @@ impl Default for SP_TimerFns {
     }
 }
 #[repr(C)]
+#[derive(Default, Copy, Clone)]
 pub struct SP_AllocatorStats {
     pub struct_size: usize,
     pub num_allocs: i64,
@@ -157,16 +158,8 @@ pub struct SP_AllocatorStats {
     pub bytes_reservable_limit: i64,
     pub largest_free_block_bytes: i64,
 }
-impl Default for SP_AllocatorStats {
-    fn default() -> Self {
-        let mut s = ::core::mem::MaybeUninit::<Self>::uninit();
-        unsafe {
-            ::core::ptr::write_bytes(s.as_mut_ptr(), 0, 1);
-            s.assume_init()
-        }
-    }
-}
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct SP_DeviceMemoryBase {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,
@@ -184,6 +177,7 @@ impl Default for SP_DeviceMemoryBase {
     }
 }
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct SP_Device {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,
@@ -431,6 +425,7 @@ impl Default for SP_StreamExecutor {
     }
 }
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct SE_CreateDeviceParams {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,
@@ -558,6 +553,7 @@ impl Default for SP_PlatformFns {
     }
 }
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct SE_PlatformRegistrationParams {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,
@@ -693,6 +689,7 @@ impl Default for TP_Optimizer {
     }
 }
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct TP_OptimizerRegistrationParams {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,
@@ -754,6 +751,7 @@ impl Default for TP_ProfilerFns {
     }
 }
 #[repr(C)]
+#[derive(Copy, Clone)]
 pub struct TF_ProfilerRegistrationParams {
     pub struct_size: usize,
     pub ext: *mut ffi::c_void,

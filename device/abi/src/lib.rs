@@ -4,7 +4,14 @@
 //! The functions are declared only: the process that loads a plugin provides them.
 #![no_std]
 
-#[allow(missing_docs, nonstandard_style, unsafe_code, clippy::all, reason = "it is generated")]
+#[allow(
+    missing_docs,
+    nonstandard_style,
+    unsafe_code,
+    clippy::all,
+    clippy::undocumented_unsafe_blocks,
+    reason = "it is generated"
+)]
 mod generated;
 
 pub use generated::*;

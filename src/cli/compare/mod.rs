@@ -106,7 +106,7 @@ fn compare(arguments: &Arguments, outline: Outline, launcher: &Launcher) -> Comp
         configurations.push(attempt(name, Trial::Device { name: name.clone(), plugins: true }));
     }
     let searches = [(false, "built-in drivers"), (true, "plugins")].into_iter();
-    let searches = searches.filter(|&(plugins, _)| !plugins || engine.plugins.is_some());
+    let searches = searches.filter(|&(plugins, _)| !plugins || !engine.plugins.is_empty());
     for (plugins, source) in searches.filter(|_| engine.device.is_none()) {
         let failed = |name, error| Configuration::new(name, Trial::List { plugins }, Err(error));
         let platforms = match launcher.run(&Trial::List { plugins }) {

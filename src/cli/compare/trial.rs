@@ -68,7 +68,7 @@ impl Trial {
             _ => None,
         };
         if !matches!(self, Self::List { plugins: true } | Self::Device { plugins: true, .. }) {
-            engine.plugins = None;
+            engine.plugins.clear();
         }
         let mut options = engine.options()?.printer(|_, _| {});
         options.context.cpu_takes_builtins = matches!(self, Self::Delegate);
@@ -78,7 +78,7 @@ impl Trial {
 
 /// Sends each platform's type, with its number of devices or why that is not known.
 fn list(options: &Options, plugins: bool) -> Result<()> {
-    for platform in options.factories.iter().map(|factory| &factory.platform) {
+    for platform in options.registry()?.factories().iter().map(|factory| &factory.platform) {
         let kind = platform.device_type();
         if kind != "CPU" && platform.file().is_some() == plugins {
             let found = match platform.device_count() {

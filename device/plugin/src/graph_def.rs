@@ -1,0 +1,327 @@
+//! A partition as a `GraphDef`, and back.
+
+use std::{collections::BTreeMap, mem, sync::Arc};
+
+use flexlite_device::tensorflow::{self, Attribute, Attributes, DataType, Operation, PartialShape};
+use flexlite_runtime::{
+    Budget, Builder, ElementType, Form, Graph, Node, Origin, Result, Tensor, TensorId, TensorInfo,
+    ensure, invalid, unsupported,
+};
+
+use crate::device::PluginDevice;
+use crate::proto::{self, GraphDef, NodeDef, TensorProperties, VersionDef};
+
+/// The version of the graphs of TensorFlow 2.18.
+const PRODUCER: i32 = 1994;
+
+/// A `TF_GrapplerItem`: a graph, and what an optimizer may ask about it.
+pub struct Item {
+    pub definition: GraphDef,
+    /// The outputs, then the nodes that have effects, then the inputs.
+    pub preserved: Vec<String>,
+    /// How many of those are not inputs.
+    pub fetches: usize,
+    graph: Graph,
+    /// By node of the definition.
+    sources: Vec<Source>,
+    positions: BTreeMap<String, usize>,
+}
+
+enum Source {
+    /// An input or a constant.
+    Tensor(TensorId),
+    Node(Node),
+}
+
+pub fn node_name(op: &Operation, position: usize) -> String {
+    format!("{}_{position}", op.name().trim_start_matches('_'))
+}
+
+impl Item {
+    pub fn new(mut graph: Graph, device: &str, budget: &Budget) -> Result<Self> {
+        // Each output gets a node of its own, which an optimizer must keep.
+        let origin = graph.nodes.last().map(|node| node.origin.clone());
+        let origin = origin.unwrap_or(Origin { subgraph: 0, node: 0, op: "Identity".into() });
+        let first_output = graph.nodes.len();
+        for position in 0..graph.outputs.len() {
+            let (id, identity) = (graph.outputs[position], tensorflow::definition("Identity"));
+            let identity = identity.expect("the table has it");
+            let op = Operation::new(identity, Attributes::new(), &[graph[id].element], budget)?;
+            let info =
+                TensorInfo { stated_shape: graph[id].stated_shape.clone(), ..graph[id].like() };
+            let mut builder = Builder::new(&mut graph, vec![], vec![], origin.clone(), budget);
+            graph.outputs[position] = builder.compute(Form::Delegated(Arc::new(op)), [id], info);
+        }
+
+        let (nodes, mut names) = (mem::take(&mut graph.nodes), vec![None; graph.tensors.len()]);
+        let versions = Some(VersionDef { producer: PRODUCER });
+        let (preserved, sources, positions) = Default::default();
+        let definition = GraphDef { node: Vec::new(), versions };
+        let mut item = Self { definition, preserved, fetches: 0, graph, sources, positions };
+        let (mut effects, mut feeds) = (Vec::<String>::new(), Vec::new());
+        for (position, node) in nodes.into_iter().enumerate() {
+            let op: &Operation = node.form.downcast().expect("every node is a TensorFlow op");
+            let mut stated = NodeDef::of(op, node_name(op, position));
+            for id in node.reads() {
+                let name = names[id.0].get_or_insert_with(|| {
+                    let leaf = leaf(&item.graph[id], id);
+                    feeds.extend((leaf.op != "Const").then(|| leaf.name.clone()));
+                    item.push(leaf, device, Source::Tensor(id))
+                });
+                stated.input.push(name.clone());
+            }
+            for (port, id) in node.outputs.iter().enumerate() {
+                let port = if port == 0 { String::new() } else { format!(":{port}") };
+                names[id.0] = Some(format!("{}{port}", stated.name));
+            }
+            if position >= first_output {
+                item.preserved.push(stated.name.clone());
+            } else if has_effects(&item.graph, &node, op) {
+                stated.input.extend(effects.last().map(|before| format!("^{before}")));
+                effects.push(stated.name.clone());
+            }
+            item.push(stated, device, Source::Node(node));
+        }
+        item.preserved.append(&mut effects);
+        item.fetches = item.preserved.len();
+        item.preserved.append(&mut feeds);
+        Ok(item)
+    }
+
+    fn push(&mut self, node: NodeDef, device: &str, source: Source) -> String {
+        let name = node.name.clone();
+        self.positions.insert(name.clone(), self.sources.len());
+        self.definition.node.push(NodeDef { device: device.into(), ..node });
+        self.sources.push(source);
+        name
+    }
+
+    /// What is known of a node's inputs or outputs. There are none if the node is not ours.
+    pub fn properties(&self, name: &str, of_inputs: bool) -> Vec<TensorProperties> {
+        const MOST_VALUES: usize = 1024;
+        let ids = match self.positions.get(name).map(|&position| &self.sources[position]) {
+            Some(Source::Node(node)) if of_inputs => node.reads().collect(),
+            Some(Source::Node(node)) => node.outputs.clone(),
+            Some(&Source::Tensor(id)) if !of_inputs => vec![id],
+            _ => Vec::new(),
+        };
+        let describe = |info: &TensorInfo| TensorProperties {
+            dtype: DataType::from(info.element).0,
+            shape: Some(proto::encode_shape(&sure_shape(info))),
+            value: plain_constant(info)
+                .filter(|it| it.count() <= MOST_VALUES)
+                .map(proto::encode_tensor),
+        };
+        ids.into_iter().map(|id| describe(&self.graph[id])).collect()
+    }
+
+    /// The graph that an optimizer made of this one.
+    pub fn read_back(
+        mut self,
+        optimized: &GraphDef,
+        device: &PluginDevice,
+        budget: &Budget,
+    ) -> Result<Graph> {
+        let nodes = &optimized.node;
+        let mut positions = BTreeMap::new();
+        for (position, node) in nodes.iter().enumerate() {
+            let is_new = positions.insert(node.name.clone(), position).is_none();
+            ensure!(is_new, "two nodes are named {}", node.name);
+        }
+        let find = |name: &str| {
+            positions.get(name).copied().ok_or_else(|| invalid!("node {name} is missing"))
+        };
+        let mut edges = Vec::new();
+        for node in nodes {
+            let edge = |input: &String| {
+                let (name, port) = parse_input(input)?;
+                Ok((find(name)?, port))
+            };
+            edges.push(node.input.iter().map(edge).collect::<Result<Vec<_>>>()?);
+        }
+        let fetches = self.preserved[..self.fetches].iter().map(|name| find(name));
+        let fetches = fetches.collect::<Result<Vec<_>>>()?;
+        // What the fetches need, as nearly in the model's order as the new edges allow.
+        let mut is_needed = vec![false; nodes.len()];
+        in_order(&edges, &fetches)?.into_iter().for_each(|position| is_needed[position] = true);
+        let kept =
+            self.definition.node.iter().filter_map(|node| positions.get(&node.name).copied());
+        let kept = Vec::from_iter(kept.filter(|&position| is_needed[position]));
+
+        let mut results = vec![Vec::new(); nodes.len()];
+        for position in in_order(&edges, &kept)? {
+            let mut inputs = Vec::new();
+            for &(from, port) in &edges[position] {
+                let Some(port) = port else { continue };
+                let id: Option<&TensorId> = results[from].get(port);
+                inputs.push(
+                    *id.ok_or_else(|| invalid!("node {} has no output {port}", nodes[from].name))?,
+                );
+            }
+            let node = &nodes[position];
+            results[position] = self
+                .add(node, inputs, device, budget)
+                .map_err(|error| error.within(format_args!("node {} ({})", node.name, node.op)))?;
+        }
+        for (position, fetch) in fetches.into_iter().enumerate().take(self.graph.outputs.len()) {
+            let element = self.graph[self.graph.outputs[position]].element;
+            let id = results[fetch].first().filter(|id| self.graph[**id].element == element);
+            let id =
+                id.ok_or_else(|| invalid!("node {} does not give {element}", nodes[fetch].name))?;
+            self.graph.outputs[position] = *id;
+        }
+        Ok(self.graph)
+    }
+
+    /// Adds one node of an optimized graph, and gives its outputs.
+    fn add(
+        &mut self,
+        node: &NodeDef,
+        inputs: Vec<TensorId>,
+        device: &PluginDevice,
+        budget: &Budget,
+    ) -> Result<Vec<TensorId>> {
+        let old = self
+            .positions
+            .get(&node.name)
+            .map(|&at| (&self.definition.node[at], &self.sources[at]));
+        let is_same = old.is_some_and(|(old, _)| {
+            let stated = node.attr.iter().filter(|(name, _)| !name.starts_with('_'));
+            old.op == node.op && stated.eq(&old.attr)
+        });
+        let old = match old {
+            Some((old, &Source::Tensor(id)))
+                if is_same || old.op == "Placeholder" && node.op == old.op =>
+            {
+                return Ok(vec![id]);
+            }
+            Some((_, Source::Node(old))) => Some(old),
+            _ => None,
+        };
+        let graph = &mut self.graph;
+        let types = Vec::from_iter(inputs.iter().map(|&id| graph[id].element));
+        let has_types = |ids: &mut dyn Iterator<Item = TensorId>, types: &[ElementType]| {
+            ids.map(|id| graph[id].element).eq(types.iter().copied())
+        };
+        let form = match old.filter(|old| is_same && has_types(&mut old.reads(), &types)) {
+            Some(old) => old.form.clone(),
+            None => Form::Delegated(Arc::new(operation(node, &types, device, budget)?)),
+        };
+        let op: &Operation = form.downcast().expect("every node is a TensorFlow op");
+        if op.name() == "Const" {
+            let value: Tensor = op.get("value")?;
+            op.check_outputs(&[value.element()])?;
+            let (stated_shape, element) = (value.shape().into(), value.element());
+            let info = TensorInfo { stated_shape, constant: Some(value), ..element.into() };
+            return Ok(vec![graph.add_tensor(info)]);
+        }
+        if !device.cpu.ops().contains(&op.name()) {
+            device.offer.best(op)?;
+        }
+        let types = op.output_types()?;
+        let outputs = match old.filter(|old| has_types(&mut old.outputs.iter().copied(), &types)) {
+            Some(old) => old.outputs.clone(),
+            None => types.into_iter().map(|element| graph.add_tensor(element)).collect(),
+        };
+        // A new node counts as the one that it is named after, or else as the one before it.
+        let named = self.positions.get(node.name.split('/').next().unwrap_or_default());
+        let origin_of = |source: &Source| match source {
+            Source::Node(node) => Some(node.origin.clone()),
+            Source::Tensor(_) => None,
+        };
+        let origin = (named.and_then(|&position| origin_of(&self.sources[position])))
+            .or_else(|| graph.nodes.last().map(|before| before.origin.clone()))
+            .or_else(|| self.sources.iter().find_map(origin_of))
+            .expect("only the nodes that were given make any other needed");
+        let inputs = inputs.into_iter().map(Some).collect();
+        graph.nodes.push(Node { form, inputs, outputs: outputs.clone(), origin });
+        Ok(outputs)
+    }
+}
+
+fn operation(
+    node: &NodeDef,
+    inputs: &[ElementType],
+    device: &PluginDevice,
+    budget: &Budget,
+) -> Result<Operation> {
+    let definition = device.offer.definition(&node.op);
+    let definition = definition.ok_or_else(|| unsupported!("the op has no definition"))?;
+    let mut attributes = Attributes::new();
+    // As in TensorFlow, an attribute that the op does not declare is passed over.
+    for name in definition.attr.iter().map(|declared| &declared.name) {
+        let Some(value) = node.attr.get(name) else { continue };
+        let no_function = |_: &str| Err(unsupported!("a new node cannot call a function"));
+        let value = Attribute::from_proto(value.clone(), budget, &no_function);
+        attributes
+            .insert(name.clone(), value.map_err(|it| it.within(format_args!("attribute {name}")))?);
+    }
+    Operation::new(definition, attributes, inputs, budget)
+}
+
+/// A constant whose value a `TensorProto` can hold.
+fn plain_constant(info: &TensorInfo) -> Option<&Tensor> {
+    let is_plain = info.element.bits() >= 8 || info.element == ElementType::String;
+    info.constant.as_ref().filter(|_| is_plain && info.element != ElementType::Resource)
+}
+
+/// Sizes may change with the inputs, so only those of constants are told.
+fn sure_shape(info: &TensorInfo) -> PartialShape {
+    match (&info.constant, info.stated_shape.len()) {
+        (Some(value), _) => proto::known_shape(value.shape()),
+        (None, 0) => PartialShape(None),
+        (None, rank) => PartialShape(Some(vec![-1; rank])),
+    }
+}
+
+/// The node of a tensor that no node of the partition computes.
+fn leaf(info: &TensorInfo, id: TensorId) -> NodeDef {
+    let (op, attribute, value) = match plain_constant(info) {
+        Some(value) => ("Const", "value", value.clone().into()),
+        None => ("Placeholder", "shape", sure_shape(info).into()),
+    };
+    let mut node = NodeDef { name: format!("tensor{}", id.0), op: op.into(), ..NodeDef::default() };
+    node.set("dtype", &info.element.into());
+    node.set(attribute, &value);
+    node
+}
+
+fn has_effects(graph: &Graph, node: &Node, op: &Operation) -> bool {
+    let definition = op.definition();
+    definition.is_stateful
+        || node.outputs.is_empty()
+        || definition.input_arg.iter().any(|argument| argument.is_ref)
+        || node.reads().any(|id| graph[id].element == ElementType::Resource)
+}
+
+/// A node's name and the number of its output. An input that only orders two nodes has none.
+fn parse_input(input: &str) -> Result<(&str, Option<usize>)> {
+    match (input.strip_prefix('^'), input.rsplit_once(':')) {
+        (Some(name), _) => Ok((name, None)),
+        (None, None) => Ok((input, Some(0))),
+        (None, Some((name, port))) => {
+            Ok((name, Some(port.parse().map_err(|_| invalid!("{input} names no output"))?)))
+        }
+    }
+}
+
+/// The roots in their order, each after all that it needs.
+fn in_order(edges: &[Vec<(usize, Option<usize>)>], roots: &[usize]) -> Result<Vec<usize>> {
+    let (mut is_entered, mut is_done) = (vec![false; edges.len()], vec![false; edges.len()]);
+    let (mut order, mut path) =
+        (Vec::new(), Vec::from_iter(roots.iter().rev().map(|&root| (root, 0))));
+    while let Some((node, next)) = path.pop() {
+        if is_done[node] {
+            continue;
+        }
+        ensure!(next > 0 || !mem::replace(&mut is_entered[node], true), "it has a cycle");
+        match edges[node].get(next) {
+            Some(&(input, _)) => path.extend([(node, next + 1), (input, 0)]),
+            None => {
+                is_done[node] = true;
+                order.push(node);
+            }
+        }
+    }
+    Ok(order)
+}

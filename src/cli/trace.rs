@@ -1,0 +1,41 @@
+//! Writes a trace in Chrome's JSON format, which Perfetto opens.
+
+use std::io::{BufWriter, Write};
+use std::{fs::File, path::Path};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::bench::microseconds;
+use crate::TraceEvent;
+
+/// The host and each device are processes, and their tracks are threads.
+pub fn write(events: &[TraceEvent], path: &Path) -> Result<()> {
+    let mut file = BufWriter::new(File::create(path)?);
+    let mut separator = "{\"traceEvents\":[\n";
+    let mut put =
+        |event: Value| write!(file, "{}{event}", std::mem::replace(&mut separator, ",\n"));
+    let label = |what: &str, process: usize, thread: usize, name: &str| json!({ "ph": "M", "name": what, "pid": process, "tid": thread, "args": { "name": name } });
+    put(label("process_name", 1, 0, "flexlite"))?;
+    let (mut process, mut device, mut tracks, mut first_track) = (1, &None, Vec::new(), 0);
+    for TraceEvent { device: own, span, kernel } in events {
+        if own != device {
+            (process, device, first_track) = (process + 1, own, tracks.len());
+            put(label("process_name", process, 0, own.as_deref().unwrap_or_default()))?;
+        }
+        let known = tracks[first_track..].iter().rposition(|track| *track == &span.track);
+        // The low numbers are those of processes.
+        let thread = 1000 + known.map_or(tracks.len(), |position| first_track + position);
+        if known.is_none() {
+            tracks.push(&span.track);
+            put(label("thread_name", process, thread, &span.track))?;
+        }
+        put(json!({
+            "ph": "X", "name": span.name, "pid": process, "tid": thread,
+            "ts": microseconds(span.start), "dur": microseconds(span.duration),
+            "args": if kernel.is_empty() { json!({}) } else { json!({ "kernel": kernel }) },
+        }))?;
+    }
+    file.write_all(b"\n]}\n")?;
+    Ok(file.flush()?)
+}
