@@ -240,7 +240,7 @@ fn report(fault: Fault) -> Report {
 #[test]
 fn a_sound_driver_passes_every_case() {
     let report = report(Fault::None);
-    assert!(report.passed() && report.cases.len() > 900, "{report}");
+    assert!(report.passed() && report.cases.len() > 990, "{report}");
     assert!(report.cases.iter().all(|case| case.outcome == Outcome::Passed), "{report}");
     let skipped = report.basics.iter().filter(|check| check.outcome != Outcome::Passed);
     assert!(skipped.map(|check| &check.name).eq(["copies: between devices"]), "{report}");

@@ -30,12 +30,12 @@ TYPES = {dtype.code: dtype for dtype in EVERY_TYPE if not dtype.quantized and dt
 # An op is tried in each of these that it has, or else in its first type.
 BUILTIN_TYPES, FLEX_TYPES = ["f32", "qi8", "qu8", "i32"], ["f32", "i32"]
 # Most of a driver's code is for these, so they get several cases, and large ones.
-LAYERS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "TRANSPOSE_CONV")
-LAYERS += ("AVERAGE_POOL_2D", "MAX_POOL_2D", "SOFTMAX", "MEAN", "ADD", "MUL")
-LAYERS += ("FlexConv2D", "FlexDepthwiseConv2dNative", "FlexMatMul", "FlexBatchMatMulV2")
+LAYERS = ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "TRANSPOSE_CONV"]
+LAYERS += ["AVERAGE_POOL_2D", "MAX_POOL_2D", "SOFTMAX", "MEAN", "ADD", "MUL"]
+LAYERS += ["FlexConv2D", "FlexDepthwiseConv2dNative", "FlexMatMul", "FlexBatchMatMulV2"]
 # These need floats in some order or relation, which noise would lose.
-ORDERED = ("Cholesky", "MatrixInverse", "Solve", "Determinant", "Range", "RANGE", "Bucketize")
-ORDERED += ("FakeQuant", "Quantize", "Dequantize", "Requantiz", "LinSpace", "Bound", "Uniform")
+ORDERED = ["Cholesky", "MatrixInverse", "Solve", "Determinant", "Range", "RANGE", "Bucketize"]
+ORDERED += ["FakeQuant", "Quantize", "Dequantize", "Requantiz", "LinSpace", "Bound", "Uniform"]
 LONGEST, ORDINARY = 400, 1e4
 
 
