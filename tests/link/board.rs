@@ -22,7 +22,7 @@ pub static KERNELS: LazyLock<Vec<Kernel>> = LazyLock::new(|| {
     let repertoire = Repertoire::new(InstructionSet::Portable, ops::ALL, can_link);
     let options = options_with(Arc::new(repertoire.clone()));
     for name in ["common_layers", "small_int8_cnn", "all_flex_cnn"] {
-        Model::open_with(format!("tests/models/{name}.tflite"), &options).unwrap();
+        Model::open_with(crate::path(name), &options).unwrap();
     }
     repertoire.kernels()
 });

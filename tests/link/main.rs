@@ -10,8 +10,13 @@ use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options, Profile
 
 use self::board::{Board, KERNELS, MEMORY};
 
+fn path(name: &str) -> String {
+    let folder = if name == "common_layers" { "boards/serve" } else { "tests/models" };
+    format!("{folder}/{name}.tflite")
+}
+
 fn load(name: &str, options: &Options) -> Result<Interpreter> {
-    Interpreter::new(&Model::open_with(format!("tests/models/{name}.tflite"), options)?)
+    Interpreter::new(&Model::open_with(path(name), options)?)
 }
 
 /// Has the kernels that the board has.

@@ -103,7 +103,7 @@ fn serve_on_terminal(bytes: usize) -> (String, File) {
 #[test]
 fn a_terminal_serves_one_host_at_a_time() {
     let (device, _held) = serve_on_terminal(usize::MAX);
-    let (model, folder) = (format!("tests/models/{MODEL}.tflite"), tempfile::tempdir().unwrap());
+    let (model, folder) = (crate::path(MODEL), tempfile::tempdir().unwrap());
     let bench = |device: &str| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flexlite"));
         command.args(["bench", &model, "--runs", "2", "--device", device]).output().unwrap()

@@ -129,7 +129,8 @@ def gate(g: Graph) -> None:
     g.op("MUL", [x, level])
 
 
-for build in (common_layers, gate):
+HERE = Path(__file__).parent
+for build, folder in [(common_layers, HERE / "../../boards/serve"), (gate, HERE)]:
     graph = Graph(np.random.default_rng(0), F32, number=0, index=0)
     build(graph)
-    Path(__file__).with_name(f"{build.__name__}.tflite").write_bytes(serialize([graph]))
+    (folder / f"{build.__name__}.tflite").write_bytes(serialize([graph]))

@@ -180,6 +180,10 @@ impl Device for LinkDevice {
         Ok(Box::new(Partition::new(self.0.clone(), partition, compiler.budget)?))
     }
 
+    fn rehearses(&self) -> bool {
+        true
+    }
+
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(self.clone()))
     }

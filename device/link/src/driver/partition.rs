@@ -159,8 +159,16 @@ impl Task for Partition {
             operands.iter().map(DeviceTensor::element).eq(expected),
             "the inputs are not of the types that were compiled for"
         );
-        let inputs = operands.iter().map(|it| memory.of(it)).collect::<Result<Vec<_>>>()?;
         let plan = self.0.plan_for(operands)?;
+        if invocation.is_rehearsal() {
+            operands.clear();
+            for (&id, Output { shape, .. }) in graph.outputs.iter().zip(&plan.outputs) {
+                let output = invocation.session.pool.take(graph[id].element, shape)?;
+                operands.push(DeviceTensor::Host(output));
+            }
+            return Ok(());
+        }
+        let inputs = operands.iter().map(|it| memory.of(it)).collect::<Result<Vec<_>>>()?;
         let written = self.0.run(&plan, &inputs, invocation)?;
         operands.clear();
         for (&id, Output { shape, origin }) in graph.outputs.iter().zip(&plan.outputs) {
