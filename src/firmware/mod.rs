@@ -7,6 +7,8 @@
 
 mod board;
 mod compiled;
+#[cfg(feature = "link")]
+mod kernel_table;
 mod needs;
 mod source;
 
@@ -16,6 +18,8 @@ use std::path::{Path, PathBuf};
 
 pub use self::board::Board;
 pub use self::compiled::{Compiled, Form, Interface, Loaded};
+#[cfg(feature = "link")]
+pub use self::kernel_table::kernel_table;
 pub use self::needs::Needs;
 pub use self::source::identifier;
 use crate::{Error, ErrorKind, InstructionSet, Options, Result};

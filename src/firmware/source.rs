@@ -104,7 +104,8 @@ impl<'a> Model<'a> {{
     }}
 }}
 
-fn prepare(engine: &mut Engine) -> Result<(), Error> {{",
+/// Plans for the shapes that were compiled, in an engine that has loaded [`FILE`].
+pub fn prepare(engine: &mut Engine) -> Result<(), Error> {{",
         Vec::from_iter(&model.ops)
     )?;
     for Interface { key, inputs, .. } in interfaces.iter().rev() {

@@ -5,10 +5,13 @@ mod faults;
 #[cfg(unix)]
 mod transports;
 
+use std::sync::Arc;
+
 use flexlite::eager::{Context, ContextOptions, Mirroring};
 use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options, Profile, Result, Tensor};
+use flexlite::{conformance, link::Repertoire};
 
-use self::board::{Board, KERNELS, MEMORY};
+use self::board::{Board, KERNELS, MEMORY, options_with};
 
 fn path(name: &str) -> String {
     let folder = if name == "common_layers" { "boards/serve" } else { "tests/models" };
@@ -203,5 +206,16 @@ fn a_profile_has_the_boards_steps() -> Result<()> {
     };
     let remote = load("small_int8_cnn", &Board::new().options())?;
     assert_eq!(steps(remote), steps(on_cpu("small_int8_cnn")));
+    Ok(())
+}
+
+#[test]
+fn the_driver_conforms() -> Result<()> {
+    // A first run, in which nothing can pass, finds the kernels that the suite needs.
+    let repertoire =
+        Repertoire::new(InstructionSet::Portable, flexlite::delegate::ops::ALL, |_| true);
+    conformance::run(&options_with(Arc::new(repertoire.clone())))?;
+    let report = conformance::run(&Board::with(repertoire.kernels().leak(), MEMORY).options())?;
+    assert!(report.passed() && report.cases.len() > 500, "{report}");
     Ok(())
 }

@@ -5,7 +5,9 @@ mod counter;
 #[cfg(feature = "demo")]
 pub mod demo;
 pub mod memory;
+mod peripheral;
 
 pub use counter::{Counter, Reading};
+pub use peripheral::{Register, sleep_until};
 /// Ends QEMU or probe-rs with this status.
 pub use semihosting::process::exit;

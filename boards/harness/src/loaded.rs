@@ -34,8 +34,10 @@ pub fn start<'a>(mut memory: &'a mut [u8], job: &mut Job, reply: &mut Reply) -> 
     };
     let size = job.word().min(memory.len());
     let (heap, start) = (&mut memory[..size], COUNTER.now());
-    #[cfg(not(feature = "over-the-air"))]
+    #[cfg(not(any(feature = "over-the-air", feature = "two-cores")))]
     let mut interpreter = sure(crate::model::engine(heap));
+    #[cfg(feature = "two-cores")]
+    let mut interpreter = sure(crate::two_cores::load(heap));
     #[cfg(feature = "over-the-air")]
     let mut interpreter = {
         let mut interpreter = sure(Interpreter::load(file, flexlite_embedded::Ops::ALL, heap));

@@ -8,6 +8,8 @@
 #[cfg_attr(feature = "heap", path = "loaded.rs")]
 #[cfg_attr(not(feature = "heap"), path = "planned.rs")]
 mod engine;
+#[cfg(feature = "two-cores")]
+mod two_cores;
 mod wire;
 
 mod board {
@@ -60,6 +62,8 @@ fn main() -> ! {
     for bytes in [engine.peak_arena(), statics, memory::peak_stack(), memory::flash()] {
         reply.word(bytes);
     }
+    #[cfg(feature = "two-cores")]
+    reply.word(two_cores::waited());
     exit(0)
 }
 

@@ -33,6 +33,7 @@ pub fn main(board: Board, arguments: &Arguments, loading: Loading, json: bool) -
     let (instructions, steps) = (counts[runs / 2], steps(&reply));
     let Reply { start_instructions, has_heap, arena, statics, stack, flash, .. } = reply;
     let ram = arena + statics + stack;
+    let second_core = reply.waited.map(|waited| waited as f64 / total(&reply.invoked) as f64);
     if json {
         let (arena, heap) = if has_heap { (0, arena) } else { (arena, 0) };
         let mut object = json!({
@@ -41,6 +42,9 @@ pub fn main(board: Board, arguments: &Arguments, loading: Loading, json: bool) -
             "init_instructions": start_instructions, "runs": runs,
             "board": board.name, "kernels": trial.kernels.name(), "firmware": program.display().to_string(),
         });
+        if let Some(share) = second_core {
+            object["second_core_share"] = share.into();
+        }
         if arguments.profile {
             object["steps"] = steps.iter().map(describe).collect();
         }
@@ -48,6 +52,9 @@ pub fn main(board: Board, arguments: &Arguments, loading: Loading, json: bool) -
     }
     let (mut report, kind) = (Report::default(), if has_heap { "heap at peak" } else { "arena" });
     report.line(format!("invoke    {instructions} instructions, which are not cycles"));
+    if let Some(share) = second_core {
+        report.line(format!("core 1    {:.1}% of all invokes' instructions", 100.0 * share));
+    }
     report.line(format!("load      {start_instructions} instructions"));
     report
         .line(format!("RAM       {ram} bytes ({kind} {arena}, statics {statics}, stack {stack})"));

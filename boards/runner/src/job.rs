@@ -8,7 +8,8 @@
 //!   bytes; the number of outputs. Then 0.
 //! - `reply`: the count for starting. For each invoke: for each profiled step, its number plus one
 //!   and its count [its subgraph, op, kernel and shape; the number is its node's]; then 0; the
-//!   invoke's count; each output's [shape and] bytes. Then the bytes of arena, statics, stack and flash.
+//!   invoke's count; each output's [shape and] bytes. Then the bytes of arena, statics, stack and flash,
+//!   and with two cores, the instructions for which the first has waited.
 //! - `fault`, after a failure: whether a value is to blame, that value as a count, and the cause.
 
 use anyhow::{Context, Result};
@@ -47,6 +48,8 @@ pub struct Reply {
     pub statics: usize,
     pub stack: usize,
     pub flash: usize,
+    /// The instructions of a second core, in all.
+    pub waited: Option<usize>,
 }
 
 pub struct Invoked {
@@ -104,7 +107,8 @@ impl Job<'_> {
         let invoked = self.invokes.iter().map(|_| self.invoked(reply)).collect::<Result<_>>()?;
         let (has_heap, arena) = (self.image().is_none(), reply.word()?);
         let (statics, stack, flash) = (reply.word()?, reply.word()?, reply.word()?);
-        Ok(Reply { start_instructions, invoked, has_heap, arena, statics, stack, flash })
+        let waited = reply.word().ok();
+        Ok(Reply { start_instructions, invoked, has_heap, arena, statics, stack, flash, waited })
     }
 
     fn invoked(&self, reply: &mut Reader) -> Result<Invoked> {

@@ -4,6 +4,7 @@ mod bench;
 mod cargo;
 mod job;
 mod library;
+mod serve;
 mod trial;
 
 use std::process::ExitCode;
@@ -47,6 +48,8 @@ enum Command {
     },
     /// Build a static library and a header, for firmware in C
     Library(library::Arguments),
+    /// Start the board as a device for `flexlite --device serial:PATH`, and print the path
+    Serve(serve::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +57,7 @@ fn main() -> ExitCode {
         Command::Run { arguments, loading } => run(board, &arguments, loading, json),
         Command::Bench { arguments, loading } => bench::main(board, &arguments, loading, json),
         Command::Library(arguments) => library::main(board, &arguments, json),
+        Command::Serve(arguments) => serve::main(board, &arguments, json),
     };
     cli::exit_status(std::env::args_os(), work).into()
 }

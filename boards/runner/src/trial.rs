@@ -13,7 +13,7 @@ use crate::cargo::{self, Firmware};
 use crate::job::{self, Invoke, Job, Reply};
 
 /// The RAM that firmware with a heap leaves to its stack and its statics.
-const STACK_ROOM: usize = 256 << 10;
+pub const STACK_ROOM: usize = 256 << 10;
 
 #[derive(clap::Args, Clone, Copy)]
 #[command(next_help_heading = "Board")]
@@ -31,6 +31,7 @@ pub struct Trial<'a> {
     pub kernels: InstructionSet,
     subject: &'a Subject,
     loading: Loading,
+    has_two_cores: bool,
 }
 
 impl<'a> Trial<'a> {
@@ -42,21 +43,22 @@ impl<'a> Trial<'a> {
     ) -> Result<Self> {
         use InstructionSet::{Portable, Reference, Scalar};
         let Board { name, .. } = board;
-        ensure!(
-            cargo::root().join(name).join("src/board.rs").exists(),
-            "QEMU has no {name}; `cargo run` in its folder runs the demo on hardware"
-        );
+        ensure_emulated(board)?;
         ensure!(engine.threads.unwrap_or(1) == 1, "--threads: firmware has one thread");
         ensure!(engine.plugins.is_empty(), "--plugins: firmware cannot load plugins");
-        let is_cpu = engine.device.as_ref().is_none_or(|device| device.eq_ignore_ascii_case("cpu"));
-        ensure!(is_cpu, "--device: this firmware has only the CPU");
+        let has_two_cores = match engine.device.as_deref().map(str::to_lowercase).as_deref() {
+            None | Some("cpu") => false,
+            Some("core") if name == "mps2-an521" => true,
+            _ => bail!("--device: firmware has the CPU, and on mps2-an521 also CORE"),
+        };
+        ensure!(!(has_two_cores && loading.over_the_air), "--device CORE needs a built-in model");
         let kernels = engine.kernels.unwrap_or(board.kernels);
         ensure!(
             [board.kernels, Scalar, Portable, Reference].contains(&kernels),
             "{name} cannot run the {} kernels",
             kernels.name()
         );
-        Ok(Self { board, kernels, subject, loading })
+        Ok(Self { board, kernels, subject, loading, has_two_cores })
     }
 
     /// The model on this machine, which checks it and tells its inputs and outputs.
@@ -73,7 +75,12 @@ impl<'a> Trial<'a> {
         if firmware.has_heap {
             let name = board.kernels.name();
             ensure!(self.kernels == board.kernels, "a model in a heap has the {name} kernels");
-            firmware.environment.push(("FLEXLITE_MEMORY", (board.ram - STACK_ROOM).to_string()));
+            firmware.environment.push(("FLEXLITE_MEMORY", self.memory().to_string()));
+        }
+        if self.has_two_cores {
+            let table = crate::serve::table_file(&[&subject.model], board)?;
+            firmware.environment.push(("FLEXLITE_KERNELS", table));
+            firmware.features.push("two-cores");
         }
         firmware.features.extend(loading.over_the_air.then_some("over-the-air"));
         let key = subject.signature.as_deref().unwrap_or_default();
@@ -83,6 +90,11 @@ impl<'a> Trial<'a> {
         let program = firmware.build()?;
         let reply = job.decode(&emulate(board, &program, &job.encode())?)?;
         Ok((reply, program))
+    }
+
+    /// The most bytes for a heap. A second core gets as many.
+    fn memory(&self) -> usize {
+        (self.board.ram - STACK_ROOM) / (1 + usize::from(self.has_two_cores))
     }
 
     /// A plan is for one shape of each input, so invokes that differ in theirs need a heap.
@@ -98,11 +110,19 @@ impl<'a> Trial<'a> {
         let differs = |invoke: &Invoke| {
             invoke.inputs.iter().map(Tensor::shape).ne(first.iter().map(Tensor::shape))
         };
-        if self.loading.heap.is_some() || invokes.iter().any(differs) {
-            build = build.heap(self.board.ram - STACK_ROOM);
+        if self.has_two_cores || self.loading.heap.is_some() || invokes.iter().any(differs) {
+            build = build.heap(self.memory());
         }
         Ok(build.compile_to_fit(self.kernels)?)
     }
+}
+
+pub fn ensure_emulated(Board { name, .. }: Board) -> Result<()> {
+    ensure!(
+        cargo::root().join(name).join("src/board.rs").exists(),
+        "QEMU has no {name}; `cargo run` in its folder runs the demo on hardware"
+    );
+    Ok(())
 }
 
 /// Gives the firmware its job in a folder of its own, and returns its reply.

@@ -32,7 +32,15 @@ impl Mhu {
         let [status, clear, set_other, timer_control, timer_value, timer_status] =
             [own, own + 8, other + 4, TIMER, TIMER + 4, TIMER + 12]
                 .map(|address| unsafe { Register::at(address) });
-        Self { status, clear, set_other, timer_control, timer_value, timer_status, has_timeout: false }
+        Self {
+            status,
+            clear,
+            set_other,
+            timer_control,
+            timer_value,
+            timer_status,
+            has_timeout: false,
+        }
     }
 
     fn has_run_out(&self) -> bool {
