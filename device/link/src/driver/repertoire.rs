@@ -2,9 +2,11 @@
 
 use alloc::{boxed::Box, collections::BTreeMap, sync::Arc, vec::Vec};
 
-use flexlite_device::{Device, Executable, KernelRegistry, Platform, Reach, Stream};
+use flexlite_device::{
+    Device, DeviceTensor, Executable, KernelRegistry, Platform, Reach, Stream, Task,
+};
 use flexlite_runtime::kernels::InstructionSet;
-use flexlite_runtime::{Compiler, Graph, Kernel, Node, Result, Target, unsupported};
+use flexlite_runtime::{Compiler, Graph, Invocation, Kernel, Node, Result, Target, unsupported};
 
 use super::{Lock, RemoteCompiler, plan};
 
@@ -74,10 +76,32 @@ impl Device for Repertoire {
     }
 
     fn compile(&self, partition: Graph, compiler: &Compiler) -> Result<Box<dyn Executable>> {
-        Ok(Box::new(self.compiler.compile(partition, compiler.budget)?))
+        self.compiler.compile(partition, compiler.budget)?;
+        Ok(Box::new(self.clone()))
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Err(unsupported!("a repertoire runs nothing"))
+        runs_nothing()
     }
+}
+
+impl Executable for Repertoire {
+    fn instantiate(&self) -> Box<dyn Task> {
+        Box::new(self.clone())
+    }
+}
+
+impl Task for Repertoire {
+    fn launch(
+        &mut self,
+        _: &mut dyn Stream,
+        _: &mut Invocation,
+        _: &mut Vec<DeviceTensor>,
+    ) -> Result<()> {
+        runs_nothing()
+    }
+}
+
+fn runs_nothing<T>() -> Result<T> {
+    Err(unsupported!("a repertoire runs nothing"))
 }
