@@ -52,7 +52,7 @@ pub trait Transform: Send + Sync {
 
 /// Plans a transform in `f32` over axes of these lengths. There is at least one, and none is 0.
 pub fn plan_f32(kind: Kind, lengths: &[usize]) -> Box<dyn Transform> {
-    Box::new(Planned::new(kind, lengths, algorithms::vectorized))
+    Box::new(Planned::<f32>::new(kind, lengths, algorithms::vectorized))
 }
 
 /// [`plan_f32`], in `f64`.
