@@ -29,7 +29,7 @@ pub fn ops() -> Vec<OpInfo> {
         OpInfo { name, kind: "flex", types: row.types, note: row.note }
     });
     let mut ops: Vec<_> = own.chain(flex).collect();
-    ops.sort_by(|a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
+    flexlite_runtime::sort::by(&mut ops, |a, b| (a.kind, &a.name).cmp(&(b.kind, &b.name)));
     ops
 }
 

@@ -169,7 +169,7 @@ fn bench_reports_times_and_steps() {
     assert!(number("init_us") > 1.0);
     assert!(!cfg!(target_os = "linux") || number("peak_rss_bytes") > 1e6);
     let steps = |op| items(&report["steps"]).iter().filter(move |step| step["op"] == op);
-    assert!(steps("CONV_2D").count() >= 5 && steps("FlexErf").count() == 1, "{report}");
+    assert!(steps("CONV_2D").count() >= 5 && steps("SOFTMAX").count() == 1, "{report}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use flexlite_device::tensorflow::proto::{Message, NodeDef};
 use flexlite_device::tensorflow::{Attribute, Attributes, Operation};
 use flexlite_runtime::model::flexbuffer;
 use flexlite_runtime::{
-    Compiler, ElementType, Error, Form, Graph, Lowering, Mobility, Node, Origin, Result,
+    Budget, Compiler, ElementType, Error, Form, Graph, Lowering, Mobility, Node, Origin, Result,
     delegate::Delegate, invalid, unsupported,
 };
 
@@ -84,7 +84,9 @@ impl FlexDelegate {
     /// Where each operator that it has compiled runs, in the model's order.
     pub fn into_placements(self) -> Vec<Placement> {
         let mut placements = self.placements.into_inner();
-        placements.sort_by_key(|placed| (placed.origin.subgraph, placed.origin.node));
+        flexlite_runtime::sort::by_key(&mut placements, |placed| {
+            (placed.origin.subgraph, placed.origin.node)
+        });
         placements.dedup_by(|a, b| a.origin == b.origin);
         placements
     }
@@ -109,9 +111,30 @@ impl Delegate for FlexDelegate {
         node.lower_to(Form::Delegated(Arc::new(op)))
     }
 
+    fn inline(&self, graph: &mut Graph, budget: &Budget) -> Result<bool> {
+        let Some(context) = self.context.get().filter(|_| graph.nodes.iter().any(is_flex)) else {
+            return Ok(false);
+        };
+        let Some((id, kernels)) = context.inline_kernels() else { return Ok(false) };
+        let partition = self.partitions.replace(self.partitions.get() + 1);
+        for node in core::mem::take(&mut graph.nodes) {
+            if is_flex(&node) {
+                let (origin, device) = (node.origin.clone(), context.devices()[id].name.clone());
+                self.placements.borrow_mut().push(Placement { origin, device, partition });
+            }
+            let (first, mobility) = (graph.nodes.len(), self.mobility(graph, &node));
+            kernels.append(graph, node, budget)?;
+            graph.nodes[first..].iter_mut().for_each(|node| node.form.loosen(mobility));
+        }
+        Ok(true)
+    }
+
     fn claims(&self, graph: &Graph, node: &Node) -> bool {
         let context = self.context.get();
         let reason = context.map_or(Some(Reason::NotOffered), |it| it.why_on_cpu(graph, node));
+        // What an inlined Flex op became has its placement already.
+        let is_inlined = node.origin.op.starts_with(PREFIX) && !is_flex(node);
+        let reason = reason.filter(|_| !is_inlined);
         let fallback = reason.map(|reason| Fallback { origin: node.origin.clone(), reason });
         self.fallbacks.borrow_mut().extend(fallback);
         let is_placed = || context.is_some_and(|context| context.place(graph, node).is_some());
@@ -147,6 +170,10 @@ impl Delegate for FlexDelegate {
         Partition::new(context.clone(), partition, mobility.unwrap_or(Mobility::Free), compiler)
             .map(Form::dynamic)
     }
+}
+
+fn is_flex(node: &Node) -> bool {
+    node.form.downcast::<Operation>().is_some()
 }
 
 /// The options are a FlexBuffer vector of the op's name and a `NodeDef`.

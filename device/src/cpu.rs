@@ -57,6 +57,10 @@ impl Device for CpuDevice {
         Ok(Box::new(compiler.finish(self.0.lower(partition, compiler.budget)?)?))
     }
 
+    fn inline_kernels(&self) -> Option<KernelRegistry> {
+        Some(self.0)
+    }
+
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CallingThread))
     }

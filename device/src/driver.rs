@@ -83,6 +83,12 @@ pub trait Device: Send + Sync {
         self.reach() == Reach::Host
     }
 
+    /// Its kernels, if all that it does with them is to run the runtime's own forms on the calling
+    /// thread. A context with no other device then needs no partitions.
+    fn inline_kernels(&self) -> Option<crate::KernelRegistry> {
+        None
+    }
+
     /// A new queue of work. Each interpreter has its own.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 

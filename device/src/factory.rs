@@ -54,7 +54,7 @@ impl FactoryRegistry {
             }
         }
         self.0.push(factory);
-        self.0.sort_by_key(|factory| Reverse(factory.priority));
+        flexlite_runtime::sort::by_key(&mut self.0, |factory| Reverse(factory.priority));
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use core::mem;
 use core::ops::{Deref, DerefMut};
 
 use flexlite_runtime::{
-    Budget, Builder, Form, Graph, Result, TensorId, TypedBy, Types, unsupported,
+    Budget, Builder, Form, Graph, Node, Result, TensorId, TypedBy, Types, unsupported,
 };
 
 use crate::tensorflow::Operation;
@@ -100,19 +100,23 @@ impl KernelRegistry {
     /// Replaces the graph's TensorFlow ops by op forms, so that a driver learns each op once.
     pub fn lower(self, mut graph: Graph, budget: &Budget) -> Result<Graph> {
         for node in mem::take(&mut graph.nodes) {
-            let Some(op) = node.form.downcast() else {
-                graph.nodes.push(node);
-                continue;
-            };
-            let origin = node.origin.clone();
-            let builder = Builder::new(&mut graph, node.inputs, node.outputs, origin, budget);
-            let lowered = self.row(op).and_then(|row| {
-                row.typed_by.check(row.types, &builder)?;
-                (row.lower)(&mut KernelNode { builder, op })
-            });
-            lowered.map_err(|error| error.within(node.origin))?;
+            self.append(&mut graph, node, budget)?;
         }
         Ok(graph)
+    }
+
+    /// Appends a node to a graph: as op forms, if it is a TensorFlow op.
+    pub fn append(self, graph: &mut Graph, node: Node, budget: &Budget) -> Result<()> {
+        let Some(op) = node.form.downcast() else {
+            graph.nodes.push(node);
+            return Ok(());
+        };
+        let builder = Builder::new(graph, node.inputs, node.outputs, node.origin.clone(), budget);
+        let lowered = self.row(op).and_then(|row| {
+            row.typed_by.check(row.types, &builder)?;
+            (row.lower)(&mut KernelNode { builder, op })
+        });
+        lowered.map_err(|error| error.within(node.origin))
     }
 
     /// Every row.

@@ -5,7 +5,7 @@ use core::mem;
 
 use crate::compiler::{Compiler, Lowering};
 use crate::graph::{Graph, Node};
-use crate::{Form, Mobility, Result};
+use crate::{Budget, Form, Mobility, Result};
 
 /// Takes over ops that the runtime lacks, or that a device runs better.
 pub trait Delegate {
@@ -14,6 +14,12 @@ pub trait Delegate {
 
     /// Adds the nodes for an op that it has, usually one of [`Form::Delegated`].
     fn lower(&self, node: &mut Lowering) -> Result<()>;
+
+    /// May replace nodes that it made [`Form::Delegated`] by the runtime's own forms, which then fold
+    /// and fuse with their neighbours. Tells whether it did.
+    fn inline(&self, _graph: &mut Graph, _budget: &Budget) -> Result<bool> {
+        Ok(false)
+    }
 
     /// Whether it takes this node. It must take those that it made [`Form::Delegated`].
     fn claims(&self, graph: &Graph, node: &Node) -> bool;

@@ -152,7 +152,7 @@ impl Plan<'_> {
     }
 
     /// Runs one step, for callers that time steps or stop between them.
-    #[inline]
+    #[inline(always)]
     pub fn execute_step(
         &self,
         step: usize,
@@ -169,7 +169,7 @@ impl Plan<'_> {
                 Region::Source(index) => sources[index as usize],
                 Region::Buffer(_) => break,
             };
-            call.inputs[slot.role.position()] = &bytes[slot.offset..][..slot.len];
+            call.inputs[slot.role.position()] = Some(&bytes[slot.offset..][..slot.len]);
             slots = rest;
         }
         let mut carver = Carver { buffers: buffers.iter_mut(), next: 0, rest: &mut [], at: 0 };
@@ -177,10 +177,10 @@ impl Plan<'_> {
         for slot in slots {
             let position = slot.role.position();
             match (carver.carve(slot), slot.role) {
-                (Some(bytes), Role::Output(_)) => call.outputs[position] = bytes,
+                (Some(bytes), Role::Output(_)) => call.outputs[position] = Some(bytes),
                 (bytes, _) => {
                     last_input = bytes.map_or(last_input, |bytes| bytes);
-                    call.inputs[position] = last_input;
+                    call.inputs[position] = Some(last_input);
                 }
             }
         }
@@ -219,31 +219,30 @@ pub struct Call<'a> {
     /// The instruction set and threads to use.
     pub cpu: Cpu<'a>,
     /// The parameters come last.
-    inputs: [&'a [u8]; MAX_INPUTS + 1],
-    outputs: [&'a mut [u8]; MAX_OUTPUTS],
+    inputs: [Option<&'a [u8]>; MAX_INPUTS + 1],
+    outputs: [Option<&'a mut [u8]>; MAX_OUTPUTS],
 }
 
 impl<'a> Call<'a> {
     /// The parameters that the op gave when it planned the step.
     pub fn params<P: Pod>(&self) -> &'a P {
-        bytemuck::from_bytes(self.inputs[MAX_INPUTS])
+        bytemuck::from_bytes(self.inputs[MAX_INPUTS].unwrap_or_default())
     }
 
     /// The input at this position.
     pub fn input<T: Pod>(&self, position: usize) -> &'a [T] {
-        match self.inputs[position] {
-            [] => &[],
-            bytes => bytemuck::cast_slice(bytes),
-        }
+        self.inputs[position].map_or(&[], bytemuck::cast_slice)
+    }
+
+    /// The bytes of each input that is not empty.
+    pub fn inputs(&self) -> &[Option<&'a [u8]>] {
+        &self.inputs[..MAX_INPUTS]
     }
 
     /// Takes the output at this position. It holds stale bytes, unless it is state, is written in
     /// place, or an earlier step of the same op wrote it.
     pub fn output<T: Pod>(&mut self, position: usize) -> &'a mut [T] {
-        match mem::take(&mut self.outputs[position]) {
-            [] => &mut [],
-            bytes => bytemuck::cast_slice_mut(bytes),
-        }
+        self.outputs[position].take().map_or(&mut [], bytemuck::cast_slice_mut)
     }
 }
 

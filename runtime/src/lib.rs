@@ -52,6 +52,8 @@ pub mod resources;
 #[cfg(feature = "alloc")]
 pub mod shape;
 #[cfg(feature = "alloc")]
+pub mod sort;
+#[cfg(feature = "alloc")]
 pub mod table;
 #[cfg(feature = "alloc")]
 mod tensor;

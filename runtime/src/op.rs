@@ -80,6 +80,31 @@ impl<F: Fn(&mut DynamicCall) -> Result<()> + Send + Sync + 'static> DynamicOp fo
     }
 }
 
+/// A dynamic op that may be moved further than it says itself.
+struct Loosened(Arc<dyn DynamicOp>, Mobility);
+
+impl DynamicOp for Loosened {
+    fn run(&self, call: &mut DynamicCall) -> Result<()> {
+        self.0.run(call)
+    }
+
+    fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
+        self.0.rehearse(call)
+    }
+
+    fn is_pure(&self) -> bool {
+        self.0.is_pure()
+    }
+
+    fn mobility(&self) -> Mobility {
+        self.1
+    }
+
+    fn is_transparent(&self) -> bool {
+        self.0.is_transparent()
+    }
+}
+
 /// What a node does.
 #[derive(Clone)]
 pub enum Form {
@@ -95,6 +120,15 @@ impl Form {
     /// The form of a dynamic op. An [`Op`] converts with `into`.
     pub fn dynamic(op: impl DynamicOp) -> Self {
         Self::Dynamic(Arc::new(op))
+    }
+
+    /// Lets a dynamic op be moved at least this far.
+    pub fn loosen(&mut self, mobility: Mobility) {
+        if let Self::Dynamic(op) = self
+            && op.mobility() < mobility
+        {
+            *op = Arc::new(Loosened(op.clone(), mobility));
+        }
     }
 
     /// The op, if it has this type.

@@ -87,7 +87,7 @@ type Release = fn(&mut dyn Any, &mut Pool);
 impl Resources {
     /// The resources that a running op can reach.
     pub fn of<'a>(call: &'a mut DynamicCall) -> &'a mut Self {
-        call.invocation.session.shared()
+        &mut call.invocation.session.resources
     }
 
     /// The resource of this type and name, which `make` makes on first use.

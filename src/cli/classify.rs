@@ -150,7 +150,9 @@ impl Job {
             self.labels = labels::parse(text, scores.len()).with_context(|| name.clone())?;
         }
         let mut order = Vec::from_iter(0..scores.len());
-        order.sort_by(|&left, &right| scores[right].total_cmp(&scores[left]));
+        flexlite_runtime::sort::by(&mut order, |&left, &right| {
+            scores[right].total_cmp(&scores[left])
+        });
         let class = |index: usize| {
             let label = self.labels.get(index).filter(|label| !label.is_empty()).cloned();
             Class { index, label, score: scores[index] }

@@ -5,7 +5,7 @@ use core::mem;
 use core::sync::atomic::Ordering::Relaxed;
 
 use flexlite_device::tensorflow::{self, Operation, proto::OpDef};
-use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, Task};
+use flexlite_device::{DeviceTensor, Executable, FactoryRegistry, KernelRegistry, Task};
 use flexlite_runtime::{
     Compiler, DynamicCall, ElementType, Error, ErrorKind, Graph, Invocation, Node, Result, Session,
     Tensor,
@@ -74,6 +74,13 @@ impl Context {
     pub fn place(&self, graph: &Graph, node: &Node) -> Option<DeviceId> {
         let mut devices = self.candidates(graph, node).ok()?;
         devices.find(|(_, device)| device.driver.accepts(graph, node).is_ok()).map(|(id, _)| id)
+    }
+
+    /// Its only device with that device's kernels, if those can be nodes of the caller's own graph.
+    pub fn inline_kernels(&self) -> Option<(DeviceId, KernelRegistry)> {
+        let mut devices = self.devices.iter();
+        let (id, device) = devices.next().filter(|_| devices.next().is_none())?;
+        Some((id, device.driver.inline_kernels()?))
     }
 
     /// Why the node stays in the runtime, or on the CPU although a better device is open.

@@ -91,7 +91,7 @@ impl FileAccess {
             let name = entry.map_err(|error| failure(text, error))?.file_name();
             names.extend(name.into_string().ok().filter(|name| pattern::matches(wanted, name)));
         }
-        names.sort();
+        flexlite_runtime::sort::by(&mut names, Ord::cmp);
         let permit = |name: String| {
             let path = [folder, &name].concat();
             let is_inside =

@@ -74,7 +74,10 @@ impl Rows<'_> {
 
 /// Transposes the first `LANES` vectors.
 #[inline(always)]
-fn transposed<S: Simd>(simd: S, mut block: [S::Int; MOST_LANES]) -> [S::Int; MOST_LANES] {
+pub(crate) fn transposed<S: Simd>(
+    simd: S,
+    mut block: [S::Int; MOST_LANES],
+) -> [S::Int; MOST_LANES] {
     for _ in 0..S::LANES.ilog2() {
         let old = block;
         for pair in 0..S::LANES / 2 {

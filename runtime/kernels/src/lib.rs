@@ -27,6 +27,8 @@ pub mod pages;
 #[allow(unsafe_code, reason = "workers borrow a job from the caller's stack")]
 pub mod pool;
 pub mod pooling;
+#[allow(unsafe_code, reason = "tiles check their bounds once, not at each load")]
+pub mod product;
 pub mod q15;
 pub mod random;
 pub mod rank;

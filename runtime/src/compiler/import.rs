@@ -82,7 +82,8 @@ impl<'m> Importer<'m> {
         let operators =
             self.model.subgraphs().iter().flat_map(|subgraph| subgraph.operators().iter());
         let used = operators.map(|operator| &self.ops[operator.opcode_index() as usize]);
-        let missing: BTreeSet<&str> = used.filter(|op| op.1.is_none()).map(|op| &*op.0).collect();
+        let mut missing = BTreeSet::<&str>::new();
+        missing.extend(used.filter(|op| op.1.is_none()).map(|op| &*op.0));
         if missing.is_empty() {
             return Ok(());
         }
@@ -213,8 +214,8 @@ impl<'m> Importer<'m> {
             Handler::Table(found) => found.lower(node)?,
             Handler::Delegate(delegate) => delegate.lower(node)?,
         }
-        let made: BTreeSet<_> =
-            graph.nodes[first..].iter().flat_map(|node| &node.outputs).collect();
+        let mut made = BTreeSet::<TensorId>::new();
+        made.extend(graph.nodes[first..].iter().flat_map(|node| &node.outputs));
         let extra =
             outputs.iter().position(|id| !made.contains(id) && graph[*id].constant.is_none());
         extra.map_or(Ok(()), |position| Err(invalid!("the op has no output {position}")))

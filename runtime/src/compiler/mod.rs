@@ -74,9 +74,12 @@ impl Compiler<'_> {
         constants: &mut Constants,
         tunes: bool,
     ) -> Result<Arc<Routine>> {
-        passes::bypass_identities(&mut graph);
-        string_ids::stand_in(&mut graph);
-        self.simplify(&mut graph)?;
+        self.tidy(&mut graph)?;
+        if let Some(delegate) = self.delegate
+            && delegate.inline(&mut graph, self.budget)?
+        {
+            self.tidy(&mut graph)?;
+        }
         schedule::group(&mut graph, self.delegate);
         if let Some(delegate) = self.delegate {
             let alone = Compiler { delegate: None, ..*self };
@@ -104,6 +107,13 @@ impl Compiler<'_> {
                 info.constant.take().map(|value| constants.share(value, keep)).transpose()?;
         }
         Ok(Routine::new(graph))
+    }
+
+    /// Readies nodes that have just been lowered.
+    fn tidy(&self, graph: &mut Graph) -> Result<()> {
+        passes::bypass_identities(graph);
+        string_ids::stand_in(graph);
+        self.simplify(graph)
     }
 
     fn simplify(&self, graph: &mut Graph) -> Result<()> {

@@ -19,7 +19,7 @@ pub fn group(graph: &mut Graph, delegate: Option<&dyn Delegate>) {
     };
     if let Some(best) = orders.into_iter().min_by_key(count).filter(|best| count(best) < runs) {
         let mut nodes: Vec<_> = best.into_iter().zip(mem::take(&mut graph.nodes)).collect();
-        nodes.sort_by_key(|(phase, _)| *phase);
+        crate::sort::by_key(&mut nodes, |(phase, _)| *phase);
         graph.nodes.extend(nodes.into_iter().map(|(_, node)| node));
     }
 }

@@ -66,7 +66,7 @@ fn levels(shape: &[usize], sparsity: SparsityParameters) -> Result<Vec<Level>> {
     let (rank, metadata) = (shape.len(), sparsity.dim_metadata());
     let count = rank + sparsity.block_map().len();
     let mut sorted: Shape = order.clone();
-    sorted.sort_unstable();
+    crate::sort::by(&mut sorted, Ord::cmp);
     ensure!(
         sorted.into_iter().eq(0..count) && metadata.len() == count,
         "its sparse layout does not visit each of {count} axes once"

@@ -10,7 +10,7 @@ use crate::compiler::passes;
 use crate::ops::control::{Branch, CallOnce, CallSubgraph, While};
 use crate::ops::identity::Identity;
 use crate::ops::variable::{AssignVariable, ReadVariable, Variable, VariableHandle};
-use crate::resources::{Name, Resources};
+use crate::resources::Name;
 use crate::shape::Shape;
 use crate::{Budget, ElementType, Entry, Form, Graph, Instance, Invocation, Node, Origin};
 use crate::{Result, Routine, Session, Target, Tensor, TensorId, TensorInfo, unsupported};
@@ -197,7 +197,7 @@ impl<'a> Flattener<'a> {
         if let Some(&id) = self.flat.variables.get(&name) {
             return Ok(id);
         }
-        let resources = self.session.shared::<Resources>();
+        let resources = &mut self.session.resources;
         let resource = resources.named(&name, Variable::default);
         let first = match (&resources.get::<Variable>(resource)?.value, assigned) {
             (Some(value), _) => value.clone(),

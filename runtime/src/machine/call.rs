@@ -3,7 +3,7 @@
 use alloc::boxed::Box;
 use core::any::Any;
 
-use super::Invocation;
+use super::{Invocation, Session};
 use crate::graph::{Graph, Node, Origin, TensorInfo};
 use crate::resources::{Resource, ResourceId, Resources};
 use crate::{Budget, Element, ElementType, Error, Pool, Result, Tensor, ensure, invalid};
@@ -62,8 +62,9 @@ impl<'a> DynamicCall<'a, '_> {
     }
 
     /// The inputs, the interpreter's resources and the pool at once.
+    #[inline]
     pub fn inputs_with_resources(&mut self) -> (Inputs<'_>, &mut Resources, &mut Pool) {
-        let (resources, pool) = self.invocation.session.shared_with_pool();
+        let Session { resources, pool, .. } = &mut *self.invocation.session;
         (Inputs(self.inputs), resources, pool)
     }
 

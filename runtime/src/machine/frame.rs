@@ -1,10 +1,13 @@
 //! The tensors of one graph while it runs, and the walk over its stages and dynamic ops.
 
 use alloc::{boxed::Box, vec, vec::Vec};
-use core::{any::Any, mem};
+use core::{any::Any, mem, sync::atomic::AtomicBool};
 
+use flexlite_kernels::Cpu;
+
+use super::session::check_cancelled;
 use super::stage_cache::StageCache;
-use super::{DynamicCall, Invocation, Read, Routine, Session, StepReport};
+use super::{DynamicCall, Invocation, Observer, Read, Routine, Session, StepReport};
 use crate::graph::Graph;
 use crate::planner::{Source, Stage, Written};
 use crate::{DynamicOp, Error, Form, Result, Tensor, ensure, invalid, unsupported};
@@ -141,20 +144,21 @@ impl Frame {
             ids.clone().for_each(|id| values[id] = None);
         }
 
-        let mut arena = session.arena.take();
         let (mut reads, mut writes) = (mem::take(sources), reuse(mem::take(buffers)));
         reads.extend(stage.sources.iter().map(|source| match source {
             Source::Known(value) => value.bytes(),
             Source::Given(id) => values[id.0].as_ref().map_or(&[][..], Tensor::bytes),
         }));
-        writes.push(arena.as_deref_mut().unwrap_or_default());
+        writes.push(session.arena.as_deref_mut().unwrap_or_default());
         writes.extend(written.iter_mut().map(|it| it.bytes_mut().expect("it has one owner")));
         let result = match is_rehearsal {
             true => Ok(()),
-            false => execute(&routine.graph, stage, &reads, &mut writes, invocation),
+            false => {
+                let Invocation { cpu, cancelled, ref mut observer, .. } = *invocation;
+                execute(&routine.graph, stage, &reads, &mut writes, (cpu, cancelled, observer))
+            }
         };
         (*sources, *buffers) = (reuse(reads), reuse(writes));
-        invocation.session.arena = arena;
         ids.rev().for_each(|id| values[id] = written.pop());
         result?;
 
@@ -240,14 +244,14 @@ fn execute(
     stage: &Stage,
     sources: &[&[u8]],
     buffers: &mut [&mut [u8]],
-    invocation: &mut Invocation,
+    (cpu, cancelled, observer): (Cpu, Option<&AtomicBool>, &mut Option<&mut dyn Observer>),
 ) -> Result<()> {
     let plan = stage.plan();
     for step in 0..plan.steps.len() {
-        invocation.check_cancelled()?;
-        plan.execute_step(step, invocation.cpu, sources, buffers)
+        check_cancelled(cancelled)?;
+        plan.execute_step(step, cpu, sources, buffers)
             .map_err(|fault| Error::from(fault).within(stage.report(graph, step).origin))?;
-        if let Some(observer) = &mut invocation.observer {
+        if let Some(observer) = observer {
             observer.finished(&stage.report(graph, step));
         }
     }

@@ -16,6 +16,7 @@ pub struct Session {
     pub pool: Pool,
     /// Stages run one at a time, even across subgraphs, so one arena serves them all.
     pub(super) arena: Option<Buffer>,
+    pub(crate) resources: Resources,
     states: Vec<Option<Tensor>>,
     shared: Vec<(TypeId, Box<dyn Any + Send>)>,
 }
@@ -23,33 +24,23 @@ pub struct Session {
 impl Session {
     /// A session with no state yet.
     pub fn new(budget: Budget) -> Self {
-        Self { pool: Pool::new(budget), arena: None, states: Vec::new(), shared: Vec::new() }
+        let (arena, resources, states, shared) = Default::default();
+        Self { pool: Pool::new(budget), arena, resources, states, shared }
     }
 
-    /// The session's one value of this type, such as its variables or its hash tables.
+    /// The session's one value of this type, such as the files that it may use.
     pub fn shared<T: Any + Send + Default>(&mut self) -> &mut T {
-        self.shared_with_pool().0
-    }
-
-    /// [`shared`](Self::shared), for work that also makes tensors.
-    pub fn shared_with_pool<T: Any + Send + Default>(&mut self) -> (&mut T, &mut Pool) {
-        let position = self.position_of::<T>().unwrap_or_else(|| {
+        let position = self.shared.iter().position(|(own, _)| *own == TypeId::of::<T>());
+        let position = position.unwrap_or_else(|| {
             self.shared.push((TypeId::of::<T>(), Box::<T>::default()));
             self.shared.len() - 1
         });
-        (self.shared[position].1.downcast_mut().expect("it is filed by its type"), &mut self.pool)
-    }
-
-    fn position_of<T: Any>(&self) -> Option<usize> {
-        self.shared.iter().position(|(own, _)| *own == TypeId::of::<T>())
+        self.shared[position].1.downcast_mut().expect("it is filed by its type")
     }
 
     /// Lets go of what lasts for one invoke only, and of tensors that have long been unused.
     pub fn finish_invoke(&mut self) {
-        if self.position_of::<Resources>().is_some() {
-            let (resources, pool) = self.shared_with_pool::<Resources>();
-            resources.remove_transient(pool);
-        }
+        self.resources.remove_transient(&mut self.pool);
         self.pool.age();
     }
 
@@ -143,11 +134,14 @@ impl<'a> Invocation<'a> {
     /// Fails if the caller has cancelled the invoke. Long loops call this.
     #[inline]
     pub fn check_cancelled(&self) -> Result<()> {
-        match self.cancelled {
-            Some(flag) if flag.load(Relaxed) => {
-                Err(Error::new(ErrorKind::Cancelled, "the invoke was cancelled"))
-            }
-            _ => Ok(()),
-        }
+        check_cancelled(self.cancelled)
+    }
+}
+
+#[inline]
+pub(super) fn check_cancelled(flag: Option<&AtomicBool>) -> Result<()> {
+    match flag.is_some_and(|flag| flag.load(Relaxed)) {
+        true => Err(Error::new(ErrorKind::Cancelled, "the invoke was cancelled")),
+        false => Ok(()),
     }
 }

@@ -13,6 +13,9 @@ use crate::{
 /// The windows along each axis of a tensor.
 pub type Windows = SmallVec<[Axis; 6]>;
 
+/// Each pass with its outer size.
+type Passes = SmallVec<[(usize, Pass); 4]>;
+
 /// The most taps that one pass sums across rows. Longer axes take several passes, which keeps float
 /// sums accurate, the rows in cache, and every thread busy. So many bytes also sum within 16 bits.
 const MOST_ROWS: u32 = 128;
@@ -172,25 +175,43 @@ impl Folding<'_> {
         Ok(())
     }
 
-    /// Each pass with its outer size. Outer axes go first, since their rows are the widest.
-    fn passes(&self) -> SmallVec<[(usize, Pass); 4]> {
+    /// Outer axes go first, since their rows are the widest.
+    fn passes(&self) -> Passes {
         let groups = group(self.windows);
         let (mut passes, mut outer) = (SmallVec::new(), 1);
         for (position, &(mut axis)) in groups.iter().enumerate() {
             let inner = groups[position + 1..].iter().map(|axis| axis.input as usize).product();
-            let most = if inner == 1 { MOST_NEIGHBOURS } else { MOST_ROWS };
-            while axis == Axis::whole(axis.input) && axis.input > most {
-                let output = axis.input.div_ceil(most);
-                let runs = Axis { output, size: most, stride: most, ..axis };
-                passes.push((outer, self.pass(runs, inner)));
-                axis = Axis::whole(output);
+            // Rows of a few channels fill vectors if several lie side by side.
+            if axis == Axis::whole(axis.input)
+                && (2..=8).contains(&inner)
+                && axis.input >= MOST_ROWS
+                && let Some(side) = (4..=16).rfind(|&side| axis.input.is_multiple_of(side))
+            {
+                self.add_passes(
+                    &mut passes,
+                    outer,
+                    Axis::whole(axis.input / side),
+                    inner * side as usize,
+                );
+                axis = Axis::whole(side);
             }
-            if axis != Axis::pointwise(axis.input) {
-                passes.push((outer, self.pass(axis, inner)));
-            }
+            self.add_passes(&mut passes, outer, axis, inner);
             outer *= axis.output as usize;
         }
         passes
+    }
+
+    fn add_passes(&self, passes: &mut Passes, outer: usize, mut axis: Axis, inner: usize) {
+        let most = if inner == 1 { MOST_NEIGHBOURS } else { MOST_ROWS };
+        while axis == Axis::whole(axis.input) && axis.input > most {
+            let output = axis.input.div_ceil(most);
+            let runs = Axis { output, size: most, stride: most, ..axis };
+            passes.push((outer, self.pass(runs, inner)));
+            axis = Axis::whole(output);
+        }
+        if axis != Axis::pointwise(axis.input) {
+            passes.push((outer, self.pass(axis, inner)));
+        }
     }
 
     fn pass(&self, axis: Axis, inner: usize) -> Pass {

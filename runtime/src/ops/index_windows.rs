@@ -51,7 +51,7 @@ impl<'a> Layout<'a> {
         }
 
         let mut collapsed = distinct_axes(&axes.collapsed, tensor.rank())?;
-        collapsed.sort_unstable();
+        crate::sort::by(&mut collapsed, Ord::cmp);
         let kept = (0..tensor.rank()).filter(|axis| collapsed.binary_search(axis).is_err());
         let mut origins: SmallVec<_> =
             (0..indices.rank()).filter(|&axis| axis != vector).map(Origin::Indices).collect();

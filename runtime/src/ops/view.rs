@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use crate::shape::{self, Ints, Shape};
 use crate::steps::copy::{self, Strided};
-use crate::{ElementType, Operand, Planner, Result, Storage, ensure, kernel};
+use crate::{ElementType, Operand, Planner, Result, Storage, ensure, kernel, sort};
 
 /// Some elements of an operand, in some order. Nothing moves until it is copied.
 #[derive(Clone, Debug)]
@@ -189,7 +189,7 @@ impl View {
                 to: target.strides[axis] * width,
             })
             .collect();
-        axes.sort_unstable_by_key(|axis| -axis.to);
+        sort::by_key(&mut axes, |axis| -axis.to);
         axes.dedup_by(|inner, outer| {
             let continues =
                 [outer.from, outer.to] == [inner.from, inner.to].map(|s| s * inner.size);
@@ -227,7 +227,7 @@ pub fn distinct_axes(axes: &[i64], rank: usize) -> Result<Shape> {
     let positions: Shape =
         axes.iter().map(|&axis| shape::axis(axis, rank)).collect::<Result<_>>()?;
     let mut sorted = positions.clone();
-    sorted.sort_unstable();
+    sort::by(&mut sorted, Ord::cmp);
     ensure!(sorted.is_sorted_by(|a, b| a < b), "axes {axes:?} name one axis twice");
     Ok(positions)
 }

@@ -65,7 +65,12 @@ impl<'g> Planner<'_, 'g> {
     /// The value of the input at this position, if it is a constant or follows from shapes alone.
     pub fn known(&mut self, position: usize) -> Result<Option<Tensor>> {
         let input = self.input(position)?;
-        self.draft.known(&input)
+        self.known_value(&input)
+    }
+
+    /// [`known`](Self::known), for any operand.
+    pub fn known_value(&self, operand: &Operand) -> Result<Option<Tensor>> {
+        self.draft.known(operand)
     }
 
     /// The value of a small input that decides shapes. If it is computed at run time, planning

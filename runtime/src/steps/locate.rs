@@ -27,7 +27,7 @@ impl Outside {
 }
 
 /// The meaning of one entry of an index vector.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Coordinate {
     /// How many values are valid.
@@ -40,7 +40,7 @@ pub struct Coordinate {
 
 impl Coordinate {
     /// An entry whose value does not matter.
-    pub const IGNORED: Self = Self::new(1, 0, Outside::CLAMP);
+    pub const IGNORED: Self = Self::new(u32::MAX as usize, 0, Outside::CLAMP);
 
     /// An entry with `count` valid values that are `stride` apart.
     pub const fn new(count: usize, stride: usize, outside: Outside) -> Self {
@@ -73,13 +73,19 @@ impl Coordinate {
 pub fn vectors<I: Convert>(call: &mut Call) -> Result<(), Fault> {
     let (indices, coordinates) = (call.input::<I>(0), call.input::<Coordinate>(1));
     let offsets = call.output::<u32>(0);
-    if let [Coordinate { count, stride, .. }] = *coordinates {
+    let mut live = coordinates.iter().enumerate().filter(|(_, it)| **it != Coordinate::IGNORED);
+    if let (Some((entry, &Coordinate { count, stride, .. })), None) = (live.next(), live.next()) {
         // Valid indices are the rule, and a loop that only notes others is a vector loop.
         let mut is_valid = true;
-        for (offset, index) in offsets.iter_mut().zip(indices) {
+        let mut locate = |offset: &mut u32, index: &I| {
             let index: i64 = index.convert();
             is_valid &= index.cast_unsigned() < count.into();
             *offset = (index as u32).wrapping_mul(stride);
+        };
+        match coordinates.len() {
+            1 => offsets.iter_mut().zip(indices).for_each(|(offset, index)| locate(offset, index)),
+            len => (offsets.iter_mut().zip(indices.chunks_exact(len)))
+                .for_each(|(offset, vector)| locate(offset, &vector[entry])),
         }
         if is_valid {
             return Ok(());

@@ -16,6 +16,7 @@ pub mod mfcc;
 pub mod mixed;
 pub mod normalize;
 pub mod pool;
+pub mod product;
 pub mod random;
 pub mod rank;
 pub mod recurrent;

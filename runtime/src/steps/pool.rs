@@ -31,25 +31,39 @@ pub fn small_average(call: &mut Call) -> Result<(), Fault> {
 /// Input 1 holds the windows of the leading axes; along the others, they all have `params` taps.
 #[inline(always)]
 fn for_each_run<S: Pod, T: Pod>(call: &mut Call, mut work: impl FnMut(u32, &[S], &mut [T])) {
+    const ONE: Axis = Axis::pointwise(1);
     let (windows, trailing_taps) = (call.input::<Axis>(1), *call.params::<u32>());
     let (sums, means) = (call.input::<S>(0), call.output::<T>(0));
     let run = sums.len() / windows.iter().map(|axis| axis.output as usize).product::<usize>();
-    for ((sums, means), mut index) in sums.chunks(run).zip(means.chunks_mut(run)).zip(0u32..) {
+    let (&last, outer) = windows.split_last().unwrap_or((&ONE, &[]));
+    let line = run * last.output as usize;
+    for ((sums, means), mut index) in sums.chunks(line).zip(means.chunks_mut(line)).zip(0u32..) {
         let mut taps = trailing_taps;
-        for axis in windows.iter().rev() {
+        for axis in outer.iter().rev() {
             taps *= axis.taps((index % axis.output) as usize).len() as u32;
             index /= axis.output;
         }
-        work(taps, sums, means);
+        for (position, (sums, means)) in sums.chunks(run).zip(means.chunks_mut(run)).enumerate() {
+            work(taps * last.taps(position).len() as u32, sums, means);
+        }
     }
 }
 
 /// Divides the sum of each window by the number of its taps that are inside the input.
 pub fn average<S: Number + Div<Output = S>, T: Convert>(call: &mut Call) -> Result<(), Fault> {
-    for_each_run::<S, T>(call, |taps, sums, means| {
+    #[inline(always)]
+    fn divide<S: Number + Div<Output = S>, T: Convert>(taps: u32, sums: &[S], means: &mut [T]) {
         let taps: S = taps.convert();
         means.iter_mut().zip(sums).for_each(|(mean, &sum)| *mean = (sum / taps).convert());
-    });
+    }
+    if const { !S::IS_INTEGER && size_of::<S>() == 4 && size_of::<T>() == 4 } {
+        call.cpu.vectorized(
+            #[inline(always)]
+            || for_each_run::<S, T>(call, divide),
+        );
+    } else {
+        for_each_run::<S, T>(call, divide);
+    }
     Ok(())
 }
 

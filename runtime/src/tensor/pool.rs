@@ -91,9 +91,15 @@ impl Tensor {
     fn recast(mut self, element: ElementType, shape: &[usize], size: u64) -> Self {
         let contents = Arc::get_mut(&mut self.0).expect("it has one owner");
         contents.element = element;
-        if !contents.shape.iter().eq(shape) {
-            contents.shape.clear();
-            shape.iter().for_each(|&size| contents.shape.push(size));
+        match &mut contents.shape[..] {
+            own if own.len() == shape.len() && own.len() <= 2 => {
+                own.iter_mut().zip(shape).for_each(|(own, &size)| *own = size)
+            }
+            _ if shape.len() <= contents.shape.inline_size() => {
+                let sizes = core::array::from_fn(|axis| shape.get(axis).copied().unwrap_or(0));
+                contents.shape = Shape::from_buf_and_len(sizes, shape.len());
+            }
+            _ => contents.shape = shape.into(),
         }
         if let Data::Owned { len, .. } = &mut contents.data {
             *len = size as usize;

@@ -64,6 +64,11 @@ def invalid_resizing(c: Case) -> None:
     c.refused(cause)
 
 
+@flex_cases("ResizeBicubic", [F32], count=2, tolerance=ACCUMULATED)
+def more_rows_than_lanes(c: Case) -> None:
+    flex(c, c.name, c.input([2, 3, 7, c.cycle([3, 1])]), c.ints([11, c.cycle([6, 19])]))
+
+
 @flex_cases(["ResizeBicubicGrad", "ResizeBilinearGrad"], [F32, F64], tolerance=ACCUMULATED)
 @flex_cases("ResizeBilinearGrad", [F16, BF16], count=1)
 def blending_gradients(c: Case) -> None:

@@ -171,6 +171,18 @@ def jpegs(c: Case) -> None:
         c.invoke(expected=[np.full(wanted.shape, True), wanted.shape])
 
 
+@flex_cases("DecodeAndCropJpeg", [U8], count=4, oracle=tensorflow_lite)
+def bands_of_tall_jpegs(c: Case) -> None:
+    image = np.tile(smooth(c, 3)[:7, :8], [12, 1, 1])
+    file = ask("EncodeJpeg", image=image, quality=70, progressive=c.number % 4 == 3)
+    top, rows = c.cycle([(0, 16), (17, 40), (47, 37), (31, 2)])
+    exact = {"channels": 3, "dct_method": "INTEGER_ACCURATE"}
+    wanted = ask("DecodeJpeg", contents=file, **exact)[top : top + rows, 1:4]
+    pixels = flex(c, c.name, contents(c, file), c.ints([top, 1, rows, 3]), **exact)[0]
+    expect_near(c, pixels, wanted, 0)
+    c.invoke(expected=[np.full(wanted.shape, True), wanted.shape])
+
+
 @flex_cases("DecodeAndCropJpeg", [U8], count=1)
 def windows_outside(c: Case) -> None:
     file = contents(c, ask("EncodeJpeg", image=np.full([4, 6, 1], 128, np.uint8)))

@@ -10,6 +10,7 @@ from ..dtypes import BF16, F32, FLOATS, I32, I64, INTEGERS, U32, U64, Array
 from ..flex import flex, flex_cases
 from ..graph import Tensor
 from ..halves import rounded_once
+from ..windows import positions
 
 REALS = [*FLOATS, *INTEGERS]
 POOLED = [t for t in REALS if t not in (U32, U64)]
@@ -36,17 +37,14 @@ def pool(c: Case, rates: tuple[int, ...] = (1, 1, 1)) -> Pool:
     spans = [(size - 1) * rate + 1 for size, rate in zip(taps, rates, strict=False)]
     sizes = [c.integer(1 if padding == "SAME" else span, span + 5 - rank) for span in spans]
     margins = [[c.integer(0, size - 1) * (padding == "EXPLICIT") for _ in "ab"] for size in taps]
-    positions = [
-        (size + sum(margin) - (1 if padding == "SAME" else span)) // stride + 1
-        for size, margin, span, stride in zip(sizes, margins, spans, strides, strict=True)
-    ]
+    counts = positions(padding, sizes, margins, spans, strides)
     attributes = {"ksize": [1, *taps, 1], "strides": [1, *strides, 1], "padding": padding}
     if padding == "EXPLICIT":
         attributes["explicit_paddings"] = [0, 0, *margins[0], *margins[1], 0, 0]
     names = ["ksize", "strides"] if c.name.endswith("V2") else []
     lists = [c.ints(attributes.pop(name)) for name in names]
     batch, channels = c.integer(1, 2), c.choice([1, 2, 3, 9] if rank == 2 else [1, 2, 3])
-    return Pool([batch, *sizes, channels], [batch, *positions, channels], attributes, lists)
+    return Pool([batch, *sizes, channels], [batch, *counts, channels], attributes, lists)
 
 
 def whole(c: Case, shape: list[int]) -> Array:

@@ -10,6 +10,7 @@ from ..case import ACCUMULATED, Case
 from ..dtypes import C64, C128, F32, F64, FLOATS, I16, I32, I64
 from ..flex import flex, flex_cases
 from ..halves import rounded_once
+from ..windows import positions
 
 sums = partial(flex_cases, tolerance=ACCUMULATED, oracle=rounded_once)
 FACTORS = [*FLOATS, I32, I64, C64, C128]
@@ -38,10 +39,7 @@ def layer(c: Case, *, dilates: bool = False, groups: int = 1) -> Layer:
     spans = [(size - 1) * gap + 1 for size, gap in zip(taps, dilations, strict=True)]
     sizes = [c.integer(1 if padding == "SAME" else span, span + 5 - rank) for span in spans]
     margins = [[c.integer(0, 2) * (padding == "EXPLICIT") for _ in "ab"] for _ in range(rank)]
-    positions = [
-        (size + sum(margin) - (1 if padding == "SAME" else span)) // stride + 1
-        for size, margin, span, stride in zip(sizes, margins, spans, strides, strict=True)
-    ]
+    counts = positions(padding, sizes, margins, spans, strides)
     attributes = {"strides": [1, *strides, 1], "dilations": [1, *dilations, 1], "padding": padding}
     if padding == "EXPLICIT":
         attributes["explicit_paddings"] = [0, 0, *margins[0], *margins[1], 0, 0]
@@ -50,7 +48,7 @@ def layer(c: Case, *, dilates: bool = False, groups: int = 1) -> Layer:
     return Layer(
         [batch, *sizes, inputs * groups],
         [*taps, inputs, outputs],
-        [batch, *positions, channels],
+        [batch, *counts, channels],
         attributes,
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..case import ACCUMULATED, Case, cases
+from ..case import ACCUMULATED, EXACT, Case, cases
 from ..dtypes import F32
 from ..graph import Options, Tensor
 
@@ -35,6 +35,17 @@ def tree(c: Case) -> None:
 
     whole = c.op("RELU", [c.input(shape)])
     c.outputs = [either(c, "ADD", either(c, "MUL", whole, whole), grow(c.integer(1, 5)))]
+
+
+@cases("SUB", [F32], count=16, tolerance=EXACT)
+def scalings(c: Case) -> None:
+    """Operations with one number keep their roundings and the signs of zeros."""
+    values = c.values(c.cycle([[7], [3, 50]]))
+    values.flat[:3] = [0.0, -0.0, 0.7]
+    x = c.input(values)
+    for _ in range(c.integer(1, 4)):
+        number = c.constant(np.full(c.choice([[], [1, 1, 1]]), c.choice([0, -0.0, 1, 0.7, -3.3])))
+        x = either(c, c.choice(["ADD", "SUB", "MUL", "MUL"]), x, number)
 
 
 @cases("RELU", [F32], count=10)

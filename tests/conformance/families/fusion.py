@@ -165,6 +165,28 @@ def followers(c: Case) -> None:
     follow(c, layer(c, activation=c.choice([0, 0, 0, RELU6])), c.cycle(CHAINS))
 
 
+@cases(DENSE, [F32], count=8, tolerance=ACCUMULATED)
+def bias_after_a_residual(c: Case) -> None:
+    """As in a recurrent cell. In some, the first sum is needed too, or the constant is no bias."""
+    first = c.cycle([residual, late_residual, residual, shift])
+    last = by_row if c.number % 8 == 2 else shift
+    _, between, result = follow(c, layer(c), [first, last])
+    c.outputs = [result, between] if c.number % 8 == 4 else [result]
+
+
+@cases([CONV, DEPTHWISE], [F32], count=4, tolerance=ACCUMULATED)
+def unstated_channels(c: Case) -> None:
+    """The file does not state the shape of the images, whose channels may form other groups."""
+    channels, fields = c.cycle([2, 4]), {"stride_h": 1, "stride_w": 1, "padding": SAME}
+    images = c.op("NEG", [c.input([1, 3, 4, channels])], None, c.result())
+    if c.name == CONV:
+        filters, options = c.constant([4, 2, 3, 2]), Options("Conv2D", **fields)
+    else:
+        filters = c.constant([1, 2, 3, 4])
+        options = Options("DepthwiseConv2D", depth_multiplier=4 // channels, **fields)
+    c.op(c.name, [images, filters, c.constant([4])], options, c.result())
+
+
 @cases(CONV, [F32], count=4, tolerance=ACCUMULATED)
 def winograd(c: Case) -> None:
     follow(c, layer(c, is_wide=True), c.cycle(CHAINS))

@@ -69,10 +69,11 @@ def quantized_sum_of_nothing(c: Case) -> None:
     c.invoke(expected=[[3, 3]])
 
 
-@cases(["MEAN", "SUM", "REDUCE_MAX"], [F32, QI8, QU8], count=3, tolerance=ACCUMULATED)
+@cases(["MEAN", "SUM", "REDUCE_MAX"], [F32, QI8, QU8], count=5, tolerance=ACCUMULATED)
 def long_axes(c: Case) -> None:
     """Axes that take several passes. The values repeat, which keeps the case small."""
-    shape, axes = c.cycle([([1, 17, 19, 9], [1, 2]), ([2, 4500], [1]), ([150, 2, 35], [0, 2])])
+    wide = [([1, 17, 19, 9], [1, 2]), ([2, 4500], [1]), ([150, 2, 35], [0, 2])]
+    shape, axes = c.cycle([*wide, ([2, 11, 13, 3], [1, 2]), ([1400, 2], [0])])
     x = c.input(np.resize(c.values([101], low=1 if c.dtype == F32 else None), shape))
     is_rescaled = c.name == "SUM" and c.dtype.quantized
     reduce(c, x, axes, c.result(quant=near_quant(c, x, 3000)) if is_rescaled else None)

@@ -79,6 +79,15 @@ def parts(c: Case) -> None:
     c.op(c.name, [c.input(c.shape())], None, c.result(F32 if c.dtype == C64 else F64))
 
 
+@cases("COMPLEX_ABS", [C64], count=1)
+def extreme_lengths(c: Case) -> None:
+    sizes = [0, 1e-40, 1e-25, 9e-18, 2e-17, 1, 4e17, 2e18, 1e30, 2e38, np.inf]
+    values = np.array([complex(x, -y) for x in sizes for y in sizes], np.complex64)
+    lengths = c.op(c.name, [c.input(values)], None, c.result(F32))
+    # A logarithm shows the errors of lengths that are too small for the tolerance to notice.
+    c.outputs = [lengths, c.op("LOG", [lengths])]
+
+
 @cases(["RELU", "RELU6", "LEAKY_RELU", "GELU"], QUANTIZED)
 @cases(["RELU_N1_TO_1", "RELU_0_TO_1"], [QI8, QU8], count=2)
 @cases(["ABS", "LOG"], [QI8, QI16])

@@ -98,7 +98,7 @@ impl Equation {
     fn lower(self, node: &mut KernelNode, operands: &[TensorId]) -> Result<(Form, Vec<TensorId>)> {
         let mut batch = self.select(0, true, true);
         // Broadcasting lines axes up from the end, so those that may be missing go first.
-        batch.sort_by_key(|&label| label != ELLIPSIS);
+        flexlite_runtime::sort::by_key(&mut batch, |&label| label != ELLIPSIS);
         let arranged = |node: &mut KernelNode, input: usize, matrix: [&Labels; 2]| {
             let (labels, batch) = (self.inputs[input].clone(), batch.clone());
             let matrix = matrix.map(Labels::clone);

@@ -85,6 +85,9 @@ impl Job<'_> {
         rule: impl Fn([T; N], T) -> [T; N] + Sync + Copy,
     ) -> Result<()> {
         let (cpu, gradient) = (self.cpu, cast_slice::<u8, T>(self.gradient.bytes()));
+        if T::IS_RARE {
+            return self.update_slowly(variables, &rule);
+        }
         self.share_out(variables, &|rows, share| {
             T::vectorized(
                 cpu,
@@ -92,6 +95,17 @@ impl Job<'_> {
                 || sweep(rows, share, gradient, rule),
             )
         })
+    }
+
+    /// [`update`](Self::update) by a loop that all rules share.
+    #[inline(never)]
+    fn update_slowly<T: Field, const N: usize>(
+        &self,
+        variables: &mut [Tensor],
+        rule: &(dyn Fn([T; N], T) -> [T; N] + Sync),
+    ) -> Result<()> {
+        let gradient = cast_slice::<u8, T>(self.gradient.bytes());
+        self.share_out(variables, &|rows, share| sweep(rows, share, gradient, rule))
     }
 
     fn rows(&self) -> Rows<'_> {
@@ -155,11 +169,14 @@ fn sweep<T: Field, const N: usize>(
         for (part, variable) in parts.iter_mut().zip(&mut variables) {
             *part = &mut variable[start - elements.start..][..gradient.len()];
         }
-        for (position, &gradient) in gradient.iter().enumerate() {
-            let updated = rule(array::from_fn(|slot| parts[slot][position]), gradient);
+        // A bounds check that could panic would leave the last vector of each row to a scalar loop.
+        let mut position = 0;
+        while position < gradient.len() && parts.iter().all(|part| position < part.len()) {
+            let updated = rule(array::from_fn(|slot| parts[slot][position]), gradient[position]);
             for (part, value) in parts.iter_mut().zip(updated) {
                 part[position] = value;
             }
+            position += 1;
         }
     }
 }

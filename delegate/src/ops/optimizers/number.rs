@@ -21,6 +21,8 @@ pub trait Field:
 {
     const ZERO: Self;
     const ONE: Self;
+    /// Whether small code counts for more than speed.
+    const IS_RARE: bool = false;
 
     fn sqrt(self) -> Self;
 
@@ -174,6 +176,7 @@ operators!(Add add, Sub sub, Mul mul, Div div);
 impl<T: Stored> Field for Rounded<T> {
     const ZERO: Self = Self(T::ZERO);
     const ONE: Self = Self(T::ONE);
+    const IS_RARE: bool = true;
 
     #[inline(never)]
     fn sqrt(self) -> Self {

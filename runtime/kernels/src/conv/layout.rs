@@ -181,6 +181,13 @@ impl Layout {
         self.group_panels = self.group_vectors.div_ceil(self.panel_vectors);
     }
 
+    /// If it is a matrix of floats in plain panels, the lanes of each but the last.
+    pub fn matrix_panel(&self) -> Option<u32> {
+        let Filter { height, width, groups, .. } = self.filter;
+        let is_plain = (self.method, self.dot, self.step_words) == (Method::DENSE, Dot::FLOATS, 1);
+        (is_plain && [height, width, groups] == [1; 3]).then_some(self.widest() as u32)
+    }
+
     /// The size of the packed filter.
     pub fn bytes(&self) -> u64 {
         let vectors = u64::from(self.group_vectors) * self.groups() as u64;

@@ -32,6 +32,22 @@ macro_rules! codes {
         )*}
 
         impl Instruction {
+            /// Its result for operands that are in registers.
+            #[inline(always)]
+            pub(super) fn apply<S: Simd, const N: usize>(
+                &self,
+                a: Floats<S, N>,
+                b: Floats<S, N>,
+            ) -> Floats<S, N> {
+                match self.code {
+                    $(Code::$name => {
+                        let ($a, $b, $constants) = (a, b, self.constants);
+                        $body
+                    })*
+                    _ => unreachable!("every code has an arm"),
+                }
+            }
+
             /// An operand is as long as the output, or is one block that repeats.
             #[inline(always)]
             fn run<S: Simd>(&self, simd: S, [a, b]: [&[f32]; 2], output: &mut [f32]) {
@@ -74,8 +90,8 @@ codes! {
     8 LEAKY_RELU(x, _, [slope, _]) { (x.splat(0.0) - x).if_negative(x, x * x.splat(slope)) }
     /// `x` within the constants.
     9 CLAMP(x, _, [min, max]) { x.at_least(x.splat(min)).at_most(x.splat(max)) }
-    /// `x` times the first constant.
-    10 SCALE(x, _, [factor, _]) { x * x.splat(factor) }
+    /// `x` times the first constant, plus the second. Adding -0 changes nothing.
+    10 SCALE(x, _, [factor, term]) { x * x.splat(factor) + x.splat(term) }
     /// The distance from zero.
     11 ABS(x, _, _) { x.magnitude() }
     /// The square root.
@@ -136,8 +152,8 @@ pub struct Program {
 }
 
 impl Program {
-    /// Fills `output`. An empty term stands for what that holds at the start.
-    pub fn run(&self, cpu: Cpu, terms: &[&[u8]; MAX_TERMS], output: &mut [u8], scratch: &mut [u8]) {
+    /// Fills `output`. An absent term stands for what that holds at the start.
+    pub fn run(&self, cpu: Cpu, terms: &[Option<&[u8]>], output: &mut [u8], scratch: &mut [u8]) {
         self.tiling.run(cpu, [4, self.cost as usize], output, scratch, &|tile, output, scratch| {
             dispatch!(cpu, |simd| self.run_tile(simd, terms, tile, output, scratch));
         });
@@ -147,7 +163,7 @@ impl Program {
     fn run_tile<S: Simd>(
         &self,
         simd: S,
-        terms: &[&[u8]; MAX_TERMS],
+        terms: &[Option<&[u8]>],
         tile: &Tile,
         output: &mut [u8],
         mut scratch: &mut [u8],
@@ -156,7 +172,7 @@ impl Program {
         let room = output.len().next_multiple_of(block);
         let mut values = [&[][..]; MAX_TERMS + MAX_INSTRUCTIONS];
         for index in 0..self.terms as usize {
-            let (slot, bytes) = (self.tiling.slot(&mut scratch), terms[index]);
+            let (slot, bytes) = (self.tiling.slot(&mut scratch), terms[index].unwrap_or_default());
             values[index] = cast_slice(if let Ok(&scalar) = <&[u8; 4]>::try_from(bytes) {
                 let vectors = [simd.splat_f32(f32::from_ne_bytes(scalar)); VECTORS];
                 slot[..block].copy_from_slice(cast_slice(&vectors));
@@ -205,7 +221,7 @@ mod tests {
             (Code::PRELU, |a, b| if a >= 0.0 { a } else { a * b }),
             (Code::LEAKY_RELU, |a, _| if a > 0.0 { a } else { -a }),
             (Code::CLAMP, |a, _| a.clamp(-1.0, 2.0)),
-            (Code::SCALE, |a, _| -a),
+            (Code::SCALE, |a, _| 2.0 - a),
             (Code::ABS, |a, _| a.abs()),
             (Code::SQRT, |a, _| a.sqrt()),
             (Code::RSQRT, |a, _| 1.0 / a.sqrt()),
@@ -238,13 +254,11 @@ mod tests {
                 Instruction {
                     code: Code::SCALE,
                     operands: [MAX_TERMS as u32; 2],
-                    constants: [1.0; 2],
+                    constants: [1.0, -0.0],
                 },
             ]);
             for cpu in InstructionSet::ALL.into_iter().filter_map(|set| Cpu::new(set, &pool)) {
-                let mut terms = [&[][..]; MAX_TERMS];
-                terms[0] = if seed % 2 == 0 { cast_slice(&a) } else { &[] };
-                terms[1] = cast_slice(&b);
+                let terms = [Some(cast_slice(&a)).filter(|_| seed % 2 == 0), Some(cast_slice(&b))];
                 let mut output = a.clone();
                 let mut scratch =
                     vec![0u32; program.tiling.scratch_bytes(4, a.len(), 3) as usize / 4];

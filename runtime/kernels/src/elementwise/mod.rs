@@ -4,5 +4,6 @@ pub mod broadcast;
 pub mod bytes;
 pub mod formula;
 pub mod quantized;
+mod short;
 pub mod table;
 pub mod tiles;

@@ -68,6 +68,16 @@ impl Walk {
         Some(Self { start: start as u32, axes: all, period: 0 })
     }
 
+    /// Whether it reads `count` neighbours in order.
+    pub(super) fn is_one_run(&self, count: usize) -> bool {
+        self.axes[0] == Axis { size: count as u32, stride: 1 }
+    }
+
+    /// Whether it reads the operand's first element only.
+    pub(super) fn is_still(&self) -> bool {
+        self.start == 0 && self.cycle() == 1
+    }
+
     /// After how many positions the operand's elements recur.
     fn cycle(&self) -> usize {
         let moving = self.axes.iter().rev().skip_while(|axis| axis.stride == 0);

@@ -81,6 +81,8 @@ impl Spectrogram<'_> {
                 powers[..len].iter_mut().for_each(|power| *power = math::sqrt(*power));
             }
             results[half * len..][..len].copy_from_slice(&powers[..len]);
+            // Keeps the compiler from gathering its vectors across bins.
+            core::hint::black_box(());
         }
     }
 }

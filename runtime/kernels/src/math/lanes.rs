@@ -107,6 +107,17 @@ impl<S: Simd, const N: usize> Floats<S, N> {
         each!(zeros, |simd, i| simd.load_f32(&values[i * S::LANES..]))
     }
 
+    /// The floats at the front of `values`, however few, and then zeros.
+    #[inline(always)]
+    pub fn load_padded<T: bytemuck::Pod>(simd: S, values: &[T]) -> Self {
+        let zeros = Self { simd, vectors: [simd.splat_f32(0.0); N] };
+        let width = size_of::<S::Float>() / size_of::<T>();
+        match values.get(..N * width) {
+            Some(whole) => each!(zeros, |simd, i| simd.read(&whole[i * width..])),
+            None => each!(zeros, |simd, i| simd.read(values.get(i * width..).unwrap_or_default())),
+        }
+    }
+
     /// Stores them at the front of `values`. Only the last vector may be cut short.
     #[inline(always)]
     pub fn store(self, values: &mut [f32]) {

@@ -43,7 +43,7 @@ impl Stretch {
     /// The distance in the input from its edge to an output position.
     fn distance(&self, position: usize) -> f32 {
         let (input, output) = self.ratio();
-        (position as f32 + self.offset()) * (input as f32 / output as f32)
+        (position as u32 as f32 + self.offset()) * (input as f32 / output as f32)
     }
 
     fn offset(&self) -> f32 {

@@ -55,7 +55,9 @@ impl<const N: usize> Simd for Array<N> {
     type Int = [i32; N];
     type Float = [f32; N];
 
-    #[inline]
+    // Where other tokens are the rule, their callers should not pay for this one's stack frame.
+    #[cfg_attr(any(target_arch = "x86_64", target_arch = "aarch64"), inline(never))]
+    #[cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), inline)]
     fn enter<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }

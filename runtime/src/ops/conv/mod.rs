@@ -8,6 +8,7 @@ mod fusion;
 mod mixed;
 mod packed;
 mod regroup;
+mod small;
 mod sweep;
 mod tail;
 
@@ -62,6 +63,18 @@ impl Op for Convolution {
 
         let instruction_set = node.target().instruction_set;
         if instruction_set != InstructionSet::Reference {
+            let ending = tail::Ending::plain(self.activation, output);
+            if input.element == ElementType::F32
+                && small::emit(
+                    node,
+                    &problem,
+                    input.storage,
+                    small::Weights::Plain(weights),
+                    &ending,
+                )?
+            {
+                return Ok(());
+            }
             let pack = packed::Pack::new(
                 self,
                 &problem.geometry,
@@ -71,7 +84,6 @@ impl Op for Convolution {
             );
             let packed = node.scratch(pack.bytes());
             pack.emit(node, weights, packed)?;
-            let ending = tail::Ending::plain(self.activation, output);
             let threads = node.threads_for(pack.cost(&problem));
             return pack.emit_convolution(
                 node,

@@ -6,8 +6,9 @@ use flexlite_kernels::InstructionSet;
 use flexlite_kernels::conv::{Geometry, Layout, Schedule};
 
 use super::chain::{Chain, Layer};
+use super::small::{self, Weights};
 use super::tail::{Ending, Tail};
-use super::{Arithmetic, Convolution, Problem, Sweep, checked_bias};
+use super::{Arithmetic, Convolution, FilterOrder, Problem, Sweep, checked_bias};
 use crate::shape::Shape;
 use crate::steps::conv as steps;
 use crate::{ElementType, Form, Op, Planner, Result, Rewriter, Storage, kernel, unsupported};
@@ -24,9 +25,17 @@ pub(super) struct Pack {
 /// Gives a constant filter a node of its own to be packed by, which constant folding then evaluates.
 pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Result<()> {
     // Whatever is wrong with the layer is reported if it is ever planned.
-    let Some(pack) = constant_pack(layer, node).map(Arc::new) else { return Ok(()) };
+    let stated = constant_filter(layer.sweep, node);
+    let is_presumed = stated.is_none();
+    let found = stated.or_else(|| ungrouped_filter(layer.sweep, node));
+    let pack = found.and_then(|(usual, shape)| constant_pack(layer, &usual, shape, node));
+    let Some(pack) = pack.map(Arc::new) else { return Ok(()) };
     let weights = [node.optional_input(1), node.optional_input(2)];
     let packed = node.compute(Form::Planned(pack.clone()), weights, ElementType::U8);
+    if is_presumed {
+        let inputs = [node.optional_input(0), weights[0], weights[1], Some(packed)];
+        return node.lower_with(Presumed { layer: *layer, pack }, inputs);
+    }
     let (tail, [residual, slopes]) =
         Tail::absorb(layer, pack.layout.filter.outputs as usize, pack.count, node)?;
     let layer = Layer { sweep: layer.sweep, pack, tail };
@@ -40,13 +49,46 @@ pub(super) fn constant_filter<'a>(
 ) -> Option<(Geometry, &'a [usize])> {
     let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
     let geometry = match sweep {
-        // Only the input tells the groups. If the file does not state its shape, packing waits for the plan.
+        // Only the input tells the groups.
         Sweep::Image { .. } => {
             sweep.problem(&node.input_info(0).ok()?.stated_shape, shape).ok()?.geometry
         }
         _ => Geometry::matrix(1, sweep.filter(shape).ok()?),
     };
     Some((geometry, shape))
+}
+
+/// [`constant_filter`] for images whose shape the file does not state, if they have as many channels
+/// as is usual for the filter.
+fn ungrouped_filter<'a>(sweep: Sweep, node: &'a Rewriter) -> Option<(Geometry, &'a [usize])> {
+    let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
+    let (Sweep::Image { order, .. }, &[_, _, third, last]) = (sweep, shape) else { return None };
+    let is_last = matches!(order, FilterOrder::OutputsFirst | FilterOrder::Depthwise);
+    let usual = sweep.problem(&[1, 1, 1, if is_last { last } else { third }], shape).ok()?;
+    Some((usual.geometry, shape))
+}
+
+/// A layer whose filter was packed for an [`ungrouped_filter`]. Inputs: the layer's own three, for
+/// images with other channels, and what the [`Pack`] gave.
+struct Presumed {
+    layer: Convolution,
+    pack: Arc<Pack>,
+}
+
+impl Op for Presumed {
+    fn plan(&self, node: &mut Planner) -> Result<()> {
+        let (Self { layer, pack }, input) = (self, node.input(0)?);
+        let problem = layer.sweep.problem(&input.shape, &pack.filter_shape)?;
+        if problem.geometry.filter != pack.layout.filter {
+            return layer.plan(node);
+        }
+        let input = layer.sweep.arranged(node, &input, &pack.layout.filter)?;
+        let output = node.output(0, input.element, &problem.output_shape)?.storage;
+        let operands = [input.storage, node.input(3)?.storage];
+        let (threads, ending) =
+            (node.threads_for(pack.cost(&problem)), Ending::plain(layer.activation, output));
+        pack.emit_convolution(node, (&problem, threads), operands, &ending)
+    }
 }
 
 /// How many filters a tensor of this shape has.
@@ -57,11 +99,15 @@ pub(super) fn filter_count(sweep: Sweep, shape: &[usize]) -> usize {
     }
 }
 
-fn constant_pack(layer: &Convolution, node: &Rewriter) -> Option<Pack> {
+fn constant_pack(
+    layer: &Convolution,
+    usual: &Geometry,
+    shape: &[usize],
+    node: &Rewriter,
+) -> Option<Pack> {
     let infos = [node.input_info(0).ok()?, node.input_info(1).ok()?, node.output_info(0).ok()?];
-    let (usual, shape) = constant_filter(layer.sweep, node)?;
     let arithmetic = Arithmetic::new(layer, infos, usual.filter.outputs as usize).ok()?;
-    Some(Pack::new(layer, &usual, shape, arithmetic, node.target().instruction_set))
+    Some(Pack::new(layer, usual, shape, arithmetic, node.target().instruction_set))
 }
 
 impl Pack {
@@ -109,6 +155,9 @@ impl Pack {
         ending: &Ending,
     ) -> Result<()> {
         if problem.output_shape.contains(&0) {
+            return Ok(());
+        }
+        if small::emit(node, problem, input, Weights::Packed(packed, &self.layout), ending)? {
             return Ok(());
         }
         let (geometry, products) = (&problem.geometry, problem.products());

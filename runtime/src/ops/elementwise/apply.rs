@@ -104,6 +104,9 @@ impl Op for Unary {
         if input.is_quantized() && quantized_unary::plan(self, node, &input)? {
             return Ok(());
         }
+        if formula::plan_alone(&(*self).into(), node, &[&input])? {
+            return Ok(());
+        }
         self.emit(node, [&input])
     }
 
@@ -128,6 +131,9 @@ impl Op for Binary {
             is_real || self.constants.activation == Activation::NONE,
             "{a} takes no activation"
         );
+        if formula::plan_alone(&(*self).into(), node, &[&a, &b])? {
+            return Ok(());
+        }
         self.emit(node, [&a, &b])
     }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use flexlite_kernels::elementwise::broadcast::{Layout, MAX_OPERANDS};
-use flexlite_kernels::elementwise::tiles::{Axis, Tiling, Walk};
+use flexlite_kernels::elementwise::tiles::{Axis, Tiling, Walk, offset};
 use smallvec::SmallVec;
 
 use crate::ops::view::View;
@@ -47,6 +47,13 @@ fn place<'g>(
     if count == 0 || operands.iter().all(is_direct) {
         return Ok((inputs, Storage::NONE, output));
     }
+    let mut spelled = inputs;
+    for (input, operand) in spelled.iter_mut().zip(operands).filter(|(_, it)| !is_direct(it)) {
+        *input = spelled_out(node, operand, &shape)?.map_or(Storage::NONE, |whole| whole.storage);
+    }
+    if !spelled[..operands.len()].contains(&Storage::NONE) {
+        return Ok((spelled, Storage::NONE, output));
+    }
     let mut walks = [Walk::zeroed(); MAX_OPERANDS];
     for (index, operand) in operands.iter().enumerate() {
         (inputs[index], walks[index]) = walk(node, operand, None, &shape)?;
@@ -59,6 +66,29 @@ fn place<'g>(
     inputs[MAX_OPERANDS] = node.data(&[Layout { tiling, walks }]);
     let scratch = node.scratch(tiling.scratch_bytes(operands.len(), count, node.target().threads));
     Ok((inputs, scratch, output))
+}
+
+/// A constant as it is broadcast to a small shape, which spares the step from repeating it.
+pub(super) fn spelled_out<'g>(
+    node: &mut Planner,
+    operand: &Operand<'g>,
+    shape: &[usize],
+) -> Result<Option<Operand<'g>>> {
+    const MOST_BYTES: usize = 1024;
+    let (count, size) = (shape.iter().product::<usize>(), operand.element.size());
+    let is_small =
+        operand.count() < count && (1..=MOST_BYTES).contains(&count.saturating_mul(size));
+    if !(is_small && node.target().instruction_set.has_vectors()) {
+        return Ok(None);
+    }
+    let Some(value) = node.known_value(operand)? else { return Ok(None) };
+    let (axes, mut bytes) =
+        (axes(shape, &operand.shape, &shape::strides(&operand.shape)), [0; MOST_BYTES]);
+    for (element, position) in bytes.chunks_exact_mut(size).zip(0..count as u32) {
+        element.copy_from_slice(&value.bytes()[offset(&axes, position) * size..][..size]);
+    }
+    let storage = node.data(&bytes[..count * size]);
+    Ok(Some(Operand { storage, shape: shape.into(), ..operand.clone() }))
 }
 
 impl Destination {

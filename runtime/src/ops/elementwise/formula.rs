@@ -5,32 +5,27 @@
 
 use alloc::vec::Vec;
 
-use bytemuck::Zeroable;
 use flexlite_kernels::activation::Activation;
 use flexlite_kernels::elementwise::formula::{
-    CAPACITY, Code, Instruction, MAX_INSTRUCTIONS, MAX_TERMS, Program,
+    Code, Instruction, MAX_INSTRUCTIONS, MAX_TERMS, Program,
 };
-use flexlite_kernels::elementwise::tiles::Tiling;
 
-use super::emit::{Span, walk};
+use super::emit::Span;
+use super::formula_step::Step;
 use super::functions::*;
 use super::patterns::{is_plain_float, recent_writer};
 use super::{Binary, Destination, Unary};
 use crate::ElementType::F32;
 use crate::ops::join::Split;
 use crate::shape::{self, Shape};
-use crate::{Form, Node, Op, Operand, Planner, Result, Rewriter, Storage, TensorId};
-use crate::{ensure, kernel, steps};
-
-/// Up to this many results, repeating a broadcast operation is cheaper than a step for it.
-const FEW_RESULTS: usize = 128;
+use crate::{Form, Node, Op, Operand, Planner, Result, Rewriter, TensorId, ensure};
 
 /// A tree in postfix order. Its inputs are distinct.
 #[derive(Default)]
 struct Formula(Vec<Value>);
 
 #[derive(Clone, Copy)]
-enum Value {
+pub(super) enum Value {
     /// An input, or one part of it.
     Term(usize, Option<Part>),
     /// A function of the values at the positions of its operands.
@@ -39,7 +34,7 @@ enum Value {
 
 /// One of `count` equal parts along an axis.
 #[derive(Clone, Copy)]
-struct Part {
+pub(super) struct Part {
     axis: i64,
     position: usize,
     count: usize,
@@ -74,6 +69,26 @@ fn fuse(form: &Form, node: &mut Rewriter) -> Result<bool> {
     Ok(false)
 }
 
+/// Plans a node's one function as a formula if that is quicker, as it is for a few results or with
+/// a scalar. Tells whether it did.
+pub fn plan_alone(form: &Form, node: &mut Planner, operands: &[&Operand]) -> Result<bool> {
+    let most = Program::most_short(node.target().instruction_set);
+    let gains = operands.iter().all(|operand| operand.count() <= most)
+        || operands.iter().any(|operand| operand.count() == 1);
+    let is_wanted = most > 0 && gains && operands.iter().all(|operand| operand.element == F32);
+    let Some((code, constants, count, clamp)) = is_wanted.then(|| code_of(form)).flatten() else {
+        return Ok(false);
+    };
+    let result =
+        |code, operands, constants| Value::Result(Instruction { code, operands, constants });
+    let mut values: Vec<_> = (0..count).map(|input| Value::Term(input, None)).collect();
+    values.push(result(code, [0, count as u32 - 1], constants));
+    if clamp != Activation::NONE {
+        values.push(result(Code::CLAMP, [count as u32; 2], bytemuck::cast(clamp)));
+    }
+    Formula(values).plan(node).map(|()| true)
+}
+
 /// The code of a function, its constants, the number of its operands, and the clamp after it.
 fn code_of(form: &Form) -> Option<(Code, [f32; 2], usize, Activation)> {
     macro_rules! find {
@@ -87,7 +102,7 @@ fn code_of(form: &Form) -> Option<(Code, [f32; 2], usize, Activation)> {
             FastTanh TANH, FastErf ERF, FastGelu GELU, FastGeluByTanh GELU_BY_TANH);
         let constants = match code {
             Code::CLAMP => bytemuck::cast(unary.constants.activation),
-            Code::SCALE => [-1.0; 2],
+            Code::SCALE => [-1.0, -0.0],
             _ => [unary.constants.parameter; 2],
         };
         return Some((code, constants, 1, Activation::NONE));
@@ -180,7 +195,7 @@ fn part_of(id: TensorId, writer: &Node, graph: &Rewriter) -> Option<(TensorId, P
 }
 
 impl Part {
-    fn span(self, whole: &Operand) -> Result<Span> {
+    pub fn span(self, whole: &Operand) -> Result<Span> {
         let axis = shape::axis(self.axis, whole.rank())?;
         let length = whole.shape[axis] / self.count;
         let fits = length * self.count == whole.shape[axis];
@@ -207,85 +222,5 @@ impl Op for Formula {
             });
         }
         Step::emit(node, (&self.0, &shapes), self.0.len() - 1, Destination::Output(F32)).map(drop)
-    }
-}
-
-/// The step for one value of a formula.
-struct Step<'a, 'g> {
-    /// The formula's values, and their shapes.
-    tree: (&'a [Value], &'a [Shape]),
-    shape: &'a [usize],
-    count: usize,
-    program: Program,
-    inputs: Vec<Storage>,
-    /// The operands that are read whole, which the output may take the place of.
-    spare: Vec<Operand<'g>>,
-}
-
-impl<'a, 'g> Step<'a, 'g> {
-    fn emit(
-        node: &mut Planner<'_, 'g>,
-        tree: (&'a [Value], &'a [Shape]),
-        root: usize,
-        destination: Destination,
-    ) -> Result<Operand<'g>> {
-        let (shape, count) = (&tree.1[root][..], shape::element_count(&tree.1[root])?);
-        if count == 0 {
-            return destination.declare(node, shape, &[]);
-        }
-        let (program, inputs, spare) = (Program::zeroed(), Vec::new(), Vec::new());
-        let mut step = Self { tree, shape, count, program, inputs, spare };
-        step.add(node, root)?;
-        let Self { mut program, mut inputs, spare, .. } = step;
-        let is_read_once =
-            |it: &&Operand| inputs.iter().filter(|&&input| input == it.storage).count() == 1;
-        let spare: Vec<_> = spare.iter().filter(is_read_once).collect();
-        let output = destination.declare(node, shape, &spare)?;
-        inputs
-            .iter_mut()
-            .filter(|input| **input == output.storage)
-            .for_each(|it| *it = Storage::NONE);
-        program.terms = inputs.len() as u32;
-        program.tiling = Tiling::new(&mut program.walks[..inputs.len()], count, CAPACITY, 4);
-        let slots = inputs.len() + program.length as usize;
-        let scratch =
-            node.scratch(program.tiling.scratch_bytes(slots, count, node.target().threads));
-        node.emit(
-            kernel!(steps::elementwise::formula),
-            &program,
-            &inputs,
-            &[output.storage, scratch],
-        )?;
-        Ok(output)
-    }
-
-    /// Adds a value to the program, and gives the operand that names it.
-    fn add(&mut self, node: &mut Planner<'_, 'g>, position: usize) -> Result<u32> {
-        let is_smaller = self.tree.1[position].iter().product::<usize>() < self.count;
-        let (operand, part) = match self.tree.0[position] {
-            Value::Term(input, part) => (node.input(input)?, part),
-            Value::Result(_) if is_smaller && self.count > FEW_RESULTS => {
-                (Self::emit(node, self.tree, position, Destination::Temporary(F32))?, None)
-            }
-            Value::Result(instruction @ Instruction { code, operands: [a, b], .. }) => {
-                let first = self.add(node, a as usize)?;
-                let operands = [first, if a == b { first } else { self.add(node, b as usize)? }];
-                let Program { instructions, length, cost, .. } = &mut self.program;
-                instructions[*length as usize] = Instruction { operands, ..instruction };
-                (*length, *cost) =
-                    (*length + 1, *cost + if code.is_transcendental() { 6 } else { 2 });
-                return Ok(MAX_TERMS as u32 + *length - 1);
-            }
-        };
-        let span = part.map(|part| part.span(&operand)).transpose()?;
-        let (storage, walk) = walk(node, &operand, span, self.shape)?;
-        let mut known = self.inputs.iter().zip(&self.program.walks);
-        if let Some(term) = known.position(|known| known == (&storage, &walk)) {
-            return Ok(term as u32);
-        }
-        self.program.walks[self.inputs.len()] = walk;
-        self.inputs.push(storage);
-        self.spare.extend(Some(operand).filter(|_| part.is_none()));
-        Ok(self.inputs.len() as u32 - 1)
     }
 }

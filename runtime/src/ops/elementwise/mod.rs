@@ -8,6 +8,7 @@ mod cast;
 mod compose;
 mod emit;
 mod formula;
+mod formula_step;
 pub(super) mod patterns;
 mod quantize;
 mod quantized_binary;

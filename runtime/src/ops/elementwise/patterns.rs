@@ -6,7 +6,7 @@ use super::functions::{Abs, Add, Clamp, Div, Minimum, Mul, Neg, Prelu, Rsqrt, Sq
 use super::functions::{SquaredDifference, Sub};
 use super::{Apply, Binary, Unary};
 use crate::ElementType::F32;
-use crate::ops::{normalize::Standardize, reduce::Mean};
+use crate::ops::{conv::Convolution, normalize::Standardize, reduce::Mean};
 use crate::steps::elementwise::Function;
 use crate::{Form, Mobility, Node, Result, Rewriter, TensorId};
 
@@ -120,6 +120,19 @@ impl<'a> Search<'a, '_> {
         })
     }
 
+    /// If `id` is `(layer + other) + constant`, those three, where nothing else reads the first two sums.
+    fn late_bias(self, id: TensorId) -> Option<[TensorId; 3]> {
+        let is_constant = |id| self.0.info(id).constant.is_some();
+        self.either::<Add, _>(id, &|sum, bias| {
+            self.either::<Add, _>(sum, &|layer, other| {
+                let form = self.writer(layer)?.form.downcast::<Convolution>()?;
+                let is_open = form.activation == Activation::NONE && self.0.is_read_once(layer);
+                (is_open && self.0.is_read_once(sum) && is_constant(bias) && !is_constant(other))
+                    .then_some([layer, other, bias])
+            })
+        })
+    }
+
     /// The rows along the last axis of which `id` is the mean.
     fn mean(self, id: TensorId) -> Option<Rows> {
         let node = self.writer(id)?;
@@ -225,13 +238,20 @@ impl<'a> Search<'a, '_> {
     }
 }
 
-/// Replaces the last node of a parametric ReLU or of a normalisation, and tells whether it did.
+/// Replaces the last node of a parametric ReLU, of a normalisation or of a recurrent cell's sums,
+/// and tells whether it did.
 pub(super) fn fuse(node: &mut Rewriter) -> Result<bool> {
     let &[output] = &node.outputs[..] else { return Ok(false) };
     if let Some((x, slopes, factor)) = Search(node).prelu(output) {
         let factor = node.scalar(factor)?;
         let slopes = node.compute(Binary::new(&Mul), [slopes, factor], F32);
         return node.lower_with(Binary::new(&Prelu), [x, slopes]).map(|()| true);
+    }
+    // The layer can then take in both additions.
+    if let Some([layer, other, bias]) = Search(node).late_bias(output) {
+        let info = node.info(layer).clone();
+        let biased = node.compute(Binary::new(&Add), [layer, bias], info);
+        return node.lower_with(Binary::new(&Add), [biased, other]).map(|()| true);
     }
     let Some((scale, offset)) = Search(node).normalization(output) else { return Ok(false) };
     let Scale { rows: Rows { x, axis }, is_centered, epsilon, gain } = scale;

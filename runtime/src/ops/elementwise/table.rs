@@ -102,7 +102,7 @@ impl<'a> Chain<'a> {
             nodes.push(node);
             open.extend(node.reads().filter(|&id| rewriter.info(id).constant.is_none()));
             // The tensor that is written last cannot be the source of the others.
-            open.sort_by_key(|&id| (rewriter.writer_position(id), id));
+            crate::sort::by_key(&mut open, |&id| (rewriter.writer_position(id), id));
             open.dedup();
             let latest = open.pop()?;
             if open.is_empty() && is_bytes(rewriter.info(latest)) {

@@ -46,7 +46,18 @@ pub fn approximate(form: &Unary, node: &mut Rewriter) -> Result<()> {
         (form.is::<Swish>(), &FastSwish),
         (form.is::<Tanh>(), &FastTanh),
     ];
+    if form.is::<Abs>() && node.input_info(0)?.element == ElementType::Complex64 {
+        return if reaches_a_threshold(node) {
+            Ok(())
+        } else {
+            node.lower_to(Unary::new(&FastAbs))
+        };
+    }
     match rows.into_iter().find(|row| row.0) {
+        // LiteRT has no error function whose last bit there would be to keep.
+        Some((_, fast)) if form.is::<Erf>() && node.input_info(0)?.element == ElementType::F32 => {
+            formula::fuse_or_lower(Unary::new(fast), node)
+        }
         Some((_, fast)) => swap_in(Unary::new(fast), node),
         None => formula::fuse_or_keep(node),
     }

@@ -177,6 +177,8 @@ functions! {
     FastSwish(x) { [f32] => x * math::logistic(x) }
     /// [`Tanh`] in vectors.
     FastTanh(x) { [f32] => math::tanh(x) }
+    /// [`Abs`] of a complex number, in single precision.
+    FastAbs(z) { [Complex32] as f32 => single_length(z.re.abs(), z.im.abs()) }
 }
 
 /// A function of `f64`, rounded to the type of `x`.
@@ -189,6 +191,19 @@ pub fn exactly<T: Convert>(function: fn(f64) -> f64, x: T) -> T {
 #[inline(always)]
 fn length(x: f64, y: f64) -> f64 {
     if x.is_infinite() | y.is_infinite() { f64::INFINITY } else { math::sqrt_f64(x * x + y * y) }
+}
+
+/// The length of a vector with these sizes, which are scaled if their squares would not fit.
+#[inline(always)]
+fn single_length(x: f32, y: f32) -> f32 {
+    const LARGE: f32 = (1u128 << 90) as f32;
+    let [scale, back] = match x + y {
+        1e18.. => [1.0 / LARGE, LARGE],
+        ..1e-17 => [LARGE, 1.0 / LARGE],
+        _ => [1.0; 2],
+    };
+    let length = math::sqrt((x * scale) * (x * scale) + (y * scale) * (y * scale)) * back;
+    if x.is_infinite() | y.is_infinite() { f32::INFINITY } else { length }
 }
 
 /// The quotient of two numbers with parts of `f32`, whose products cannot overflow.

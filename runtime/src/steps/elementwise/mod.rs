@@ -100,8 +100,15 @@ fn apply_to_run<F: Formula<T, N>, T: Element, const N: usize>(
 
 /// Evaluates the [`Program`] in the parameters, whose terms are the inputs.
 pub fn formula(call: &mut Call) -> Result<(), Fault> {
-    let terms = array::from_fn(|index| call.input(index));
-    call.params::<Program>().run(call.cpu, &terms, call.output(0), call.output(1));
+    let (output, scratch) = (call.output(0), call.output(1));
+    call.params::<Program>().run(call.cpu, call.inputs(), output, scratch);
+    Ok(())
+}
+
+/// [`formula`] for a few results, which needs no scratch.
+pub fn short_formula(call: &mut Call) -> Result<(), Fault> {
+    let output = call.output(0);
+    call.params::<Program>().run_short(call.cpu, call.inputs(), output);
     Ok(())
 }
 

@@ -8,7 +8,7 @@ use flexlite_runtime::{DynamicCall, Result, Tensor, ensure, invalid, shape};
 use jpeg_encoder::{ChromaSubsamplingMethod, Encoder, ImageBuffer, JpegColorType};
 use jpeg_encoder::{PixelDensity, PixelDensityUnit, SamplingFactor};
 use zune_jpeg::zune_core::{bytestream::ZCursor, colorspace::ColorSpace, options::DecoderOptions};
-use zune_jpeg::{JpegDecoder, JpegScale};
+use zune_jpeg::{JpegDecoder, JpegScale, ScanlineReadStatus};
 
 use super::{Image, check_size, damaged, lease, picture};
 
@@ -67,6 +67,12 @@ impl Reading {
         let (width, height) = decoder.output_dimensions().unwrap_or_default();
         let window =
             call.optional_input(1).map(|window| checked(&window, [height, width])).transpose()?;
+        let is_plain = self.scale.is_none() && !self.recovers && self.acceptable_fraction >= 1.0;
+        if let Some([top, left, rows, columns]) = window.filter(|_| is_plain) {
+            let mut band = call.pool().take(U8, &[1, rows, width, colours.num_components()])?;
+            decode_band(&mut decoder, top, rows, band.bytes_mut()?)?;
+            return crop(call, band, [0, left, rows, columns]);
+        }
         let mut pixels = call.pool().take(U8, &[1, height, width, colours.num_components()])?;
         let bytes = pixels.bytes_mut()?;
         if self.recovers {
@@ -85,6 +91,27 @@ impl Reading {
             None => Ok(pixels),
         }
     }
+}
+
+/// Decodes `rows` rows from the `top`, and nothing below them.
+fn decode_band(
+    decoder: &mut JpegDecoder<ZCursor<&[u8]>>,
+    top: usize,
+    rows: usize,
+    band: &mut [u8],
+) -> Result<()> {
+    let (mut lines, length) = (decoder.scanline_output(), band.len() / rows);
+    lines.start().map_err(damaged)?;
+    while lines.output_scanline() < top + rows {
+        let status = match lines.output_scanline() {
+            row if row < top => lines.skip_scanlines(top - row),
+            row => lines.read_scanlines(&mut band[(row - top) * length..], length),
+        };
+        if !matches!(status.map_err(damaged)?, ScanlineReadStatus::RowsProcessed { rows: 1.. }) {
+            return Err(damaged("it ends early"));
+        }
+    }
+    Ok(())
 }
 
 /// The top, left, height and width of a part of a picture of this size.

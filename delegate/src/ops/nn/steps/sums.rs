@@ -52,13 +52,19 @@ pub fn overlap<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let cpu = call.cpu;
     spread::<T>(cpu, windows, call.output(0), |run, row, first, output| {
         let tap = run.tap.min(taps - 1);
+        // Pixels that are neighbours on both sides are added as one.
+        let (count, len) = match (taps, run.stride) {
+            (1, 1) => (1, run.columns.len() * channels),
+            _ => (run.columns.len(), channels),
+        };
         vectorized::<T, 4>(
             cpu,
             #[inline(always)]
             || {
-                for (column, source) in run.pixels() {
-                    let values = pixel(patches, (row * width + column) * taps + tap, channels);
-                    let sums = pixel_mut(output, source - first, channels);
+                for (column, source) in run.pixels().take(count) {
+                    let values =
+                        &patches[((row * width + column) * taps + tap) * channels..][..len];
+                    let sums = &mut output[(source - first) * channels..][..len];
                     for (sum, &value) in sums.iter_mut().zip(values) {
                         *sum = sum.plus(value);
                     }
