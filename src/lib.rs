@@ -27,6 +27,8 @@ mod trace;
 pub use delegate::{Fallback, Placement};
 pub use flexlite_delegate as delegate;
 pub use flexlite_device as device;
+#[cfg(feature = "gpu")]
+pub use flexlite_gpu as gpu;
 #[cfg(feature = "link")]
 pub use flexlite_link as link;
 pub use flexlite_runtime as runtime;

@@ -38,10 +38,17 @@ impl Default for Options {
             threads: None,
             kernels: InstructionSet::best(),
             memory_limit: usize::try_from(16u64 << 30).unwrap_or(usize::MAX),
-            factories: vec![Factory {
-                platform: Arc::new(CpuPlatform(ops::ALL)),
-                priority: Factory::CPU_PRIORITY,
-            }],
+            factories: vec![
+                Factory {
+                    platform: Arc::new(CpuPlatform(ops::ALL)),
+                    priority: Factory::CPU_PRIORITY,
+                },
+                #[cfg(feature = "gpu")]
+                Factory {
+                    platform: Arc::new(flexlite_gpu::GpuPlatform::new(ops::ALL)),
+                    priority: flexlite_gpu::GpuPlatform::PRIORITY,
+                },
+            ],
             plugins: Vec::new(),
             context: ContextOptions::default(),
             opened: None,

@@ -209,7 +209,7 @@ fn ops_and_devices_are_listed() {
         assert!(ops.lines().any(|line| line.starts_with(name)), "{name}");
     }
     assert_eq!(items(&folder.json("ops")).len(), ops.lines().count());
-    assert_eq!(folder.json("devices")["devices"][0]["type"], "CPU");
+    assert_eq!(items(&folder.json("devices")["devices"]).last().unwrap()["type"], "CPU");
 }
 
 #[test]

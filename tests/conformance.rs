@@ -18,16 +18,32 @@ use replay::{compare, guard, mutate};
 /// Where cases that use files keep them. Damaged models are allowed no folder.
 const FOLDER: &str = "target/conformance-files";
 
+fn device() -> Option<String> {
+    std::env::var("CONFORMANCE_DEVICE").ok()
+}
+
+/// The options that every case starts from. Their clones share a device, and what it has compiled.
+fn base_options() -> Options {
+    let Some(device) = device() else { return Options::default() };
+    let options = Options::default().device(device);
+    flexlite::devices(&options).expect("CONFORMANCE_DEVICE names a device");
+    options
+}
+
 #[test]
 fn results_match_the_oracle() {
     std::fs::create_dir_all(FOLDER).unwrap();
     let sets = InstructionSet::ALL.into_iter().filter(|set| set.is_available());
-    let setups: Vec<_> = sets.map(|set| (set, 1)).chain([(InstructionSet::best(), 2)]).collect();
-    let cases = container::selected();
+    let mut setups: Vec<_> =
+        sets.map(|set| (set, 1)).chain([(InstructionSet::best(), 2)]).collect();
+    if device().is_some() {
+        setups = vec![(InstructionSet::best(), 1)];
+    }
+    let (cases, base) = (container::selected(), base_options());
     let mut failures = BTreeMap::<&str, usize>::new();
     for case in cases {
         let failure = setups.iter().find_map(|&(set, threads)| {
-            let options = Options::default().kernels(set).threads(threads).allow_dir(FOLDER);
+            let options = base.clone().kernels(set).threads(threads).allow_dir(FOLDER);
             let outcome = guard::run(case.to_string(), || check(case, &options)).flatten();
             outcome.err().map(|why| format!("with {} kernels on {threads}: {why}", set.name()))
         });
@@ -38,6 +54,15 @@ fn results_match_the_oracle() {
     }
     let ops: BTreeSet<_> = cases.iter().map(|case| &case.op).collect();
     println!("ran {} cases of {} ops in {} setups", cases.len(), ops.len(), setups.len());
+    if device().is_some() {
+        let uses_device = |case: &&Case| {
+            let model = Model::from_bytes(case.model.clone(), &base);
+            model.is_ok_and(|it| it.placements().iter().any(|op| !op.device.ends_with(":CPU:0")))
+        };
+        let count = cases.iter().filter(uses_device).count();
+        println!("{count} of them used the device");
+        assert!(count > 0, "the device took no op");
+    }
     assert!(failures.is_empty(), "failing cases by op: {failures:?}");
 }
 
@@ -54,13 +79,13 @@ fn damaged_models_give_an_error_or_a_result() {
     let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().expect(name));
     let (seed, rounds) = (number("CONFORMANCE_SEED", 0), number("CONFORMANCE_MUTANTS", 8));
     let mut failures = BTreeSet::new();
-    let mut ran = 0;
+    let (mut ran, base) = (0, base_options());
     for case in container::selected() {
         let mut random = mutate::random_for(case, seed);
         for _ in 0..rounds {
             let (mutant, damage) = mutate::damage(case, &mut random);
             let name = format!("{case} with {damage}");
-            match guard::run(name.clone(), || mutate::exercise(&mutant, &mut random)) {
+            match guard::run(name.clone(), || mutate::exercise(&mutant, &base, &mut random)) {
                 Ok(outcome) => ran += usize::from(outcome.is_ok()),
                 // One example is enough for each place that panics.
                 Err(why) if failures.insert(why.lines().next().map(String::from)) => {
@@ -80,7 +105,10 @@ fn check(case: &Case, options: &Options) -> Result<(), String> {
         return Ok(());
     }
     if let Some(mention) = &case.refusal {
-        return match loaded.and_then(|mut interpreter| interpreter.prepare()) {
+        // Loading cannot tell that a loop is sure to start if a device has its condition.
+        let must_run = case.op == "WHILE" && device().is_some();
+        let start = if must_run { Interpreter::invoke } else { Interpreter::prepare };
+        return match loaded.and_then(|mut interpreter| start(&mut interpreter)) {
             Ok(()) => Err("the model was not refused".into()),
             Err(error) if error.to_string().contains(mention) => Ok(()),
             Err(error) => Err(format!("the refusal does not mention {mention:?}: {error}")),

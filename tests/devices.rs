@@ -215,8 +215,8 @@ fn priority_and_visibility_decide_placement() {
         assert!(ops_on(&run(&options).unwrap().0, device).contains(&"FlexSigmoid"), "{device}");
     }
     let shy = with("SHY", "TOY", Factory::PLUGIN_PRIORITY);
-    let names: Vec<_> =
-        flexlite::devices(&shy).unwrap().into_iter().map(|device| device.name).collect();
+    let listed = flexlite::devices(&shy).unwrap().into_iter();
+    let names = Vec::from_iter(listed.filter(|it| it.device_type != "GPU").map(|it| it.name));
     assert_eq!(names, [TOY, &second, CPU]);
 }
 
@@ -236,6 +236,8 @@ fn the_placement_policy_governs_copies_between_devices() {
 
 #[test]
 fn bad_factories_and_devices_are_named() {
+    let types = if cfg!(feature = "gpu") { "TOY, GPU, CPU" } else { "TOY, CPU" };
+    let absent = &format!("there is no device TOY:2; the types are {types}");
     let rows = [
         (with("HOST", "TOY", 0), "platform HOST: it is registered already"),
         (with("OTHER", "CPU", 0), "platform OTHER: device type CPU belongs to platform HOST"),
@@ -244,7 +246,7 @@ fn bad_factories_and_devices_are_named() {
             "platform OTHER: device type \"Toy2\" is not capital letters and underscores",
         ),
         (with("BROKEN", "TOY", 0), "platform BROKEN: no power"),
-        (with_toy().device("TOY:2"), "there is no device TOY:2; the types are TOY, CPU"),
+        (with_toy().device("TOY:2"), absent),
     ];
     for (options, message) in rows {
         assert_eq!(flexlite::devices(&options).unwrap_err().to_string(), message);

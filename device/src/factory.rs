@@ -28,7 +28,8 @@ impl Factory {
 pub struct FactoryRegistry(Vec<Factory>);
 
 impl FactoryRegistry {
-    /// Adds a factory, or leaves the registry as it was.
+    /// Adds a factory, or leaves the registry as it was. It takes over the device type of an
+    /// on-demand platform of lower priority, as a plugin of type `GPU` does in TensorFlow.
     pub fn register(&mut self, factory: Factory) -> Result<()> {
         let (name, device_type) = (factory.platform.name(), factory.platform.device_type());
         let refuse = |cause| {
@@ -42,7 +43,12 @@ impl FactoryRegistry {
                 "device type {device_type:?} is not capital letters and underscores"
             ));
         }
-        for other in self.0.iter().map(|other| &other.platform) {
+        let gives_way = |other: &Factory| {
+            other.platform.is_on_demand()
+                && other.platform.device_type() == device_type
+                && other.priority < factory.priority
+        };
+        for other in self.0.iter().filter(|other| !gives_way(other)).map(|other| &other.platform) {
             if other.name() == name {
                 return refuse(format_args!("it is registered already"));
             }
@@ -53,6 +59,7 @@ impl FactoryRegistry {
                 ));
             }
         }
+        self.0.retain(|other| !gives_way(other));
         self.0.push(factory);
         flexlite_runtime::sort::by_key(&mut self.0, |factory| Reverse(factory.priority));
         Ok(())

@@ -1,6 +1,6 @@
 //! `flexlite bench`: how long a model takes to load and to invoke.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::engine::{Engine, Subject, positive, warn_of_copies};
 use super::inputs::{self, InputFile};
 use super::report::{self, Report, print_json};
-use crate::{ElementType, Interpreter, Model, Profile, StepTime, Tensor, Trace};
+use crate::{DeviceInfo, ElementType, Interpreter, Model, Profile, StepTime, Tensor, Trace};
 
 /// Without `--runs`, a model is timed for this long, and at least this often.
 const USUAL_TIME: Duration = Duration::from_secs(1);
@@ -205,6 +205,16 @@ fn peak_resident_bytes() -> Option<u64> {
     Some(line.trim_end_matches("kB").trim().parse::<u64>().ok()? * 1024)
 }
 
+/// Each open device other than the CPU, with how many ops and partitions it has.
+fn shares(model: &Model) -> impl Iterator<Item = (DeviceInfo, usize, usize)> {
+    model.devices().into_iter().filter(|device| device.device_type != "CPU").map(|device| {
+        let own = model.placements().iter().filter(|placed| placed.device == device.name);
+        let partitions = BTreeSet::from_iter(own.clone().map(|placed| placed.partition)).len();
+        let ops = own.count();
+        (device, ops, partitions)
+    })
+}
+
 pub fn microseconds(time: Duration) -> f64 {
     time.as_nanos() as f64 / 1e3
 }
@@ -237,6 +247,11 @@ impl Measurement {
             "weight_bytes": model.weight_bytes(),
             "arena_bytes": interpreter.memory_use().arena_bytes,
             "interpreter_bytes": interpreter.memory_use().total_bytes,
+            "devices": Vec::from_iter(shares(model).map(|(device, ops, partitions)| json!({
+                "name": device.name, "hardware": device.description.name,
+                "is_software": device.description.is_software, "ops": ops, "partitions": partitions,
+            }))),
+            "ops_left_on_cpu": model.fallbacks().len(),
             "copies": {
                 "load_to_device_bytes": self.copies.at_load,
                 "to_device_bytes": self.copies.per_run[0],
@@ -280,6 +295,14 @@ impl Measurement {
         }
         report.line(format!("kernels  {}", model.kernels().name()));
         report.line(format!("threads  {}", model.threads()));
+        for (DeviceInfo { device_type, description, .. }, ops, partitions) in shares(model) {
+            let label = if description.is_software { " (software)" } else { "" };
+            report.line(format!("device   {device_type} {}{label}", description.name));
+            let left = model.fallbacks().len();
+            report.line(format!(
+                "         ops {ops}, partitions {partitions}, left on the CPU {left}"
+            ));
+        }
         if let Some(profile) = &self.profile {
             self.report_steps(profile.steps(), &mut report);
         }

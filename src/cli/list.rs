@@ -33,7 +33,7 @@ pub fn devices(engine: &Engine, json: bool) -> Result<()> {
                 json!({
                     "name": name, "type": device_type, "platform": platform, "priority": priority,
                     "kernels": kernels, "file": file, "hardware": description.name,
-                    "memory_bytes": description.memory,
+                    "is_software": description.is_software, "memory_bytes": description.memory,
                     "allocator": description.allocator.map(|stats| stats.strategy.to_string()),
                 })
             };
@@ -48,6 +48,7 @@ pub fn devices(engine: &Engine, json: bool) -> Result<()> {
         |DeviceInfo { name, platform, priority, kernels, description, .. }| {
             let details = [
                 Some(description.name).filter(|name| !name.is_empty()),
+                description.is_software.then(|| "software".into()),
                 description.memory.map(report::bytes),
                 description.allocator.map(|stats| format!("{} allocator", stats.strategy)),
             ];

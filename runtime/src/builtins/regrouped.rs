@@ -108,7 +108,7 @@ fn mediapipe(node: &mut Lowering) -> Result<()> {
 }
 
 /// The shape of MediaPipe's output, from its input and the shape of its weights.
-struct MediaPipeShape([Slide; 2]);
+pub struct MediaPipeShape([Slide; 2]);
 
 impl Op for MediaPipeShape {
     fn plan(&self, node: &mut Planner) -> Result<()> {

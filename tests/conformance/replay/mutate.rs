@@ -32,9 +32,9 @@ pub fn damage(case: &Case, random: &mut Rng) -> (Case, String) {
 }
 
 /// Loads the case and makes all its invokes, even after one has failed.
-pub fn exercise(case: &Case, random: &mut Rng) -> flexlite::Result<()> {
+pub fn exercise(case: &Case, base: &Options, random: &mut Rng) -> flexlite::Result<()> {
     let kernels = if random.bool() { InstructionSet::best() } else { InstructionSet::Reference };
-    let options = Options::default().kernels(kernels).threads(1).memory_limit(MEMORY_LIMIT);
+    let options = base.clone().kernels(kernels).threads(1).memory_limit(MEMORY_LIMIT);
     let mut interpreter = Interpreter::new(&Model::from_bytes(case.model.clone(), &options)?)?;
     // A damaged loop that never ends is a valid model.
     let codes = model::Model::read(&case.model)?.operator_codes();

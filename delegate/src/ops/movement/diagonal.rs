@@ -229,6 +229,10 @@ impl Op for BandPart {
             &[output.storage],
         )
     }
+
+    fn only_moves_elements(&self) -> bool {
+        true
+    }
 }
 
 fn keep_band(call: &mut Call) -> Result<(), Fault> {
