@@ -23,7 +23,7 @@ fn build(model: &str) -> Build {
 
 /// The case as a plan, unless it needs a heap or its invokes differ in their shapes.
 fn planned(case: &Case) -> Option<Compiled> {
-    if case.op.starts_with("Flex") || case.invokes.is_empty() {
+    if case.invokes.is_empty() {
         return None;
     }
     let (mut build, mut shapes) = (Build::new("").no_heap(), BTreeMap::new());
@@ -89,7 +89,7 @@ fn plans_match_the_oracle_and_their_source_builds_with_only_their_kernels() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     if container::selected().iter().any(|case| case.op == "WHILE") {
-        for op in ["CALL_ONCE", "IF", "READ_VARIABLE", "STABLEHLO_CASE", "WHILE"] {
+        for op in ["CALL_ONCE", "FlexErf", "IF", "READ_VARIABLE", "STABLEHLO_CASE", "WHILE"] {
             assert!(ops.contains(op), "no case of {op} ran without a heap");
         }
     }
@@ -161,7 +161,8 @@ fn a_model_gets_a_heap_only_for_a_reason() {
     let rows = [
         ("two_totals", None),
         ("counting_list", Some("made at run time")),
-        ("micro_softsign_anomaly", Some("FlexErf goes to the Flex delegate")),
+        ("micro_softsign_anomaly", None),
+        ("micro_lstm_gesture", Some("(FlexTensorListReserve) works on tensors")),
     ];
     for (model, expected) in rows {
         match (build(&format!("tests/models/{model}")).compile(Portable).unwrap().form, expected) {
@@ -182,7 +183,7 @@ fn a_refusal_names_its_cause() {
         (cnn.clone().flash(1000), "and flash has 1000"),
         (cnn.clone().input_shape(1, &[1]), "there is no input 1"),
         (cnn.signature("other"), "there is no signature \"other\""),
-        (flex.clone().no_heap(), "it needs a heap, since FlexErf"),
+        (build("tests/models/counting_list").no_heap(), "it needs a heap, since node"),
         (flex.heap(100), "of a heap of 100"),
         (build("tests/models/recursive_if"), "calls itself"),
     ];

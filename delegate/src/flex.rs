@@ -108,7 +108,7 @@ impl Delegate for FlexDelegate {
         let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let op = Operation::new(definition, attributes(node)?, &inputs, node.budget)?;
         op.check_outputs(&Vec::from_iter(node.outputs.iter().map(|&id| node.info(id).element)))?;
-        node.lower_to(Form::Delegated(Arc::new(op)))
+        node.lower_to(Form::Delegated(flexlite_runtime::widen!(Arc::new(op))))
     }
 
     fn inline(&self, graph: &mut Graph, budget: &Budget) -> Result<bool> {

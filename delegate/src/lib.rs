@@ -2,7 +2,10 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[cfg(target_has_atomic = "ptr")]
 extern crate alloc;
+#[cfg(not(target_has_atomic = "ptr"))]
+extern crate flexlite_alloc as alloc;
 #[cfg(feature = "files")]
 extern crate std;
 

@@ -43,7 +43,7 @@ impl Partition {
             |&device, nodes| {
                 let kernel = Arc::new(context.compile(device, nodes, compiler)?);
                 compiled.push(kernel.clone());
-                Ok(Form::Delegated(kernel))
+                Ok(Form::Delegated(flexlite_runtime::widen!(kernel)))
             },
         )?;
         if let Some(node) = graph.nodes.iter().find(|node| node.form.downcast::<Kernel>().is_none())

@@ -29,7 +29,7 @@ impl Platform for CpuPlatform {
     }
 
     fn open(&self, _ordinal: usize) -> Result<Arc<dyn Device>> {
-        Ok(Arc::new(CpuDevice(self.0)))
+        Ok(flexlite_runtime::widen!(Arc::new(CpuDevice(self.0))))
     }
 }
 

@@ -3,7 +3,10 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+#[cfg(target_has_atomic = "ptr")]
 extern crate alloc;
+#[cfg(not(target_has_atomic = "ptr"))]
+extern crate flexlite_alloc as alloc;
 
 pub mod allocator;
 mod cpu;

@@ -5,8 +5,10 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
-#[cfg(any(test, feature = "alloc"))]
+#[cfg(all(any(test, feature = "alloc"), target_has_atomic = "ptr"))]
 extern crate alloc;
+#[cfg(all(feature = "alloc", not(target_has_atomic = "ptr")))]
+extern crate flexlite_alloc as alloc;
 #[cfg(any(test, feature = "std"))]
 extern crate std;
 
@@ -18,6 +20,21 @@ mod logging;
 pub mod model;
 pub mod steps;
 pub mod type_sets;
+
+#[cfg(all(feature = "alloc", not(target_has_atomic = "ptr")))]
+pub use alloc::{AtomicUsize, widen};
+/// A counter that every target can add to.
+#[cfg(target_has_atomic = "ptr")]
+pub use core::sync::atomic::AtomicUsize;
+
+/// Turns an `Arc` into one of a trait object, also on targets whose `Arc` is not the standard one.
+#[cfg(target_has_atomic = "ptr")]
+#[macro_export]
+macro_rules! widen {
+    ($arc:expr) => {
+        $arc
+    };
+}
 
 pub use element::{Bool, Element, ElementType, Types};
 pub use executor::{Call, Fault, Kernel};

@@ -5,14 +5,14 @@ mod slabs;
 
 use alloc::{sync::Arc, vec::Vec};
 use core::ops::{Deref, DerefMut};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 use bytes::{Buf, Bytes, BytesMut};
 use flexlite_kernels::pages::{self, Advice, HUGE_PAGE};
 
 #[cfg(feature = "std")]
 use self::slabs::Slabs;
-use crate::{Error, ErrorKind, Result, executor::ALIGNMENT};
+use crate::{AtomicUsize, Error, ErrorKind, Result, executor::ALIGNMENT};
 
 /// A limit on bytes in use, shared by its clones.
 #[derive(Clone)]

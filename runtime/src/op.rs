@@ -119,7 +119,7 @@ pub enum Form {
 impl Form {
     /// The form of a dynamic op. An [`Op`] converts with `into`.
     pub fn dynamic(op: impl DynamicOp) -> Self {
-        Self::Dynamic(Arc::new(op))
+        Self::Dynamic(crate::widen!(Arc::new(op)))
     }
 
     /// Lets a dynamic op be moved at least this far.
@@ -127,7 +127,7 @@ impl Form {
         if let Self::Dynamic(op) = self
             && op.mobility() < mobility
         {
-            *op = Arc::new(Loosened(op.clone(), mobility));
+            *op = crate::widen!(Arc::new(Loosened(op.clone(), mobility)));
         }
     }
 
@@ -144,6 +144,6 @@ impl Form {
 
 impl<T: Op> From<T> for Form {
     fn from(op: T) -> Self {
-        Self::Planned(Arc::new(op))
+        Self::Planned(crate::widen!(Arc::new(op)))
     }
 }

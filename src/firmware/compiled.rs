@@ -5,6 +5,7 @@ use std::{fs, path::Path, sync::Arc};
 
 use super::{Build, Heap, Needs, source};
 use crate::delegate::{self, PREFIX};
+use crate::runtime::executor::Step;
 use crate::runtime::firmware::{Image, Request};
 use crate::runtime::{Compiler, Program, Target, model, op_name, unsupported};
 use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Interpreter, Model, Options};
@@ -70,10 +71,9 @@ impl Compiled {
         let entries = build.entries.iter().map(|(key, shapes)| interface(&program, key, shapes));
         let (requests, mut interfaces): (Vec<_>, Vec<_>) = entries.collect::<Result<_>>()?;
 
-        let image = match (build.heap, ops.iter().find(|name| name.starts_with(PREFIX))) {
-            (Heap::Of(_), _) => Err(unsupported!("a heap was asked for")),
-            (_, Some(name)) => Err(unsupported!("{name} goes to the Flex delegate")),
-            (_, None) => Image::new(&requests, target, budget),
+        let image = match build.heap {
+            Heap::Of(_) => Err(unsupported!("a heap was asked for")),
+            _ => Image::new(&requests, target, budget).and_then(without_the_delegate),
         };
         let reason = match image {
             Ok(image) => {
@@ -123,6 +123,15 @@ impl Compiled {
         fs::write(folder.join(format!("{name}.bin")), self.data())
             .and_then(|()| fs::write(folder.join(format!("{name}.rs")), self.source(name)))
             .map_err(|error| Error::new(ErrorKind::Io, error).within(folder.display()))
+    }
+}
+
+/// The delegate's own kernels are in a crate that needs a heap.
+fn without_the_delegate(image: Image) -> Result<Image> {
+    let is_foreign = |step: &Step| image.kernel_paths[step.kernel].contains("flexlite_delegate");
+    match image.steps.iter().position(is_foreign) {
+        Some(step) => Err(unsupported!("{} has its kernel in the delegate", image.notes[step].0)),
+        None => Ok(image),
     }
 }
 

@@ -26,8 +26,8 @@ use crate::{Error, ErrorKind, InstructionSet, Options, Result};
 
 /// How to compile a model for firmware.
 ///
-/// A model whose ops are builtin, and whose shapes do not depend on data, becomes a plan that needs
-/// no heap. Any other is loaded on the board, with only its own ops, into a heap of fixed size.
+/// A model whose tensors all have sizes that are known now becomes a plan, which needs no heap. Any
+/// other is loaded on the board, with only its own ops, into a heap of fixed size.
 #[derive(Clone, Debug)]
 pub struct Build {
     model: PathBuf,

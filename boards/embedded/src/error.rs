@@ -8,7 +8,7 @@ use flexlite_runtime::ErrorKind;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     kind: ErrorKind,
-    message: heapless::String<160, u8>,
+    message: heapless::String<124, u8>,
 }
 
 impl Error {

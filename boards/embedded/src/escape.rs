@@ -12,6 +12,7 @@ pub struct Exit([usize; 2]);
 ///
 /// # Safety
 /// `exit` must be valid for writes.
+#[inline(never)]
 pub unsafe fn attempt(exit: *mut Exit, mut work: &mut dyn FnMut()) -> bool {
     extern "C" fn call(work: &mut &mut dyn FnMut()) {
         work();
@@ -32,10 +33,12 @@ pub unsafe fn attempt(exit: *mut Exit, mut work: &mut dyn FnMut()) -> bool {
             "2:",
             "pop {{r4-r7}}", "mov r8, r4", "mov r9, r5", "mov r10, r6", "mov r11, r7",
             "pop {{r4-r7}}",
-            inout("r0") &raw mut work => returned, in("r1") call as *const (), in("r2") exit,
-            out("d8") _, out("d9") _, out("d10") _, out("d11") _,
-            out("d12") _, out("d13") _, out("d14") _, out("d15") _,
-            clobber_abi("C"),
+            inout("r0") &raw mut work => returned, inout("r1") call as *const () => _,
+            inout("r2") exit => _,
+            // `clobber_abi` would also name registers that no Cortex-M has.
+            out("r3") _, out("r12") _, out("lr") _,
+            out("q0") _, out("q1") _, out("q2") _, out("q3") _,
+            out("q4") _, out("q5") _, out("q6") _, out("q7") _,
         );
         #[cfg(target_arch = "riscv32")]
         asm!(

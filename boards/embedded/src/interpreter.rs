@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 
 use flexlite_delegate::host::{Channel, Host};
 use flexlite_runtime::{Element, ElementType, ErrorKind, Observer, Port, StepReport};
-use flexlite_runtime::{Strings, Tensor};
+use flexlite_runtime::{Strings, Tensor, widen};
 
 use crate::heap::{self, Heap};
 use crate::loaded::Loaded;
@@ -62,7 +62,7 @@ impl<'a> Interpreter<'a> {
         self.with_loaded(|loaded| {
             let printer =
                 move |channel: Channel, text: &str| heap::outside(|| print(channel, text));
-            *loaded.session.shared() = Host { printer: Some(Arc::new(printer)), clock };
+            *loaded.session.shared() = Host { printer: Some(widen!(Arc::new(printer))), clock };
             Ok(())
         })
     }

@@ -14,8 +14,10 @@
 //! ```
 #![no_std]
 
-#[cfg(feature = "heap")]
+#[cfg(all(feature = "heap", target_has_atomic = "ptr"))]
 extern crate alloc;
+#[cfg(all(feature = "heap", not(target_has_atomic = "ptr")))]
+extern crate flexlite_alloc as alloc;
 
 #[cfg(feature = "heap")]
 mod error;

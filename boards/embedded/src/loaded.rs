@@ -40,7 +40,7 @@ impl Loaded {
             budget: &budget,
             keeps_file: true,
         };
-        let program = compiler.compile(Arc::new(file))?;
+        let program = compiler.compile(flexlite_runtime::widen!(Arc::new(file)))?;
         let session = Session::new(budget);
         Ok(Self { session, program, cpu, signature: None, runners: Vec::new() })
     }

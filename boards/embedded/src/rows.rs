@@ -4,7 +4,7 @@ use alloc::{boxed::Box, sync::Arc};
 
 use flexlite_delegate::{FlexDelegate, PREFIX, eager::ContextOptions};
 use flexlite_device::{CpuPlatform, Factory, FactoryRegistry, KernelRegistry, KernelRow};
-use flexlite_runtime::{OpKey, OpRow, Result, builtins, delegate::Delegate};
+use flexlite_runtime::{OpKey, OpRow, Result, builtins, delegate::Delegate, widen};
 
 type MakeDelegate = fn(KernelRegistry) -> Result<Box<dyn Delegate>>;
 
@@ -29,9 +29,8 @@ impl Ops {
 
     /// A delegate whose only device is the CPU, with these kernels.
     pub fn on_cpu(kernels: KernelRegistry) -> Result<Box<dyn Delegate>> {
-        let (mut factories, platform) =
-            (FactoryRegistry::default(), Arc::new(CpuPlatform(kernels)));
-        factories.register(Factory { platform, priority: Factory::CPU_PRIORITY })?;
+        let (mut factories, cpu) = (FactoryRegistry::default(), Arc::new(CpuPlatform(kernels)));
+        factories.register(Factory { platform: widen!(cpu), priority: Factory::CPU_PRIORITY })?;
         Ok(Box::new(FlexDelegate::new(factories, ContextOptions::default())))
     }
 }

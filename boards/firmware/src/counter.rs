@@ -1,5 +1,7 @@
 //! Counts instructions under QEMU, and cycles on hardware.
 
+use core::arch::asm;
+
 use cortex_m::peripheral::DWT;
 
 /// A board's way to count.
@@ -43,6 +45,15 @@ impl Counter {
             Kind::Instructions { .. } => "instructions",
             Kind::Cycles => "cycles",
         }
+    }
+
+    /// Whether it gives the instructions of a loop whose length is known.
+    pub fn counts_instructions(self) -> bool {
+        const TURNS: u32 = 5000;
+        let start = self.now();
+        // SAFETY: it only counts a register down.
+        unsafe { asm!("2:", "subs {0}, #1", "bne 2b", inout(reg) TURNS => _, options(nostack)) };
+        self.since(start).abs_diff(2 * u64::from(TURNS)) < 50
     }
 
     /// Reads it, and starts it if it has to be.

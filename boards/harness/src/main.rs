@@ -37,6 +37,9 @@ const PROFILED_INVOKE: usize = 2;
 fn main() -> ! {
     static mut MEMORY: Arena<{ engine::MEMORY_SIZE }> = Arena::new();
     memory::paint_stack();
+    if !COUNTER.counts_instructions() {
+        wire::fail(&["the board's counter does not count instructions"], None);
+    }
     let (job, reply) = (&mut Job::open(), &mut Reply::create());
     let mut engine = engine::start(MEMORY.as_mut(), job, reply);
     loop {

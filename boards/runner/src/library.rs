@@ -28,15 +28,19 @@ pub struct Arguments {
     /// Load the model on the board, into a heap of this size [default: only if it needs one]
     #[arg(long, value_name = "BYTES")]
     heap: Option<usize>,
+    /// Refuse a model that needs a heap
+    #[arg(long, conflicts_with = "heap")]
+    no_heap: bool,
 }
 
 pub fn main(board: Board, arguments: &Arguments, json: bool) -> Result<()> {
-    let Arguments { model, output_dir, name, signature, heap } = arguments;
+    let Arguments { model, output_dir, name, signature, heap, no_heap } = arguments;
     ensure!(
         identifier(name) == *name && name.starts_with(char::is_alphabetic),
         "--name takes a small letter, then small letters, digits and underscores"
     );
     let build = signature.iter().fold(Build::new(model).board(board), Build::signature);
+    let build = if *no_heap { build.no_heap() } else { build };
     let compiled = heap.iter().copied().fold(build, Build::heap).compile_to_fit(board.kernels)?;
     let product = "libflexlite_c_library.a";
     let mut firmware = Firmware::of(board, "flexlite-c-library", product, Some(&compiled));

@@ -21,6 +21,9 @@ pub struct Loading {
     /// Load the model on the board, into a heap of this size [default: only if it needs one, with all the RAM]
     #[arg(long, value_name = "BYTES")]
     heap: Option<usize>,
+    /// Refuse a model that needs a heap
+    #[arg(long, conflicts_with_all = ["heap", "over_the_air"])]
+    no_heap: bool,
     /// Send the model, at run time, to firmware that has every op
     #[arg(long)]
     over_the_air: bool,
@@ -110,7 +113,11 @@ impl<'a> Trial<'a> {
         let differs = |invoke: &Invoke| {
             invoke.inputs.iter().map(Tensor::shape).ne(first.iter().map(Tensor::shape))
         };
-        if self.has_two_cores || self.loading.heap.is_some() || invokes.iter().any(differs) {
+        let needs_heap = self.has_two_cores || invokes.iter().any(differs);
+        if self.loading.no_heap {
+            ensure!(!needs_heap, "--no-heap: a second core, or shapes that change, need a heap");
+            build = build.no_heap();
+        } else if needs_heap || self.loading.heap.is_some() {
             build = build.heap(self.memory());
         }
         Ok(build.compile_to_fit(self.kernels)?)

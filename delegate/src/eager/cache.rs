@@ -107,7 +107,12 @@ fn compile(
         op.output_types()?.into_iter().map(|element| graph.add_tensor(element)).collect();
     let (inputs, outputs) =
         (graph.inputs.iter().copied().map(Some).collect(), graph.outputs.clone());
-    let node = Node { form: Form::Delegated(op.clone()), inputs, outputs, origin };
+    let node = Node {
+        form: Form::Delegated(flexlite_runtime::widen!(op.clone())),
+        inputs,
+        outputs,
+        origin,
+    };
     let device = context
         .place(&graph, &node)
         .ok_or_else(|| unsupported!("no device has a kernel for it"))?;

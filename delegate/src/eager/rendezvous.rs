@@ -1,10 +1,10 @@
 //! Where tensors change device.
 
 use alloc::{boxed::Box, sync::Arc, vec::Vec};
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::Ordering::Relaxed;
 
 use flexlite_device::{DeviceTensor, Reach, Stream};
-use flexlite_runtime::{ElementType, Pool, Result, Tensor};
+use flexlite_runtime::{AtomicUsize, ElementType, Pool, Result, Tensor};
 
 use super::{DeviceId, DeviceManager, Mirroring};
 

@@ -84,7 +84,7 @@ impl Twins {
             }
             let output =
                 if position + 1 == count { builder.output(0)? } else { builder.tensor(F32) };
-            builder.add(Form::Delegated(Arc::new(op)), inputs, [output]);
+            builder.add(Form::Delegated(flexlite_runtime::widen!(Arc::new(op))), inputs, [output]);
             previous = Some(output);
         }
         Ok(())

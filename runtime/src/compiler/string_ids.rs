@@ -3,7 +3,7 @@
 //! The strings of the op's inputs are numbered from 1, one input after another; 0 is the empty
 //! string, so that padding with zeros means the same.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::vec::Vec;
 use core::mem;
 
 use smallvec::SmallVec;
@@ -31,14 +31,14 @@ pub fn stand_in(graph: &mut Graph) {
         };
         let (strings, numbers) = swap(graph, &mut node.inputs.iter_mut().flatten());
         let (results, moved) = swap(graph, &mut node.outputs.iter_mut());
-        let beside = |op: Arc<dyn DynamicOp>, inputs: &[&[TensorId]], outputs| Node {
-            form: Form::Dynamic(op),
+        let beside = |form, inputs: &[&[TensorId]], outputs| Node {
+            form,
             inputs: inputs.concat().into_iter().map(Some).collect(),
             outputs,
             origin: node.origin.clone(),
         };
-        let before = beside(Arc::new(Number), &[&strings], numbers);
-        let after = beside(Arc::new(LookUp), &[&moved, &strings], results);
+        let before = beside(Form::dynamic(Number), &[&strings], numbers);
+        let after = beside(Form::dynamic(LookUp), &[&moved, &strings], results);
         graph.nodes.extend([before, node, after]);
     }
 }

@@ -6,6 +6,9 @@ mod strings;
 use alloc::{boxed::Box, sync};
 use core::{any::Any, fmt, ops::Range};
 
+#[cfg(not(target_has_atomic = "ptr"))]
+use sync::Arc;
+#[cfg(target_has_atomic = "ptr")]
 use triomphe::Arc;
 
 pub(crate) use self::pool::byte_len;
@@ -203,6 +206,9 @@ impl Tensor {
     }
 
     fn is_sole_handle(&self) -> bool {
+        #[cfg(not(target_has_atomic = "ptr"))]
+        return Arc::strong_count(&self.0) == 1;
+        #[cfg(target_has_atomic = "ptr")]
         self.0.is_unique()
     }
 

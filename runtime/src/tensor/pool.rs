@@ -3,9 +3,7 @@
 use alloc::{boxed::Box, vec::Vec};
 use core::any::Any;
 
-use triomphe::Arc;
-
-use super::{Contents, Data, Tensor};
+use super::{Arc, Contents, Data, Tensor};
 use crate::list::TensorList;
 use crate::shape::{self, Shape};
 use crate::{Budget, ElementType, Error, Result, executor::ALIGNMENT};

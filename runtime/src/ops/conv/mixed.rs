@@ -92,7 +92,7 @@ impl Op for Mixed {
         // Whatever is wrong with the layer is reported if it is ever planned.
         let Some(pack) = constant_pack().map(Arc::new) else { return Ok(()) };
         let [input, filter, bias] = [0, 1, 2].map(|position| node.optional_input(position));
-        let packed = node.compute(Form::Planned(pack.clone()), [filter], U8);
+        let packed = node.compute(Form::Planned(crate::widen!(pack.clone())), [filter], U8);
         let (outputs, count) =
             (pack.layout.filter.outputs as usize, filter_count(self.layer.sweep, &pack.shape));
         let (tail, [residual, slopes]) = Tail::absorb(&self.layer, outputs, count, node)?;

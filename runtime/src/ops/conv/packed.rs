@@ -31,7 +31,7 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     let pack = found.and_then(|(usual, shape)| constant_pack(layer, &usual, shape, node));
     let Some(pack) = pack.map(Arc::new) else { return Ok(()) };
     let weights = [node.optional_input(1), node.optional_input(2)];
-    let packed = node.compute(Form::Planned(pack.clone()), weights, ElementType::U8);
+    let packed = node.compute(Form::Planned(crate::widen!(pack.clone())), weights, ElementType::U8);
     if is_presumed {
         let inputs = [node.optional_input(0), weights[0], weights[1], Some(packed)];
         return node.lower_with(Presumed { layer: *layer, pack }, inputs);
