@@ -26,7 +26,7 @@ fn bands_give_the_results_of_whole_layers() {
     for (path, tolerance) in
         [("tests/models/blocks_f32.tflite", 1e-5), ("tests/models/blocks_int8.tflite", 0.0)]
     {
-        for shape in [[1, 37, 180, 3], [3, 19, 23, 3], [2, 7, 600, 3]] {
+        for shape in [[1, 37, 180, 3], [3, 41, 23, 3], [2, 7, 600, 3]] {
             let (expected, _) =
                 run(path, shape, &Options::default().kernels(InstructionSet::Reference));
             let largest = expected.iter().fold(0f32, |largest, value| largest.max(value.abs()));
