@@ -11,7 +11,8 @@ pub fn main(engine: &Engine, json: bool) -> Result<()> {
     let found = conformance::run(&engine.options()?)?;
     if json {
         print_json(&json!({
-            "device": found.device, "software": found.is_software, "passed": found.passed(),
+            "device": found.device, "name": found.description.name,
+            "is_software": found.description.is_software, "passed": found.passed(),
             "basics": describe(&found.basics), "cases": describe(&found.cases),
             "untested": found.untested,
         }))?;

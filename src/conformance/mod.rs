@@ -14,6 +14,7 @@ mod values;
 
 use std::fmt;
 
+use crate::device::Description;
 use crate::{Options, Result};
 
 /// What a device did in the suite.
@@ -21,8 +22,8 @@ use crate::{Options, Result};
 pub struct Report {
     /// The device's full name.
     pub device: String,
-    /// Whether the host's processor only imitates the hardware.
-    pub is_software: bool,
+    /// What its driver tells of it, after the suite.
+    pub description: Description,
     /// The checks of its memory, streams and so on.
     pub basics: Vec<Check>,
     /// The cases of which it took some op.
@@ -77,8 +78,8 @@ pub fn run(options: &Options) -> Result<Report> {
     let listed = device.driver.ops().into_iter();
     let mut untested = Vec::from_iter(listed.map(String::from));
     untested.retain(|op| !tested.contains(op));
-    let is_software = device.driver.describe().is_software;
-    Ok(Report { device: device.name.clone(), is_software, basics, cases, untested })
+    let description = device.driver.describe();
+    Ok(Report { device: device.name.clone(), description, basics, cases, untested })
 }
 
 impl Report {
@@ -99,7 +100,9 @@ impl Report {
 /// A line for each basic check, one for the cases that passed, and one for each other case.
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "{}{}", self.device, if self.is_software { " (software)" } else { "" })?;
+        let Description { name, is_software, .. } = &self.description;
+        let label = if *is_software { " (software)" } else { "" };
+        writeln!(f, "{}  {}{label}", self.device, name.escape_debug())?;
         let others = self.cases.iter().filter(|case| case.outcome != Outcome::Passed);
         for Check { name, outcome } in self.basics.iter().chain(others.clone()) {
             match outcome {

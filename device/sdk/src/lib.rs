@@ -23,38 +23,55 @@ pub use crate::plugin::Plugin;
 ///
 /// `export_plugin!(plugin)` takes an expression that makes a [`Plugin`], which is evaluated once, when
 /// the library is first loaded. `export_plugin!(plugin, optimizer = function)` adds an [`Optimizer`].
+///
+/// ```
+/// # use flexlite_sdk::{Plugin, device::{CpuPlatform, KernelRegistry}, export_plugin};
+/// # const PLATFORM: CpuPlatform = CpuPlatform(KernelRegistry(&[]));
+/// export_plugin!(Plugin::new(PLATFORM), optimizer = |graph| {
+///     graph.fuse(&["Conv2D", "BiasAdd", "Relu"]);
+///     Ok(())
+/// });
+/// ```
 #[macro_export]
 macro_rules! export_plugin {
-    ($plugin:expr $(, optimizer = $optimizer:expr)? $(,)?) => {
+    ($plugin:expr $(,)?) => {
+        $crate::export_plugin!(@entries $plugin, None;);
+    };
+    ($plugin:expr, optimizer = $optimizer:expr $(,)?) => {
+        $crate::export_plugin!(
+            @entries $plugin, Some::<$crate::Optimizer>($optimizer);
+            TF_InitGraph init_graph TP_OptimizerRegistrationParams
+        );
+    };
+    (@entries $plugin:expr, $optimizer:expr; $($more:ident)*) => {
         const _: () = {
-            use $crate::ffi::{self, abi};
-
-            fn make() -> ffi::Made {
-                ($plugin, None $(.or(Some($optimizer as $crate::Optimizer)))?)
+            fn make_exported_plugin() -> $crate::ffi::Made {
+                ($plugin, $optimizer)
             }
-
-            $crate::export_plugin!(@entry SE_InitPlugin, init_platform, SE_PlatformRegistrationParams);
-            $crate::export_plugin!(@entry TF_InitProfiler, init_profiler, TF_ProfilerRegistrationParams);
-            $(
-                const _: $crate::Optimizer = $optimizer;
-                $crate::export_plugin!(@entry TF_InitGraph, init_graph, TP_OptimizerRegistrationParams);
-            )?
 
             #[allow(unsafe_code)]
             #[unsafe(no_mangle)]
             extern "C" fn TF_InitKernel() {
-                ffi::init_kernels(make)
+                $crate::ffi::init_kernels(make_exported_plugin)
             }
+
+            $crate::export_plugin!(
+                @define SE_InitPlugin init_platform SE_PlatformRegistrationParams
+                TF_InitProfiler init_profiler TF_ProfilerRegistrationParams $($more)*
+            );
         };
     };
-    (@entry $name:ident, $init:ident, $params:ident) => {
+    (@define $($name:ident $init:ident $params:ident)*) => {$(
         #[allow(unsafe_code)]
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $name(params: *mut abi::$params, status: *mut abi::TF_Status) {
+        unsafe extern "C" fn $name(
+            params: *mut $crate::ffi::abi::$params,
+            status: *mut $crate::ffi::abi::TF_Status,
+        ) {
             // SAFETY: only a host calls this, and it follows the ABI.
-            unsafe { ffi::$init(make, params, status) }
+            unsafe { $crate::ffi::$init(make_exported_plugin, params, status) }
         }
-    };
+    )*};
 }
 
 /// What these locks guard is whole at every point, so a panic in a driver does not matter to it.
