@@ -36,7 +36,7 @@ def output(*command: str | Path, text: str | None = None) -> str:
 def rust_types() -> str:
     names = "(TF|SE|SP|TP)_.*"
     code = output(
-        *["bindgen", HEADER, "--allowlist-type", names, "--allowlist-function", names],
+        *["bindgen", str(HEADER), "--allowlist-type", names, "--allowlist-function", names],
         *["--use-core", "--ctypes-prefix", "ffi", "--size_t-is-usize", "--with-derive-default"],
         *["--no-layout-tests", "--no-prepend-enum-name", "--no-doc-comments", "--no-debug", ".*"],
         *["--no-rustfmt-bindings", "--disable-header-comment"],

@@ -57,7 +57,7 @@ pub fn devices(engine: &Engine, json: bool) -> Result<()> {
                 name,
                 platform,
                 format!("priority {priority}"),
-                format!("{kernels} kernels"),
+                counted(kernels, "kernel"),
                 details,
             ]
         },
@@ -68,13 +68,15 @@ pub fn devices(engine: &Engine, json: bool) -> Result<()> {
     Ok(report.print()?)
 }
 
+fn counted(count: usize, what: &str) -> String {
+    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Each plugin as JSON and as text.
 #[cfg(all(feature = "plugins", target_os = "linux"))]
 fn plugins(options: &Options) -> Result<Vec<(Value, String)>> {
     let describe = |plugin: crate::PluginInfo| {
         let crate::PluginInfo { file, platform, device_types, devices, kernels, ops, .. } = &plugin;
-        let counted =
-            |count: usize, what| format!("{count} {what}{}", if count == 1 { "" } else { "s" });
         let parts = [
             platform.as_ref().map(|name| format!("platform {name}")),
             (!device_types.is_empty()).then(|| format!("type {}", device_types.join(" and "))),

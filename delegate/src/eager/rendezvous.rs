@@ -5,6 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use flexlite_device::{DeviceTensor, Reach, Stream};
 use flexlite_runtime::{AtomicUsize, ElementType, Pool, Result, Tensor};
+use smallvec::SmallVec;
 
 use super::{DeviceId, DeviceManager, Mirroring};
 
@@ -14,12 +15,12 @@ pub struct Handle {
     /// The device that computed it; none if the runtime or the caller gave it.
     pub(super) maker: Option<DeviceId>,
     host: Option<Tensor>,
-    mirrors: Vec<(DeviceId, DeviceTensor)>,
+    mirrors: SmallVec<[(DeviceId, DeviceTensor); 1]>,
 }
 
 impl From<Tensor> for Handle {
     fn from(tensor: Tensor) -> Self {
-        Self { maker: None, host: Some(tensor), mirrors: Vec::new() }
+        Self { maker: None, host: Some(tensor), mirrors: SmallVec::new() }
     }
 }
 
@@ -28,7 +29,7 @@ impl Handle {
     pub(super) fn made_by(device: DeviceId, tensor: DeviceTensor) -> Self {
         match tensor {
             DeviceTensor::Host(tensor) => Self { maker: Some(device), ..tensor.into() },
-            own => Self { maker: Some(device), host: None, mirrors: alloc::vec![(device, own)] },
+            own => Self { maker: Some(device), host: None, mirrors: [(device, own)].into() },
         }
     }
 

@@ -21,15 +21,21 @@ unsafe impl Send for OwnedEvent {}
 // SAFETY: as above.
 unsafe impl Sync for OwnedEvent {}
 
+impl OwnedEvent {
+    pub fn wait(&self) -> Result<()> {
+        // SAFETY: the device and the event are the plugin's own.
+        unsafe { on!(self.hardware, block_host_for_event(self.raw)) }
+    }
+}
+
 impl Event for PluginEvent {
     fn wait(&self) -> Result<()> {
-        // SAFETY: the device and the event are the plugin's own.
-        unsafe { on!(self.0.hardware, block_host_for_event(self.0.raw)) }
+        self.0.wait()
     }
 
     fn has_passed(&self) -> Result<bool> {
         let OwnedEvent { hardware, raw } = *self.0;
-        // SAFETY: as above.
+        // SAFETY: the device and the event are the plugin's own.
         match hardware.driver.executor.get_event_status.map(|it| unsafe { it(hardware.raw(), raw) })
         {
             Some(abi::SE_EVENT_PENDING) => Ok(false),

@@ -18,7 +18,10 @@ const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand_in.so"))
 /// now, since one that failed later would end the process.
 pub fn open(path: &Path) -> Result<(usize, &'static Library)> {
     static PREPARED: OnceLock<Result<()>> = OnceLock::new();
-    PREPARED.get_or_init(|| bind_api().and_then(|()| stand_in_for_tensorflow())).clone()?;
+    if PREPARED.get().is_none() {
+        bind_api()?;
+    }
+    PREPARED.get_or_init(stand_in_for_tensorflow).clone()?;
     // SAFETY: the user has asked for this library's code to run.
     let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
     let handle = library.map_err(|error| explain(&error.to_string(), path))?.into_raw();

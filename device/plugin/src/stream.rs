@@ -131,15 +131,13 @@ impl PluginStream {
         Ok(())
     }
 
-    fn record(&mut self) -> Result<PluginEvent> {
+    fn record(&mut self) -> Result<OwnedEvent> {
         let (hardware, mut raw) = (self.hardware, ptr::null_mut());
         // SAFETY: the device and the stream are the plugin's own, as the event then is.
         unsafe {
             on!(hardware, create_event(&raw mut raw))?;
-            let event = PluginEvent(Arc::new(OwnedEvent { hardware, raw }));
-            on!(hardware, record_event(self.raw, raw))?;
-            self.hold_other(&event.0);
-            Ok(event)
+            let event = OwnedEvent { hardware, raw };
+            on!(hardware, record_event(self.raw, raw)).map(|()| event)
         }
     }
 
@@ -202,7 +200,9 @@ impl Stream for PluginStream {
 
     fn record_event(&mut self) -> Result<Box<dyn Event>> {
         self.limit_backlog()?;
-        Ok(Box::new(self.record()?))
+        let event = Arc::new(self.record()?);
+        self.hold_other(&event);
+        Ok(Box::new(PluginEvent(event)))
     }
 
     fn synchronize(&mut self) -> Result<()> {

@@ -8,6 +8,7 @@ use flexlite_device::tensorflow::proto::Message;
 use flexlite_plugin_abi as abi;
 use flexlite_runtime::{Error, ErrorKind};
 
+use super::spare::Reused;
 use crate::status::{Status, Text};
 use crate::value::items;
 
@@ -62,10 +63,12 @@ extern "C" fn TF_Version() -> *const c_char {
 }
 
 extern "C" fn TF_NewStatus() -> Box<Status> {
-    Box::default()
+    Status::default().boxed()
 }
 
-extern "C" fn TF_DeleteStatus(_: Option<Box<Status>>) {}
+extern "C" fn TF_DeleteStatus(status: Option<Box<Status>>) {
+    status.into_iter().for_each(Reused::delete);
+}
 
 /// The message may be the status's own.
 unsafe extern "C" fn TF_SetStatus(status: *mut Status, code: abi::TF_Code, message: Text) {

@@ -7,7 +7,7 @@ use flexlite_plugin_abi as abi;
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{ElementType, Result, ensure, invalid};
 
-use super::{Out, Outcome, answer, count, tensors::null, view};
+use super::{Out, Outcome, answer, count, spare::Reused, tensors::null, view};
 use crate::kernel::{Compute, Done, Operand};
 use crate::status::{Status, Text};
 use crate::value::{Data, Type, Value, items, shape_of};
@@ -18,7 +18,7 @@ fn operand(all: &[Operand], what: &str, position: c_int) -> Result<Operand> {
 
 impl Compute<'_> {
     fn input(&self, position: c_int) -> Result<Box<Value>> {
-        let input = self.inputs.get(position as usize).cloned().map(Box::new);
+        let input = self.inputs.get(position as usize).cloned().map(Value::boxed);
         input.ok_or_else(|| invalid!("there is no input {position}"))
     }
 
@@ -36,7 +36,7 @@ impl Compute<'_> {
     fn set_output(&mut self, position: c_int, value: Value) -> Option<Box<Value>> {
         let replaced = self.outputs[position as usize].replace(value.clone());
         self.temporaries.extend(replaced.map(|replaced| replaced.data));
-        Some(Box::new(value))
+        Some(value.boxed())
     }
 
     /// The memory of an input that nothing else needs, if it suits an output.
@@ -231,7 +231,7 @@ unsafe extern "C" fn TF_AllocateTemp(
         let value =
             context.allocate(Operand { of, is_on_host }, unsafe { shape_of(sizes, rank) }?)?;
         context.temporaries.push(value.data.clone());
-        Ok(Some(Box::new(value)))
+        Ok(Some(value.boxed()))
     };
     let result = allocate();
     answer(status, context.refusing(result))

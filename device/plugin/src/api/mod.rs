@@ -16,6 +16,7 @@ mod basics;
 mod compute;
 mod graph;
 mod registration;
+mod spare;
 mod tensors;
 
 use std::ffi::{c_char, c_int, c_void};

@@ -8,7 +8,7 @@ use flexlite_device::tensorflow::{DataType, tensor_from_proto};
 use flexlite_runtime::executor::ALIGNMENT;
 use flexlite_runtime::{Budget, ElementType, Pool, Result, Tensor, ensure, invalid};
 
-use super::{Buffer, Outcome, answer};
+use super::{Buffer, Outcome, answer, spare::Reused};
 use crate::value::{Data, Lent, Type, Value, shape_of};
 
 /// For the functions that are not told whose memory it is.
@@ -18,7 +18,7 @@ fn unlimited() -> Pool {
 }
 
 pub fn share(tensor: Tensor) -> Result<Box<Value>> {
-    Value::on_host(Type::new(tensor.element().into())?, tensor, &mut unlimited()).map(Box::new)
+    Value::on_host(Type::new(tensor.element().into())?, tensor, &mut unlimited()).map(Value::boxed)
 }
 
 listed! {
@@ -52,7 +52,7 @@ unsafe extern "C" fn TF_AllocateTensor(
             data: Data::Host(tensor),
         }),
     };
-    value.ok().filter(|value| value.of.size() > 0).map(Box::new)
+    value.ok().filter(|value| value.of.size() > 0).map(Value::boxed)
 }
 
 unsafe extern "C" fn TF_NewTensor(
@@ -72,7 +72,9 @@ unsafe extern "C" fn TF_NewTensor(
     fits.then(|| Box::new(Value { of, shape, data: Data::Lent(lent) }))
 }
 
-extern "C" fn TF_DeleteTensor(_: Option<Box<Value>>) {}
+extern "C" fn TF_DeleteTensor(tensor: Option<Box<Value>>) {
+    tensor.into_iter().for_each(Reused::delete);
+}
 
 extern "C" fn TF_TensorType(tensor: Option<&Value>) -> c_int {
     tensor.map_or(0, |tensor| tensor.of.number.0)
