@@ -11,6 +11,8 @@ use crate::cli::report::plain;
 
 /// A browser is slow with more vertices and edges than these, and nobody reads them.
 const MOST_DRAWN: usize = 20_000;
+/// The most rows that are kept in one column.
+const SHORT: usize = 32;
 /// `page.css` has this many colours for devices.
 const DEVICE_COLOURS: usize = 4;
 
@@ -68,7 +70,11 @@ pub fn render(comparison: &Comparison) -> String {
     page.charts();
     put!(page, "</div>\n<h2>All figures</h2><div class=cards>");
     (0..page.ran.len()).for_each(|position| page.card(position));
-    put!(page, "</div>\n<h2>Where each op runs</h2>");
+    put!(
+        page,
+        "</div>\n<h2>Where each op runs</h2><p class=muted>Data flows down the lines, and on into the next \
+         column. Each op has its number in the file, and its first result.</p>"
+    );
     page.graphs();
     page.html + "</main></html>\n"
 }
@@ -187,7 +193,7 @@ impl Page<'_> {
             );
         }
         put!(self, "</defs></svg>\n");
-        let shown = ran.iter().position(|(_, it)| it.count(Place::Device) > 0).unwrap_or(0);
+        let shown = ran.iter().rposition(|(_, it)| it.count(Place::Device) > 0).unwrap_or(0);
         for position in 0..ran.len() {
             self.overview(position, position == shown);
             put!(self, "<div class=graph>");
@@ -241,14 +247,17 @@ impl Page<'_> {
             Some(0) => {}
             Some(hidden) => about += &format!(", less {hidden} folded into constants"),
         }
+        let (rows, width) = drawing.map_or((&[][..], 0.0), |it| (&it.rows, it.width));
+        // Short graphs share the page's columns. A long one has its own, and is cut into pieces.
+        let (length, fence, class) = match rows.len() {
+            ..=SHORT => (SHORT, "", ""),
+            _ => (6, "</div><div class=graph>", " class=long"),
+        };
+        let name = Text(name);
         put!(
             self,
-            "<h4>Subgraph {index} <span class=muted>{} &middot; {about}</span></h4>",
-            Text(name)
+            "{fence}<h4{class}>Subgraph {index} <span class=muted>{name} &middot; {about}</span></h4>"
         );
-        let Some(Drawing { rows, width, .. }) = drawing else { return };
-        // A long graph is cut into pieces, between which a column of the page may end.
-        let length = if rows.len() > 30 { 6 } else { 30 };
         for (piece, rows) in rows.chunks(length).enumerate() {
             let (top, height) = (piece * length * ROW_HEIGHT, rows.len() * ROW_HEIGHT);
             put!(
@@ -275,6 +284,7 @@ impl Page<'_> {
             }
             put!(self, "</div>\n");
         }
+        put!(self, "{fence}");
     }
 }
 
