@@ -13,6 +13,21 @@ pub fn from_environment() -> Vec<PathBuf> {
     env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).collect()
 }
 
+/// The libraries at these paths. A path that has none stays, to be refused when it is loaded.
+#[cfg(feature = "cli")]
+pub fn files(paths: &[PathBuf]) -> Vec<PathBuf> {
+    let mut files = Vec::new();
+    for path in paths {
+        #[cfg(all(feature = "plugins", target_os = "linux"))]
+        if let Ok(libraries) = flexlite_plugin::libraries(path) {
+            files.extend(libraries);
+            continue;
+        }
+        files.push(path.clone());
+    }
+    files
+}
+
 /// Loads the plugins that these options name, and tells what each has registered.
 #[cfg(all(feature = "plugins", target_os = "linux"))]
 pub fn plugins(options: &crate::Options) -> Result<Vec<PluginInfo>> {

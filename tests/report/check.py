@@ -13,14 +13,17 @@ from typing import Any
 from playwright.sync_api import Browser, Page, sync_playwright
 
 HERE = Path(__file__).parent
+ROOT = HERE.parent.parent
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 SCREENS = {"phone": 360, "desktop": 1280}
 MARKUP = "\"'><img src=x onerror=alert(1)></style>&lt;"
+RELU = "y[i] = x[i] < 0 ? 0 : x[i];"
+FAULTS = {"CRASH": "abort();", "HANG": "pause();", "WRONG": "y[i] = x[i];"}
 
 
 def with_markup(folder: Path) -> Path:
     """The demo model, with markup in the names of its file and of its output."""
-    data = (HERE.parent.parent / "examples/demo/model.tflite").read_bytes()
+    data = (ROOT / "examples/demo/model.tflite").read_bytes()
     name = b"StatefulPartitionedCall"
     assert name in data
     path = folder / (MARKUP.replace("/", "") + ".tflite")
@@ -28,11 +31,42 @@ def with_markup(folder: Path) -> Path:
     return path
 
 
-def compare(command: list[str], model: Path, page: Path, flags: list[str]) -> Any:
+def build_plugins(folder: Path) -> None:
+    """The example plugin in C, and copies of it that go wrong, each in a folder of its kind."""
+    source = (ROOT / "examples/plugins/minimal.c").read_text()
+    assert RELU in source and "The host's heap" in source
+    source = source.replace("The host's heap", "<img src=x> (software)")
+    for kind, statement in {"MINI": RELU, **FAULTS}.items():
+        library = folder / ("sound" if kind == "MINI" else "faulty") / f"lib{kind}.so"
+        library.parent.mkdir(exist_ok=True)
+        line = ["cc", "-shared", "-fPIC", "-include", "unistd.h", "-I", ROOT / "device/abi/include"]
+        text = source.replace('"MINI', f'"{kind}').replace(RELU, statement)
+        subprocess.run([*line, "-o", library, "-xc", "-"], input=text, text=True, check=True)
+    (folder / "faulty/libEMPTY.so").touch()
+
+
+def compare(command: list[str], model: Path, page: Path, flags: list[Any], status: int = 0) -> Any:
     inputs = sorted(model.parent.glob("case0/input_*.npy"), key=lambda it: int(it.stem[6:]))
     line = [*command, "bench", model, "--compare", "--json", "--report", page, "--runs=3"]
     line += ["--warmup=0", *flags, *(f"--input={file}" for file in inputs)]
-    return json.loads(subprocess.check_output(line, timeout=1200))
+    done = subprocess.run(line, capture_output=True, timeout=1200)
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def check_faults(found: Any) -> None:
+    """Each fault is reported, and stops nothing else."""
+    named = {
+        Path(it["name"]).name.removesuffix(" (software)"): it for it in found["configurations"]
+    }
+    assert "crashed" in named["CRASH:0"]["error"]
+    assert "did not finish" in named["HANG:0"]["error"]
+    assert "libEMPTY.so" in named["libEMPTY.so"]["error"]
+    sound, wrong = named["MINI:0"], named["WRONG:0"]
+    assert sound["largest_difference"] < 1e-5 and wrong["largest_difference"] > 1e-3
+    assert sound["op_counts"]["device"] and sound["device"]["is_software"]
+    assert sound["to_device_bytes"] == sound["to_host_bytes"] > 0
+    assert all(op["reason"] for op in sound["ops"] if op["place"] not in ("device", "folded"))
 
 
 def check_contents(page: Page, found: Any) -> None:
@@ -43,7 +77,8 @@ def check_contents(page: Page, found: Any) -> None:
     assert needs_delegate == bool(found["needs_delegate_for"])
     assert page.locator("script, img, link, iframe, [src], [onerror]").count() == 0
 
-    configurations = found["configurations"]
+    configurations = [it for it in found["configurations"] if not it["error"]]
+    assert page.locator(".failure").count() == len(found["configurations"]) - len(configurations)
     assert page.locator(".card h3").all_inner_texts() == [it["name"] for it in configurations]
     bars = page.locator(".chart").first.locator(".bar i:not(.whisker)")
     widths = bars.evaluate_all("all => all.map(it => it.getBoundingClientRect().width)")
@@ -52,7 +87,7 @@ def check_contents(page: Page, found: Any) -> None:
     for configuration, width, graph in zip(configurations, widths, graphs, strict=True):
         assert abs(width - max(2, scale * configuration["median_us"])) < 1.5, "a bar's length"
         is_software = (configuration["device"] or {}).get("is_software", False)
-        assert ("software" in graph.locator("summary").inner_text()) == is_software
+        assert ("(software)" in graph.locator("summary").inner_text()) == is_software
         rows = graph.locator(".piece p:not(.port, .folded)").evaluate_all(
             """all => all.map(row => [
                 row.className, +row.querySelector('small').innerText,
@@ -93,24 +128,31 @@ def check_page(browser: Browser, file: Path, found: Any, pictures: Path | None) 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("models", type=Path, nargs="*", help="besides one whose names are markup")
+    add("models", type=Path, nargs="*", help="besides the two that are always checked")
     add("--command", type=shlex.split, default=["target/release/flexlite"])
-    add("--flags", type=shlex.split, default=[], help="for flexlite, as in --flags='--plugins DIR'")
-    add("--devices", type=int, default=0, help="how many must have run ops, in some model")
+    add("--flags", type=shlex.split, default=[], help="for flexlite, as in --flags=--threads=1")
     add("--pictures", type=Path, metavar="DIR", help="keep screenshots here")
     args = parser.parse_args()
     chromium = shutil.which("chromium") or parser.error("there is no chromium on the PATH")
-    working = set()
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        named = [(model.parent.name, model) for model in args.models]
-        for name, model in [("markup", with_markup(Path(folder))), *named]:
-            file = Path(folder, f"{name}.html")
-            found = compare(args.command, model, file, args.flags)
-            print(f"{name}: {len(found['configurations'][0]['ops'])} ops", flush=True)
+    with tempfile.TemporaryDirectory() as name, sync_playwright() as playwright:
+        browser, folder = (
+            playwright.chromium.launch(executable_path=chromium, args=QUIET),
+            Path(name),
+        )
+        build_plugins(folder)
+
+        def check(name: str, model: Path, *flags: object, status: int = 0) -> Any:
+            file, sound = folder / f"{name}.html", f"--plugins={folder}/sound"
+            found = compare(args.command, model, file, [sound, *flags, *args.flags], status)
+            print(f"{name}: {', '.join(it['name'] for it in found['configurations'])}", flush=True)
             check_page(browser, file, found, args.pictures)
-            working |= {it["name"] for it in found["configurations"] if it["op_counts"]["device"]}
-    assert len(working) >= args.devices, f"only these devices ran ops: {working}"
+            return found
+
+        check("markup", with_markup(folder))
+        flags = [f"--plugins={folder}/faulty", "--time-limit=10"]
+        check_faults(check("faults", ROOT / "tests/models/all_flex_cnn.tflite", *flags, status=1))
+        for model in args.models:
+            check(model.parent.name, model)
 
 
 if __name__ == "__main__":

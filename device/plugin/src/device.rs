@@ -167,8 +167,11 @@ impl Device for PluginDevice {
             };
         };
         let Counts(to_device, to_host) = &*self.counts;
+        // The ABI has no flag for this, so the SDK puts it in the name.
+        let imitated = hardware.name.strip_suffix(" (software)");
         Description {
-            name: hardware.name.clone(),
+            name: imitated.unwrap_or(&hardware.name).into(),
+            is_software: imitated.is_some(),
             memory: hardware.total_memory,
             allocator: Some(lock(&hardware.allocator).stats()),
             kernels: Some(kernels),
@@ -176,7 +179,6 @@ impl Device for PluginDevice {
                 to_device: to_device.load(Relaxed),
                 to_host: to_host.load(Relaxed),
             }),
-            ..Description::default()
         }
     }
 

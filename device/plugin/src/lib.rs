@@ -29,7 +29,7 @@ mod value;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use set::{PluginInfo, Plugins};
+pub use set::{PluginInfo, Plugins, libraries};
 
 /// What these locks guard is whole at every point, so a panic elsewhere does not matter.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -127,7 +127,8 @@ fn conflict(old: &Plugin, new: &Plugin) -> Option<String> {
     repeated.map(|op| format!("op {}", op.name))
 }
 
-fn libraries(path: &Path) -> io::Result<Vec<PathBuf>> {
+/// The file at this path, or the `.so` files of this folder in order of name.
+pub fn libraries(path: &Path) -> io::Result<Vec<PathBuf>> {
     if fs::metadata(path)?.is_file() {
         return Ok(vec![path.into()]);
     }

@@ -38,11 +38,15 @@ impl<'a> Launcher<'a> {
         Ok(Self { program, arguments: arguments.split_at(subcommand + 1), time_limit })
     }
 
-    pub fn run(&self, trial: &Trial) -> Result<Vec<Message>> {
+    pub fn run(&self, trial: &Trial, plugins: &[PathBuf]) -> Result<Vec<Message>> {
         // Files with no name never fill up as a pipe does, and are never left behind.
         let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = Command::new(&self.program);
-        command.args(self.arguments.0).arg(format!("--trial={trial}")).args(self.arguments.1);
+        command.args(self.arguments.0).arg(format!("--trial={trial}"));
+        for plugin in plugins {
+            command.arg(OsString::from_iter(["--trial-plugin=".as_ref(), plugin.as_os_str()]));
+        }
+        command.args(self.arguments.1);
         command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
         let status = self.wait(command.spawn().context("starting a process")?)?;
         if status.success() {

@@ -7,8 +7,11 @@ use serde_json::{Value, json};
 
 use super::difference::Difference;
 use super::outline::Outline;
-use super::text;
 use super::trial::Trial;
+use super::{remove, text};
+
+/// Ends the name of a device that is only imitated.
+pub const SOFTWARE: &str = " (software)";
 
 pub struct Configuration {
     pub name: String,
@@ -37,6 +40,7 @@ pub struct Figures {
 }
 
 /// Ops of one name that were offered, and were not taken for one reason.
+#[derive(PartialEq, Eq)]
 pub struct Leftover {
     pub op: String,
     pub reason: String,
@@ -61,7 +65,7 @@ impl Configuration {
         let mut configuration = Self { name: name.into(), trial, outcome };
         if let Ok(figures) = &mut configuration.outcome {
             if figures.is_software() {
-                configuration.name += " (software)";
+                configuration.name += SOFTWARE;
             }
             if matches!(configuration.trial, Trial::Runtime) {
                 // Nothing was offered, so nothing needs an excuse.
@@ -81,7 +85,7 @@ impl Configuration {
     }
 
     pub fn is_device(&self) -> bool {
-        matches!(self.trial, Trial::Device { .. } | Trial::List { .. })
+        matches!(self.trial, Trial::Device(_) | Trial::List)
     }
 
     pub fn json(&self, outline: &Outline) -> Value {
@@ -101,8 +105,8 @@ impl Figures {
             .iter()
             .map(|graph| vec![(Place::Folded, None); graph.op_count])
             .collect();
-        let [placements, fallbacks] = ["placements", "fallbacks"]
-            .map(|key| values.as_object_mut().and_then(|all| all.remove(key)).unwrap_or_default());
+        let [placements, fallbacks] =
+            ["placements", "fallbacks"].map(|key| remove(&mut values, key));
         for (subgraph, node, device) in remarks(&placements, outline) {
             let is_cpu = device.contains("/device:CPU:");
             places[subgraph][node].0 = if is_cpu { Place::DelegateCpu } else { Place::Device };

@@ -10,6 +10,8 @@ mod drawing;
 mod outline;
 mod page;
 mod summary;
+mod survey;
+mod terminal;
 mod trial;
 
 use std::ffi::OsString;
@@ -19,11 +21,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
 
-use self::child::{Launcher, Message};
-use self::configuration::{Configuration, Figures};
+use self::child::Launcher;
 use self::outline::Outline;
-use self::summary::Comparison;
 use self::trial::Trial;
 use super::bench::Arguments;
 use super::engine::positive;
@@ -46,12 +47,15 @@ pub struct Flags {
     /// What a child process is to do
     #[arg(long, hide = true, requires = "compare")]
     trial: Option<String>,
+    /// The plugins that it is to load, in place of the user's
+    #[arg(long, hide = true, requires = "trial")]
+    trial_plugin: Vec<PathBuf>,
 }
 
 pub fn main(arguments: &Arguments, command_line: &[OsString], json: bool) -> Result<()> {
-    let Flags { report, time_limit, trial, .. } = &arguments.comparing;
+    let Flags { report, time_limit, trial, trial_plugin, .. } = &arguments.comparing;
     if let Some(trial) = trial {
-        return Trial::parse(trial)?.carry_out(arguments);
+        return Trial::parse(trial)?.carry_out(arguments, trial_plugin);
     }
     let path = &arguments.subject.model;
     let outline = super::parse_file(path, |bytes| Ok(Outline::of(&model::Model::read(&bytes)?)))?;
@@ -66,7 +70,7 @@ pub fn main(arguments: &Arguments, command_line: &[OsString], json: bool) -> Res
     }
 
     let launcher = Launcher::new(command_line, Duration::from_secs(*time_limit as u64))?;
-    let comparison = compare(arguments, outline, &launcher);
+    let comparison = survey::compare(arguments, outline, &launcher);
     let mut failures = comparison.configurations.iter().filter_map(|it| Some((it, it.error()?)));
     if let (None, Some((_, error))) = (comparison.baseline(), failures.clone().next()) {
         bail!("{error}");
@@ -74,73 +78,19 @@ pub fn main(arguments: &Arguments, command_line: &[OsString], json: bool) -> Res
     let saved = report.as_deref().map_or(Ok(()), |report| {
         save(&page::render(&comparison), report, path).with_context(|| blame(report))
     });
-    let printed = if json { print_json(&comparison.json()) } else { comparison.report().print() };
+    let printed =
+        if json { print_json(&comparison.json()) } else { terminal::report(&comparison).print() };
     saved?;
     printed?;
     failures.next().map_or(Ok(()), |(failed, error)| bail!("{}: {error}", failed.name))
 }
 
-fn compare(arguments: &Arguments, outline: Outline, launcher: &Launcher) -> Comparison {
-    let (mut configurations, mut absent) = (Vec::new(), Vec::new());
-    let mut reference: Option<Vec<Message>> = None;
-    let mut attempt = |name: &str, trial: Trial| {
-        let outcome = launcher.run(&trial).and_then(|mut outputs| {
-            let figures = outputs.pop().context("it gave no figures")?.header;
-            let differences = match &reference {
-                Some(reference) => difference::between(reference, &outputs)?,
-                None => {
-                    reference = Some(outputs);
-                    Vec::new()
-                }
-            };
-            Ok(Figures::new(figures, differences, &outline))
-        });
-        Configuration::new(name, trial, outcome)
-    };
-
-    let on_cpu = if outline.flex_ops().is_empty() { "plain CPU" } else { "CPU with Flex ops" };
-    configurations.push(attempt(on_cpu, Trial::Runtime));
-    configurations.push(attempt("Flex delegate", Trial::Delegate));
-    let engine = &arguments.engine;
-    if let Some(name) = &engine.device {
-        configurations.push(attempt(name, Trial::Device { name: name.clone(), plugins: true }));
-    }
-    let searches = [(false, "built-in drivers"), (true, "plugins")].into_iter();
-    let searches = searches.filter(|&(plugins, _)| !plugins || !engine.plugins.is_empty());
-    for (plugins, source) in searches.filter(|_| engine.device.is_none()) {
-        let failed = |name, error| Configuration::new(name, Trial::List { plugins }, Err(error));
-        let platforms = match launcher.run(&Trial::List { plugins }) {
-            Ok(platforms) => platforms,
-            Err(error) => {
-                configurations.push(failed(source, error));
-                continue;
-            }
-        };
-        for Message { header, .. } in &platforms {
-            let kind = text(&header["type"]);
-            match header["count"].as_u64() {
-                None => {
-                    let error = anyhow::anyhow!("{}", text(&header["error"]));
-                    configurations.push(Configuration::new(
-                        kind,
-                        Trial::List { plugins },
-                        Err(error),
-                    ));
-                }
-                Some(0) => absent.push(kind.to_owned()),
-                Some(count) => configurations.extend((0..count).map(|ordinal| {
-                    let name = format!("{kind}:{ordinal}");
-                    attempt(&name, Trial::Device { name: name.clone(), plugins })
-                })),
-            }
-        }
-    }
-    let model = arguments.subject.model.display().to_string();
-    Comparison { model, outline, configurations, absent }
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }
 
-fn text(value: &serde_json::Value) -> &str {
-    value.as_str().unwrap_or_default()
+fn remove(object: &mut Value, key: &str) -> Value {
+    object.as_object_mut().and_then(|entries| entries.remove(key)).unwrap_or_default()
 }
 
 fn check_rereadable(path: &Path) -> Result<()> {

@@ -148,7 +148,7 @@ impl Page<'_> {
         let (colour, ran @ (configuration, figures)) = (self.colour(position), self.ran[position]);
         let meaning = match &configuration.trial {
             Trial::Runtime => "As it runs with no device".into(),
-            Trial::Device { name, .. } => format!("As with --device {name}"),
+            Trial::Device(name) => format!("As with --device {name}"),
             _ => "Builtin ops too, to show what it costs".into(),
         };
         let (name, meaning) = (Text(&configuration.name), Text(&meaning));

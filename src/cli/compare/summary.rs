@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::configuration::{Configuration, Figures, Leftover, Place};
+use super::configuration::{Configuration, Figures, Place, SOFTWARE};
 use super::difference::{Difference, brief};
 use super::outline::Outline;
-use super::trial::Trial;
-use crate::cli::report::{self, Report};
+use crate::cli::report::{self};
 
 pub struct Comparison {
     pub model: String,
@@ -88,25 +87,23 @@ impl Comparison {
                 false,
             ));
         }
-        for Configuration { name, trial, outcome } in &self.configurations {
-            let note = match (outcome, trial) {
-                (Err(error), _) => {
-                    let cause = error.strip_prefix(&format!("{}: ", self.model)).unwrap_or(error);
+        for Configuration { name, outcome, .. } in &self.configurations {
+            let note = match outcome {
+                Err(error) => {
+                    let subjects = [&self.model, name].map(|subject| format!("{subject}: "));
+                    let cause =
+                        subjects.iter().fold(&**error, |rest, it| rest.trim_start_matches(it));
                     format!("{name} failed: {cause}")
                 }
-                (Ok(figures), Trial::Device { name, .. }) => {
-                    match (figures.hardware(), figures.is_software()) {
-                        ("", false) => continue,
-                        (hardware, false) => format!("{name} is {hardware}."),
-                        (hardware, true) => {
-                            let colon = if hardware.is_empty() { "" } else { ": " };
-                            format!(
-                                "{name} is software{colon}{hardware}. Its times say nothing of real hardware."
-                            )
-                        }
-                    }
+                Ok(figures) if figures.is_software() => {
+                    let (name, hardware) = (name.trim_end_matches(SOFTWARE), figures.hardware());
+                    let colon = if hardware.is_empty() { "" } else { ": " };
+                    format!(
+                        "{name} is software{colon}{hardware}. Its times say nothing of real hardware."
+                    )
                 }
-                _ => continue,
+                Ok(figures) if figures.hardware().is_empty() => continue,
+                Ok(figures) => format!("{name} is {}.", figures.hardware()),
             };
             notes.push((note, outcome.is_err()));
         }
@@ -149,49 +146,6 @@ impl Comparison {
         facts
     }
 
-    pub fn report(&self) -> Report {
-        let (mut report, ran) = (Report::default(), self.ran());
-        report.line(format!("{}: {}", self.model, self.setting()));
-        report.line("");
-        let mut rows = vec![vec![String::new()]];
-        for &(configuration, figures) in &ran {
-            rows[0].push(configuration.name.clone());
-            for (row, (label, value)) in
-                self.facts((configuration, figures)).into_iter().enumerate()
-            {
-                if rows.len() == row + 1 {
-                    rows.push(vec![label]);
-                }
-                rows[row + 1].push(value.unwrap_or_else(|| "-".into()));
-            }
-        }
-        rows.retain(|row| row[1..].iter().any(|cell| cell != "-"));
-        report.table(rows);
-        for (configuration, figures) in ran {
-            let leftover = |Leftover { op, reason, count }: &Leftover| {
-                vec![count.to_string(), op.clone(), reason.clone()]
-            };
-            let sections: [(_, Vec<_>); 2] = [
-                (
-                    configuration.leftovers_heading(),
-                    figures.leftovers.iter().map(leftover).collect(),
-                ),
-                (
-                    configuration.differences_heading(),
-                    figures.differences.iter().map(|it| vec![it.to_string()]).collect(),
-                ),
-            ];
-            for (heading, rows) in sections.into_iter().filter(|(_, rows)| !rows.is_empty()) {
-                report.line("");
-                report.section(&heading, rows);
-            }
-        }
-        report.line("");
-        self.notes().into_iter().for_each(|(note, _)| report.line(note));
-        report.line(self.verdict());
-        report
-    }
-
     pub fn json(&self) -> Value {
         let baseline = self.baseline();
         let describe = |configuration: &Configuration| {
@@ -218,10 +172,6 @@ impl Configuration {
     pub fn leftovers_heading(&self) -> String {
         let place = if self.is_device() { "on the CPU" } else { "in the runtime" };
         format!("{}: why ops stayed {place}", self.name)
-    }
-
-    pub fn differences_heading(&self) -> String {
-        format!("{}: outputs that differ", self.name)
     }
 }
 
@@ -256,6 +206,7 @@ fn three_figures(value: f64) -> String {
 #[cfg(test)]
 mod tests {
     use super::super::outline::{Subgraph, Vertex};
+    use super::super::trial::Trial;
     use super::*;
 
     /// The verdict on one op that takes the CPU 90 to 110 us, with devices of these medians.
@@ -272,9 +223,12 @@ mod tests {
             Configuration::new(name, trial, Ok(Figures::new(values, Vec::new(), &outline)))
         };
         let mut configurations = vec![timed("plain CPU", Trial::Runtime, (100.0, false, false))];
-        configurations.extend(devices.iter().zip(["A", "B"]).map(|(&device, name)| {
-            timed(name, Trial::Device { name: name.into(), plugins: false }, device)
-        }));
+        configurations.extend(
+            devices
+                .iter()
+                .zip(["A", "B"])
+                .map(|(&device, name)| timed(name, Trial::Device(name.into()), device)),
+        );
         Comparison { model: String::new(), outline, configurations, absent: Vec::new() }.verdict()
     }
 

@@ -1,90 +1,88 @@
 //! What a child process does.
 
 use std::fmt;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
 use super::child::send;
-use crate::cli::bench::{Arguments, Workload, microseconds};
+use super::remove;
+use crate::cli::bench::{Arguments, Workload, crossed, microseconds};
 use crate::cli::engine::Engine;
 use crate::{DeviceInfo, Interpreter, Model, Options, Origin};
 
 /// A driver may know any number of devices, but nobody waits for more than these.
 const MOST_DEVICES: usize = 64;
 
+#[derive(PartialEq, Eq)]
 pub enum Trial {
-    /// Counts the devices of the built-in drivers, or of the plugins.
-    List { plugins: bool },
+    /// Counts the devices of the plugins, or if there are none, of the built-in drivers.
+    List,
     /// Times the model as it runs with no device: only Flex ops go through the delegate.
     Runtime,
     /// Times it with builtin ops on the delegate's CPU device too.
     Delegate,
-    /// Times it as `--device` would. Plugins are loaded only if it may be theirs.
-    Device { name: String, plugins: bool },
+    /// Times it as `--device` would.
+    Device(String),
 }
 
 impl fmt::Display for Trial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::List { plugins } => write!(f, "list {plugins}"),
+            Self::List => f.write_str("list"),
             Self::Runtime => f.write_str("runtime"),
             Self::Delegate => f.write_str("delegate"),
-            Self::Device { name, plugins } => write!(f, "device {plugins} {name}"),
+            Self::Device(name) => write!(f, "device {name}"),
         }
     }
 }
 
 impl Trial {
     pub fn parse(text: &str) -> Result<Self> {
-        let mut words = text.splitn(3, ' ');
-        let (kind, plugins) = (words.next(), words.next() == Some("true"));
-        Ok(match (kind, words.next()) {
-            (Some("list"), _) => Self::List { plugins },
-            (Some("runtime"), _) => Self::Runtime,
-            (Some("delegate"), _) => Self::Delegate,
-            (Some("device"), Some(name)) => Self::Device { name: name.into(), plugins },
+        Ok(match text.split_once(' ').unwrap_or((text, "")) {
+            ("list", _) => Self::List,
+            ("runtime", _) => Self::Runtime,
+            ("delegate", _) => Self::Delegate,
+            ("device", name) => Self::Device(name.into()),
             _ => bail!("there is no trial {text:?}"),
         })
     }
 
-    pub fn carry_out(&self, arguments: &Arguments) -> Result<()> {
-        let options = || self.options(&arguments.engine);
-        match *self {
-            Self::List { plugins } => list(&options()?, plugins),
-            _ => time(
-                Workload::new(arguments, &|| arguments.subject.open_with(options()?))?,
-                arguments,
-            ),
+    pub fn carry_out(&self, arguments: &Arguments, plugins: &[PathBuf]) -> Result<()> {
+        let options = || self.options(arguments.engine.clone(), plugins);
+        if *self == Self::List {
+            return list(&options()?);
         }
+        time(Workload::new(arguments, &|| arguments.subject.open_with(options()?))?, arguments)
     }
 
-    fn options(&self, engine: &Engine) -> Result<Options> {
-        let mut engine = engine.clone();
+    fn options(&self, mut engine: Engine, plugins: &[PathBuf]) -> Result<Options> {
+        engine.plugins = plugins.into();
         engine.device = match self {
-            Self::Device { name, .. } => Some(name.clone()),
-            Self::Delegate => Some("CPU".into()),
-            _ => None,
+            Self::Device(name) => Some(name.clone()),
+            Self::Runtime if plugins.is_empty() => None,
+            _ => Some("CPU".into()),
         };
-        if !matches!(self, Self::List { plugins: true } | Self::Device { plugins: true, .. }) {
-            engine.plugins.clear();
-        }
         let mut options = engine.options()?.printer(|_, _| {});
-        options.context.cpu_takes_builtins = matches!(self, Self::Delegate);
+        options.context.offers_builtins = *self != Self::Runtime;
+        options.context.cpu_takes_builtins = *self == Self::Delegate;
         Ok(options)
     }
 }
 
 /// Sends each platform's type, with its number of devices or why that is not known.
-fn list(options: &Options, plugins: bool) -> Result<()> {
+fn list(options: &Options) -> Result<()> {
     for platform in options.registry()?.factories().iter().map(|factory| &factory.platform) {
-        let kind = platform.device_type();
-        if kind != "CPU" && platform.file().is_some() == plugins {
-            let found = match platform.device_count() {
-                Ok(count) => json!({ "type": kind, "count": count.min(MOST_DEVICES) }),
-                Err(error) => json!({ "type": kind, "error": error.to_string() }),
-            };
+        let (kind, file) = (platform.device_type(), platform.file());
+        if kind != "CPU" && file.is_none() == options.plugins.is_empty() {
+            let mut found =
+                json!({ "type": kind, "file": file.and_then(|it| it.rsplit('/').next()) });
+            match platform.device_count() {
+                Ok(count) => found["count"] = count.min(MOST_DEVICES).into(),
+                Err(error) => found["error"] = error.to_string().into(),
+            }
             send(&found, &[])?;
         }
     }
@@ -100,16 +98,16 @@ fn time(mut workload: Workload, arguments: &Arguments) -> Result<()> {
         first += start.elapsed();
         send_outputs(&workload.interpreter)?;
     }
-    let before = copied(&model);
-    let measurement = workload.measure(arguments)?;
-    let (after, runs) = (copied(&model), (arguments.warmup + measurement.times.len()) as u64);
-    let [to_device, to_host] = [0, 1].map(|way| after[way].saturating_sub(before[way]) / runs);
-
-    let mut figures = measurement.json(&workload.interpreter);
+    let [sent, ..] = crossed(&model);
+    let mut figures = workload.measure(arguments)?.json(&workload.interpreter);
     figures["first_invoke_us"] = microseconds(first).into();
-    figures["to_device_once_bytes"] = before[0].saturating_sub(to_device).into();
-    figures["to_device_bytes"] = to_device.into();
-    figures["to_host_bytes"] = to_host.into();
+    // A driver may send weights with the first invoke, which `bench` does not count as loading.
+    let copies = remove(&mut figures, "copies");
+    let each_time = copies["to_device_bytes"].as_u64().unwrap_or(0);
+    figures["to_device_once_bytes"] = sent.saturating_sub(each_time).into();
+    for key in ["to_device_bytes", "to_host_bytes"] {
+        figures[key] = copies[key].clone();
+    }
     figures["device"] =
         device(&model).map_or(Value::Null, |DeviceInfo { name, description, .. }| {
             json!({
@@ -152,12 +150,4 @@ fn partitions(model: &Model) -> usize {
         }
     }
     numbers.len()
-}
-
-/// The bytes to the device and to the host so far. Only its driver sees the weights go.
-fn copied(model: &Model) -> [u64; 2] {
-    let traffic = model.traffic();
-    let by_driver = device(model).and_then(|device| device.description.copied);
-    by_driver
-        .map_or([traffic.to_device as u64, traffic.to_host as u64], |it| [it.to_device, it.to_host])
 }
