@@ -78,7 +78,10 @@ def check_contents(page: Page, found: Any) -> None:
     assert page.locator("script, img, link, iframe, [src], [onerror]").count() == 0
 
     configurations = [it for it in found["configurations"] if not it["error"]]
-    assert page.locator(".failure").count() == len(found["configurations"]) - len(configurations)
+    failures = page.locator(".failure", has_text=" failed: ")
+    assert failures.count() == len(found["configurations"]) - len(configurations)
+    if any(it["name"].startswith("WRONG") for it in configurations):
+        assert "WRONG:0 (software) gives other results" in page.inner_text("header")
     assert page.locator(".card h3").all_inner_texts() == [it["name"] for it in configurations]
     bars = page.locator(".chart").first.locator(".bar i:not(.whisker)")
     widths = bars.evaluate_all("all => all.map(it => it.getBoundingClientRect().width)")

@@ -73,7 +73,7 @@ impl Comparison {
         }
     }
 
-    /// What a reader must know besides the figures, and whether it is a failure.
+    /// What a reader must know besides the figures, and whether it is a fault.
     pub fn notes(&self) -> Vec<(String, bool)> {
         let (mut notes, flex) = (Vec::new(), self.outline.flex_ops());
         if !flex.is_empty() {
@@ -106,6 +106,10 @@ impl Comparison {
                 Ok(figures) => format!("{name} is {}.", figures.hardware()),
             };
             notes.push((note, outcome.is_err()));
+        }
+        for (Configuration { name, .. }, figures) in self.ran() {
+            let large = figures.differences.iter().find(|it| it.is_large());
+            notes.extend(large.map(|it| (format!("{name} gives other results. {it}."), true)));
         }
         notes.extend(self.absent.iter().map(|kind| (format!("No {kind} was found."), false)));
         notes
