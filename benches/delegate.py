@@ -7,7 +7,9 @@ the way to the op is nearly all of the time. The status is 1 if a cost misses th
 """
 
 import argparse
+import itertools
 import statistics
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -19,7 +21,7 @@ from tests.conformance.flex import flex
 from tests.conformance.graph import Graph, Options
 from tests.conformance.serialize import serialize
 
-from .__main__ import built
+from .__main__ import ROOT, built
 from .timing import answers
 
 TARGET_US = 0.5
@@ -51,51 +53,66 @@ def model(twin: Twin, is_flex: bool, count: int) -> bytes:
     return serialize([graph])
 
 
-def check(command: str, path: Path, op: str, count: int) -> None:
-    """Every op must run, and in the order of the file, so that each Flex op is a partition."""
-    (profile,) = answers(command, "bench", path, "--json", "--runs=1", "--profile")
+def idle_plugin(folder: Path) -> Path:
+    """The example device in C, which has a kernel for none of these ops."""
+    library, source = folder / "libminimal.so", ROOT / "examples/plugins/minimal.c"
+    line = ["cc", "-shared", "-fPIC", f"-I{ROOT}/device/abi/include", f"-o{library}", str(source)]
+    subprocess.run(line, check=True)
+    return library
+
+
+def check(bench: list[str], path: Path, op: str, count: int) -> None:
+    """Every op must run, in the order of the file, and on the CPU."""
+    (profile,) = answers(*bench, path, "--runs=1", "--profile")
     ran = dict.fromkeys((step["node"], step["op"]) for step in profile["steps"])
     assert [name for _, name in ran] == ([op, "REVERSE_V2"] * count)[:-1], ran
+    assert not any(device["ops"] for device in profile["devices"])
 
 
-def measure(command: str, paths: list[Path], runs: int, rounds: int) -> list[tuple[float, float]]:
-    """Each round's median invoke of the two models. They take turns, so noise falls on both."""
+def measure(bench: list[str], folder: Path, twin: Twin, count: int, rounds: int) -> float:
+    """Prints the figures, and gives the cost. The two models take turns, so noise falls on both."""
+    builtin, delegated = folder / "builtin.tflite", folder / "flex.tflite"
+    for path, op in [(builtin, twin[1]), (delegated, "Flex" + twin[0])]:
+        path.write_bytes(model(twin, path == delegated, count))
+        check(bench, path, op, count)
 
     def time(path: Path) -> float:
-        flags = ["--json", "--threads=1", f"--runs={runs}", f"--warmup={runs // 10}"]
-        return float(answers(command, "bench", path, *flags)[0]["median_us"])
+        runs = 100_000 // count
+        return float(
+            answers(*bench, path, f"--runs={runs}", f"--warmup={runs // 10}")[0]["median_us"]
+        )
 
-    return [(time(paths[0]), time(paths[1])) for _ in range(rounds)]
+    times = [(time(builtin), time(delegated)) for _ in range(rounds)]
+    costs = [(theirs - ours) / count for ours, theirs in times]
+    medians = [*map(statistics.median, [*zip(*times, strict=True), costs])]
+    figures = " | ".join(f"{figure:.3f}" for figure in medians)
+    print(f"| {twin[0]} | {count} | {figures} | {min(costs):.3f} to {max(costs):.3f} |", flush=True)
+    return statistics.median(costs)
 
 
 def main() -> int:
     formatter = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=formatter)
     parser.add_argument("--command", help="flexlite's command; by default it is built")
-    parser.add_argument(
-        "--rounds", type=int, default=9, help="each figure is the median of so many"
-    )
+    parser.add_argument("--rounds", type=int, default=9, help="each figure is a median of so many")
     args = parser.parse_args()
-    command, worst = args.command or built("flexlite"), 0.0
-    print("| Op | Model | Builtin, µs | Flex, µs | More for each op, µs | Over the rounds |")
-    print("|---|---|---:|---:|---:|---:|")
-    with tempfile.TemporaryDirectory() as folder:
-        paths = [Path(folder, "builtin.tflite"), Path(folder, "flex.tflite")]
-        for count, label in [(1, "Alone"), (CHAIN, f"{CHAIN}, between builtins")]:
-            for twin in TWINS:
-                for path, is_flex in zip(paths, (False, True), strict=True):
-                    path.write_bytes(model(twin, is_flex, count))
-                    check(command, path, "Flex" + twin[0] if is_flex else twin[1], count)
-                times = measure(command, paths, 100_000 // count, args.rounds)
-                own, delegated = map(statistics.median, zip(*times, strict=True))
-                costs = [(theirs - ours) / count for ours, theirs in times]
-                cost = statistics.median(costs)
-                worst = max(worst, cost)
-                figures = f"{own:.3f} | {delegated:.3f} | {cost:.3f}"
-                print(f"| {twin[0]} | {label} | {figures} | {min(costs):.3f} to {max(costs):.3f} |")
-    verdict = "met" if worst < TARGET_US else "MISSED"
-    print(f"\nThe most is {worst:.3f} µs. The target of under {TARGET_US} µs is {verdict}.")
-    return int(worst >= TARGET_US)
+    bench, costs = [args.command or built("flexlite"), "bench", "--json", "--threads=1"], []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        settings = {
+            "With the CPU alone, where Flex ops join the runtime's plan": [],
+            "Beside a device, where each is a partition": [f"--plugins={idle_plugin(folder)}"],
+        }
+        for setting, flags in settings.items():
+            print(f"{setting}:\n")
+            print("| Op | Count | Builtin, µs | Flex, µs | More for each, µs | Over the rounds |")
+            print("|---|---:|---:|---:|---:|---:|")
+            for count, twin in itertools.product([1, CHAIN], TWINS):
+                costs.append(measure(bench + flags, folder, twin, count, args.rounds))
+            print()
+    verdict = "met" if max(costs) < TARGET_US else "MISSED"
+    print(f"The most is {max(costs):.3f} µs. The target of under {TARGET_US} µs is {verdict}.")
+    return int(max(costs) >= TARGET_US)
 
 
 if __name__ == "__main__":

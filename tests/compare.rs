@@ -40,6 +40,15 @@ fn builtin_ops_go_through_the_delegate_and_give_the_same_bits() {
 }
 
 #[test]
+fn flex_and_builtin_ops_share_a_partition() {
+    let found = on_cpu("examples/demo/model.tflite");
+    assert_eq!(found["needs_delegate_for"], json!(["FlexErf"]));
+    let [usual, delegate] = [0, 1].map(|position| &found["configurations"][position]);
+    assert_eq!([&usual["op_counts"]["delegate_cpu"], &delegate["op_counts"]["runtime"]], [1, 0]);
+    assert_eq!([&usual["partitions"], &delegate["partitions"]], [0, 1]);
+}
+
+#[test]
 fn state_does_not_make_outputs_differ_and_its_ops_have_a_reason() {
     let found = on_cpu("tests/data/signatures.tflite");
     let delegate = &found["configurations"][1];

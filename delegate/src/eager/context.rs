@@ -80,7 +80,8 @@ impl Context {
     pub fn inline_kernels(&self) -> Option<(DeviceId, KernelRegistry)> {
         let mut devices = self.devices.iter();
         let (id, device) = devices.next().filter(|_| devices.next().is_none())?;
-        Some((id, device.driver.inline_kernels()?))
+        let kernels = device.driver.inline_kernels().filter(|_| !self.options.cpu_takes_builtins);
+        Some((id, kernels?))
     }
 
     /// Why the node stays in the runtime, or on the CPU although a better device is open.

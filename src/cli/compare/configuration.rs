@@ -68,6 +68,8 @@ impl Configuration {
                 configuration.name += SOFTWARE;
             }
             if matches!(configuration.trial, Trial::Runtime) {
+                // With the CPU alone, Flex ops join the runtime's own plan.
+                figures.values["partitions"] = 0.into();
                 // Nothing was offered, so nothing needs an excuse.
                 figures.leftovers.clear();
                 figures.places.iter_mut().flatten().for_each(|(_, leftover)| *leftover = None);
