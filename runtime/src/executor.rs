@@ -9,7 +9,8 @@ use flexlite_kernels::Cpu;
 pub const MAX_INPUTS: usize = 12;
 /// The most operands that a step writes, scratch and state included.
 pub const MAX_OUTPUTS: usize = 6;
-/// Every buffer and every operand starts at a multiple of this: a cache line, and the widest vector.
+/// Every buffer starts at a multiple of this: a cache line, and the widest vector. So does every
+/// tensor, except in the arena of a microcontroller.
 pub const ALIGNMENT: usize = 64;
 
 /// A value at a multiple of [`ALIGNMENT`], for the buffers of a plan in firmware.

@@ -19,6 +19,8 @@ pub mod fold;
 pub mod lanes;
 pub mod math;
 pub mod matvec;
+#[allow(unsafe_code, reason = "assembly, and windows that may lie in their own output")]
+pub mod micro;
 pub mod number;
 pub mod packed;
 #[allow(unsafe_code, reason = "advice on pages is a system call")]

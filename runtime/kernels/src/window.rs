@@ -89,6 +89,20 @@ impl Axis {
         taps_before(padding).min(end)..end
     }
 
+    /// Whether every window has a tap inside the input.
+    pub fn always_reaches(&self) -> bool {
+        let ends = [0, self.output.saturating_sub(1)];
+        self.dilation <= self.input && ends.iter().all(|&end| !self.taps(end as usize).is_empty())
+    }
+
+    /// The part of the input that some output positions read.
+    pub fn reach(&self, positions: &Range<usize>) -> Range<usize> {
+        let inside = |at: usize| at.saturating_sub(self.padding as usize).min(self.input as usize);
+        let [first, last] =
+            [positions.start, positions.end.saturating_sub(1)].map(|at| at * self.stride as usize);
+        inside(first)..inside(if positions.is_empty() { first } else { last + self.span() })
+    }
+
     /// The input index that `tap`, one of [`taps`](Self::taps), reads at output `position`.
     #[inline]
     pub fn source(&self, position: usize, tap: usize) -> usize {

@@ -1,58 +1,17 @@
+mod writer;
+
 use std::prelude::rust_2024::*;
 use std::vec;
 
-use flatbuffers::{FlatBufferBuilder, UnionWIPOffset, WIPOffset};
-
+use self::writer::Node::{self, *};
 use super::metadata::{ColorSpaceType, ModelMetadata};
 use super::schema::{BuiltinOperator, Conv2DOptions, Padding, TensorType};
 use super::*;
 
 const DEMO: &[u8] = include_bytes!("../../../examples/demo/model.tflite");
 
-/// A FlatBuffers value, for the `flatbuffers` crate to write.
-#[derive(Clone)]
-enum Node {
-    Byte(u8),
-    Int(i32),
-    Long(u64),
-    Ints(Vec<i32>),
-    Text(&'static [u8]),
-    Table(Vec<(u16, Node)>),
-    /// A vector that refers to one table so many times.
-    Repeat(usize, Box<Node>),
-}
-use Node::*;
-
 fn one(fields: Vec<(u16, Node)>) -> Node {
     Repeat(1, Box::new(Table(fields)))
-}
-
-impl Node {
-    fn write(&self, builder: &mut FlatBufferBuilder) -> Option<WIPOffset<UnionWIPOffset>> {
-        Some(match self {
-            Byte(_) | Int(_) | Long(_) => return None,
-            Ints(values) => builder.create_vector(values).as_union_value(),
-            Text(bytes) => builder.create_byte_string(bytes).as_union_value(),
-            Repeat(count, table) => {
-                let tables = vec![table.write(builder)?; *count];
-                builder.create_vector(&tables).as_union_value()
-            }
-            Table(fields) => {
-                let offsets: Vec<_> = fields.iter().map(|field| field.1.write(builder)).collect();
-                let start = builder.start_table();
-                for ((slot, node), offset) in fields.iter().zip(offsets) {
-                    let slot = 4 + 2 * slot;
-                    match *node {
-                        Byte(number) => builder.push_slot_always(slot, number),
-                        Int(number) => builder.push_slot_always(slot, number),
-                        Long(number) => builder.push_slot_always(slot, number),
-                        _ => builder.push_slot_always(slot, offset?),
-                    }
-                }
-                builder.end_table(start).as_union_value()
-            }
-        })
-    }
 }
 
 /// A model with one op code, subgraph, tensor and node, and then these fields of the root.
@@ -60,10 +19,7 @@ fn file(fields: Vec<(u16, Node)>) -> Vec<u8> {
     let mut root = vec![(0, Int(3)), (1, one(vec![])), graph(vec![], vec![])];
     root.retain(|usual| fields.iter().all(|field| field.0 != usual.0));
     root.extend(fields);
-    let mut builder = FlatBufferBuilder::new();
-    let root = Table(root).write(&mut builder).unwrap();
-    builder.finish(root, Some("TFL3"));
-    builder.finished_data().to_vec()
+    Table(root).file()
 }
 
 fn graph(tensor: Vec<(u16, Node)>, node: Vec<(u16, Node)>) -> (u16, Node) {

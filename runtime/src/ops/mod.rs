@@ -20,6 +20,7 @@ pub mod join;
 pub mod list;
 pub mod lsh;
 pub mod mfcc;
+mod micro;
 pub mod normalize;
 pub mod pad;
 pub mod pool;

@@ -78,6 +78,9 @@ impl Op for Pool {
         let input = node.input(0)?;
         let (windows, shape) = &lay_over(&self.windows, &input)?;
         let output = node.output(0, input.element, shape)?;
+        if super::micro::pool(node, self.pooling, windows, [&input, &output])? {
+            return activate(node, self.activation, &output);
+        }
         // A pass for each axis shares work among windows that overlap, which pays for wide pixels.
         let is_wide = shape.last().is_some_and(|&channels| channels >= 32);
         let overlaps = windows.iter().any(|axis| axis.size > axis.stride);

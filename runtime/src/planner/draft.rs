@@ -5,7 +5,7 @@ use alloc::{collections::BTreeMap, vec, vec::Vec};
 use smallvec::{SmallVec, smallvec};
 
 use super::sharing::Sharing;
-use super::{Operand, Planner, Storage, Target};
+use super::{Operand, Planner, RowWise, Storage, Target};
 use crate::executor::{Kernel, Role};
 use crate::graph::{Graph, Node, TensorId};
 use crate::machine::{Routine, Trial};
@@ -41,6 +41,7 @@ pub(super) struct PendingStep {
     pub kernel: Kernel,
     pub operands: SmallVec<[(Role, Storage); 6]>,
     pub node: usize,
+    pub row_wise: Option<RowWise>,
 }
 
 impl PendingStep {
@@ -161,6 +162,14 @@ impl<'g> Draft<'g> {
         Storage(self.storages.len() - 1)
     }
 
+    /// Appends to the plan's own data, and gives the offset.
+    pub fn add_data(&mut self, bytes: &[u8], alignment: usize) -> usize {
+        let offset = self.data.len().next_multiple_of(alignment);
+        self.data.resize(offset, 0);
+        self.data.extend_from_slice(bytes);
+        offset
+    }
+
     pub fn known_storage(&mut self, value: Tensor) -> Storage {
         let len = value.bytes().len() as u64;
         self.add_storage(Home::Known(value), len)
@@ -172,7 +181,12 @@ impl<'g> Draft<'g> {
         let to = self.add_storage(Home::Computed, len);
         if len > 0 {
             let operands = smallvec![(Role::Input(0), from), (Role::Output(0), to)];
-            self.steps.push(PendingStep { kernel: kernel!(steps::copy::bytes), operands, node });
+            self.steps.push(PendingStep {
+                kernel: kernel!(steps::copy::bytes),
+                operands,
+                node,
+                row_wise: None,
+            });
         }
         to
     }

@@ -5,6 +5,7 @@
 //! on, and serves again whenever those recur.
 
 mod arena;
+mod compact;
 mod draft;
 mod node;
 mod operand;
@@ -13,6 +14,7 @@ mod stage;
 
 use flexlite_kernels::InstructionSet;
 
+pub(crate) use self::compact::RowWise;
 pub use self::node::Planner;
 pub use self::operand::{Operand, Storage};
 pub use self::stage::{Source, Stage, Written};

@@ -1,12 +1,14 @@
 //! What an op sees and does while it plans.
 
 use bytemuck::Pod;
+use flexlite_kernels::micro::PIECES;
 
 use super::draft::{Draft, Home, PendingStep};
-use super::{Operand, Storage, Target};
+use super::{Operand, RowWise, Storage, Target};
 use crate::executor::{ALIGNMENT, Kernel, MAX_INPUTS, MAX_OUTPUTS, Role};
 use crate::graph::{Node, TensorId, TensorInfo};
 use crate::shape::{Ints, Shape};
+use crate::steps::micro::IMAGES;
 use crate::tensor::byte_len;
 use crate::{Budget, ElementType, Result, Tensor, ensure, invalid};
 
@@ -199,14 +201,8 @@ impl<'g> Planner<'_, 'g> {
     /// A small table for a step to read, such as strides for any rank.
     pub fn data<T: Pod>(&mut self, values: &[T]) -> Storage {
         let bytes: &[u8] = bytemuck::cast_slice(values);
-        let data = &mut self.draft.data;
-        let offset = data.len().next_multiple_of(if bytes.len() < 256 {
-            align_of::<T>().max(8)
-        } else {
-            ALIGNMENT
-        });
-        data.resize(offset, 0);
-        data.extend_from_slice(bytes);
+        let alignment = if bytes.len() < 256 { align_of::<T>().max(8) } else { ALIGNMENT };
+        let offset = self.draft.add_data(bytes, alignment);
         self.draft.add_storage(Home::Data(offset), bytes.len() as u64)
     }
 
@@ -221,6 +217,26 @@ impl<'g> Planner<'_, 'g> {
     ) -> Result<()> {
         let params = self.data(bytemuck::bytes_of(params));
         self.emit_with(kernel, params, inputs, outputs)
+    }
+
+    /// Adds one of the [steps that work row by row](crate::steps::micro), with this many bytes of scratch.
+    pub(crate) fn emit_rows(
+        &mut self,
+        (kernel, params): (Kernel, &[u8]),
+        row_wise: RowWise,
+        images: &[Storage],
+        (weights, table): (Storage, Option<[u8; 256]>),
+        (output, scratch): (Storage, u64),
+    ) -> Result<()> {
+        let mut inputs = [Storage::NONE; MAX_INPUTS];
+        (inputs[1], inputs[2]) = (weights, table.map_or(Storage::NONE, |table| self.data(&table)));
+        let places = inputs[usize::from(IMAGES)..].iter_mut().step_by(PIECES);
+        places.zip(images).for_each(|(place, &image)| *place = image);
+        let (params, scratch, first) =
+            (self.data(params), self.scratch(scratch), self.draft.steps.len());
+        self.emit_with(kernel, params, &inputs, &[output, scratch])?;
+        self.draft.steps[first..].iter_mut().for_each(|step| step.row_wise = Some(row_wise));
+        Ok(())
     }
 
     fn emit_with(
@@ -246,7 +262,12 @@ impl<'g> Planner<'_, 'g> {
             .chain([(Role::Params, params)])
             .filter(|(_, storage)| !is_empty(storage))
             .collect();
-        self.draft.steps.push(PendingStep { kernel, operands, node: self.position });
+        self.draft.steps.push(PendingStep {
+            kernel,
+            operands,
+            node: self.position,
+            row_wise: None,
+        });
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::draft::{Draft, Home};
 use super::sharing::Sharing;
-use super::{Storage, Target, arena};
+use super::{Storage, Target, arena, compact};
 use crate::executor::{KernelFn, Plan, Region, Slot, Step};
 use crate::graph::{Graph, TensorId};
 use crate::machine::StepReport;
@@ -79,8 +79,6 @@ impl Stage {
         if let Some(sharing) = draft.sharing.on_second_thoughts() {
             (draft, nodes) = plan(sharing)?;
         }
-        let mut data = budget.allocate(draft.data.len() as u64)?;
-        data.copy_from_slice(&draft.data);
         let relied_on = (draft.relied_on.iter())
             .map(|(&id, value)| (id, draft.operands[&id].shape.clone(), value.clone()))
             .collect();
@@ -100,11 +98,20 @@ impl Stage {
             kernels: Vec::new(),
             steps: Vec::new(),
             slots: Vec::new(),
-            data,
+            data: budget.allocate(0)?,
         };
         let mut places = stage.place_outputs(&mut draft)?;
         stage.take_over_inputs(&mut draft, &mut places);
-        stage.place_the_rest(&draft, &mut places)?;
+        stage.place_outside(&draft, &mut places);
+        let size = match target.instruction_set.is_micro() {
+            true => compact::lay_out(&mut draft, &mut places),
+            false => place_in_arena(&draft, &mut places),
+        };
+        stage.arena_size = usize::try_from(size).map_err(|_| {
+            Error::new(ErrorKind::OutOfMemory, format_args!("the arena would take {size} bytes"))
+        })?;
+        stage.data = budget.allocate(draft.data.len() as u64)?;
+        stage.data.copy_from_slice(&draft.data);
         stage.add_steps(&draft, &places);
         Ok(stage)
     }
@@ -197,50 +204,21 @@ impl Stage {
         });
     }
 
-    fn place_the_rest(
-        &mut self,
-        draft: &Draft,
-        places: &mut [Option<(Region, usize)>],
-    ) -> Result<()> {
-        let mut requests: Vec<arena::Request> = Vec::new();
-        let mut request_of: Vec<Option<usize>> = vec![None; places.len()];
-        for (step, pending) in draft.steps.iter().enumerate() {
-            for &(_, Storage(storage)) in &pending.operands {
-                if places[storage].is_some() {
-                    continue;
+    /// Places the operands that the stage does not compute.
+    fn place_outside(&mut self, draft: &Draft, places: &mut [Option<(Region, usize)>]) {
+        for &(_, Storage(storage)) in draft.steps.iter().flat_map(|step| &step.operands) {
+            places[storage] = match &draft.storages[storage].home {
+                _ if places[storage].is_some() => continue,
+                Home::Data(offset) => Some((Region::Data, *offset)),
+                Home::Known(value) => Some(self.add_source(Source::Known(value.clone()))),
+                Home::Given(id) => Some(self.add_source(Source::Given(*id))),
+                Home::State(id) => {
+                    self.written.push(Written::State(*id));
+                    Some((Region::Buffer(self.written.len() as u32), 0))
                 }
-                let entry = &draft.storages[storage];
-                places[storage] = match &entry.home {
-                    Home::Data(offset) => Some((Region::Data, *offset)),
-                    Home::Known(value) => Some(self.add_source(Source::Known(value.clone()))),
-                    Home::Given(id) => Some(self.add_source(Source::Given(*id))),
-                    Home::State(id) => {
-                        self.written.push(Written::State(*id));
-                        Some((Region::Buffer(self.written.len() as u32), 0))
-                    }
-                    Home::Computed => {
-                        let index = *request_of[storage].get_or_insert_with(|| {
-                            requests.push(arena::Request {
-                                size: entry.len,
-                                first: step,
-                                last: step,
-                            });
-                            requests.len() - 1
-                        });
-                        requests[index].last = step;
-                        None
-                    }
-                };
-            }
+                Home::Computed => None,
+            };
         }
-        let (offsets, size) = arena::place(&requests);
-        self.arena_size = usize::try_from(size).map_err(|_| {
-            Error::new(ErrorKind::OutOfMemory, format_args!("the arena would take {size} bytes"))
-        })?;
-        for (place, request) in places.iter_mut().zip(request_of) {
-            *place = place.or(request.map(|index| (Region::Buffer(0), offsets[index] as usize)));
-        }
-        Ok(())
     }
 
     fn add_source(&mut self, source: Source) -> (Region, usize) {
@@ -272,4 +250,26 @@ impl Stage {
             ));
         }
     }
+}
+
+/// Places all operands that have no place yet, and gives the size of the arena.
+fn place_in_arena(draft: &Draft, places: &mut [Option<(Region, usize)>]) -> u64 {
+    let mut requests: Vec<arena::Request> = Vec::new();
+    let mut request_of: Vec<Option<usize>> = vec![None; places.len()];
+    for (step, pending) in draft.steps.iter().enumerate() {
+        for &(_, Storage(storage)) in pending.operands.iter().filter(|it| places[it.1.0].is_none())
+        {
+            let index = *request_of[storage].get_or_insert_with(|| {
+                let size = draft.storages[storage].len;
+                requests.push(arena::Request { size, first: step, last: step });
+                requests.len() - 1
+            });
+            requests[index].last = step;
+        }
+    }
+    let (offsets, size) = arena::place(&requests);
+    for (place, request) in places.iter_mut().zip(request_of) {
+        *place = place.or(request.map(|index| (Region::Buffer(0), offsets[index] as usize)));
+    }
+    size
 }

@@ -13,6 +13,7 @@ pub mod hadamard;
 pub mod locate;
 pub mod lsh;
 pub mod mfcc;
+pub mod micro;
 pub mod mixed;
 pub mod normalize;
 pub mod pool;

@@ -67,6 +67,13 @@ pub fn average<S: Number + Div<Output = S>, T: Convert>(call: &mut Call) -> Resu
     Ok(())
 }
 
+/// `sum / taps` to nearest with ties away from zero, given what divides a size by `taps`.
+#[inline(always)]
+pub(super) fn rounded_quotient(sum: i32, taps: u32, divide: impl Fn(u32) -> u32) -> i32 {
+    let size = divide(sum.unsigned_abs() + taps / 2) as i32;
+    if sum < 0 { size.wrapping_neg() } else { size }
+}
+
 /// [`average`] for integers, to nearest with ties away from zero.
 pub fn rounded_average<T: Convert>(call: &mut Call) -> Result<(), Fault> {
     call.cpu.vectorized(
@@ -80,9 +87,9 @@ pub fn rounded_average<T: Convert>(call: &mut Call) -> Result<(), Fault> {
                     let shift = 31 + taps.next_power_of_two().ilog2();
                     let reciprocal = (1u64 << shift).div_ceil(taps.max(1).into()) as u32;
                     for (mean, &sum) in means.iter_mut().zip(sums) {
-                        let size = u64::from(sum.unsigned_abs() + taps / 2);
-                        let size = ((size * u64::from(reciprocal)) >> shift) as i32;
-                        *mean = if sum < 0 { size.wrapping_neg() } else { size }.convert();
+                        let divide =
+                            |size| ((u64::from(size) * u64::from(reciprocal)) >> shift) as u32;
+                        *mean = rounded_quotient(sum, taps, divide).convert();
                     }
                 },
             );

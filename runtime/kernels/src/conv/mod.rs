@@ -121,7 +121,7 @@ impl Filter {
 
     /// Where the weight of the first input channel lies, for this output channel and tap.
     #[inline]
-    fn start(&self, output: usize, tap: usize) -> usize {
+    pub(crate) fn start(&self, output: usize, tap: usize) -> usize {
         output * self.output_stride as usize + tap * self.tap_stride as usize
     }
 }

@@ -56,7 +56,7 @@ pub struct WideQuantized {
 
 impl WideQuantized {
     #[inline(always)]
-    fn apply(&self, rounding: WideRounding, scale: Scale, sum: i64) -> i32 {
+    pub(crate) fn apply(&self, rounding: WideRounding, scale: Scale, sum: i64) -> i32 {
         self.bounds.apply(rounding.apply(scale, sum).saturating_add(self.output_zero))
     }
 }

@@ -27,12 +27,7 @@ pub struct Windows {
 impl Windows {
     /// Whether these kernels can take them: they are small, and each has a tap inside the input.
     pub fn are_small(&self) -> bool {
-        let reaches = |axis: &Axis| {
-            let ends = [0, axis.output.saturating_sub(1)];
-            axis.dilation <= axis.input
-                && ends.iter().all(|&end| !axis.taps(end as usize).is_empty())
-        };
-        self.taps() <= MOST_TAPS && self.axes.iter().all(reaches)
+        self.taps() <= MOST_TAPS && self.axes.iter().all(Axis::always_reaches)
     }
 
     /// The taps of a window.

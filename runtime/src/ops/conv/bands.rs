@@ -32,14 +32,6 @@ pub(super) struct Bands {
     pub scratch_bytes: u64,
 }
 
-/// The rows of its input that some rows of a layer's output read.
-fn needed(axis: &Axis, rows: &Range<usize>) -> Range<usize> {
-    let inside = |row: usize| row.saturating_sub(axis.padding as usize).min(axis.input as usize);
-    let (first, last) =
-        (rows.start * axis.stride as usize, rows.end.saturating_sub(1) * axis.stride as usize);
-    inside(first)..inside(if rows.is_empty() { first } else { last + axis.span() })
-}
-
 impl Block<'_> {
     pub fn row_bytes(&self, layer: usize) -> u64 {
         let Geometry { columns, filter, .. } = self.layers[layer].0;
@@ -150,7 +142,7 @@ impl Block<'_> {
             let size = bytes(rows.len(), row_bytes)?.checked_next_multiple_of(64)?;
             all.windows[layer] = all.windows[layer].max(size);
         }
-        let read = needed(&whole.rows, &new);
+        let read = whole.rows.reach(&new);
         let mut first = image * whole.rows.input as usize + read.start;
         if layer > 0 {
             self.add(layer - 1, (image, read.clone()), owner, held, all)?;

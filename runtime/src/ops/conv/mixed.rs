@@ -4,11 +4,11 @@
 use alloc::{sync::Arc, vec::Vec};
 
 use bytemuck::Zeroable;
-use flexlite_kernels::InstructionSet;
 use flexlite_kernels::conv::{
-    Filter, Geometry, Layout, Numbers, Schedule, WideQuantized, WideRounding,
+    Filter, Geometry, Layout, Numbers, Scale, Schedule, WideQuantized, WideRounding,
 };
 use flexlite_kernels::dynamic_range::{RowScale, Symmetry};
+use flexlite_kernels::{InstructionSet, micro};
 
 use super::fusion;
 use super::packed::{constant_filter, filter_count};
@@ -18,8 +18,8 @@ use crate::ElementType::{self, F32, I8, I16, I32, I64, U8};
 use crate::shape::Shape;
 use crate::steps::mixed::{self as steps, Params};
 use crate::{
-    Form, Kernel, Op, Operand, Planner, Result, Rewriter, Storage, TensorInfo, ensure, invalid,
-    kernel, unsupported,
+    Affine, Form, Kernel, Op, Operand, Planner, Result, Rewriter, Storage, TensorInfo, ensure,
+    invalid, kernel, unsupported,
 };
 
 /// The arithmetic of a [`Mixed`] layer.
@@ -84,6 +84,11 @@ impl Op for Mixed {
     }
 
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
+        if super::micro::tune(&self.layer, node, |node, filter| {
+            self.micro_arithmetic(node, filter)
+        })? {
+            return Ok(());
+        }
         let constant_pack = || {
             let (usual, shape) = constant_filter(self.layer.sweep, node)?;
             self.pack(&usual, shape, node.input_info(1).ok()?, node.target().instruction_set)
@@ -255,15 +260,42 @@ impl Mixed {
             let ones = alloc::vec![WideRounding::ONCE.scale(1.0); filter_scales.len()];
             return Ok((centered(node, input, 0)?, node.data(&ones)));
         };
-        let (from, to) = (input.affine()?, node.output_info(0)?.affine()?);
-        (quantized.rounding, quantized.output_zero) = (rounding, to.zero_point);
-        quantized.bounds = self.layer.activation.quantized(to.scale, to.zero_point, I16.limits()?);
-        let product = |filter: f32| f64::from(from.scale) * f64::from(filter);
-        let scales: Vec<_> = filter_scales
-            .iter()
-            .map(|&filter| rounding.scale(product(filter) / f64::from(to.scale)))
-            .collect();
+        let (from, to, scales) = (input.affine()?, node.output_info(0)?.affine()?, filter_scales);
+        let (stated, scales) = self.wide_quantization(rounding, [from, to], scales)?;
+        *quantized = stated;
         Ok((centered(node, input, from.zero_point)?, node.data(&scales)))
+    }
+
+    /// What turns 64-bit sums into results, but for the filter's zero point.
+    fn wide_quantization(
+        &self,
+        rounding: WideRounding,
+        [from, to]: [Affine; 2],
+        filter_scales: &[f32],
+    ) -> Result<(WideQuantized, Vec<Scale>)> {
+        let bounds = self.layer.activation.quantized(to.scale, to.zero_point, I16.limits()?);
+        let product = |filter: f32| f64::from(from.scale) * f64::from(filter);
+        let scale = |&filter: &f32| rounding.scale(product(filter) / f64::from(to.scale));
+        let quantized =
+            WideQuantized { filter_zero: 0, output_zero: to.zero_point, bounds, rounding };
+        Ok((quantized, filter_scales.iter().map(scale).collect()))
+    }
+
+    /// The arithmetic on a microcontroller, if the layer has 16-bit values and `int8` weights.
+    fn micro_arithmetic(
+        &self,
+        node: &Rewriter,
+        filter: Filter,
+    ) -> Option<(micro::Numbers, Vec<Scale>)> {
+        let Products::Wide(rounding) = self.products else { return None };
+        let infos = [node.input_info(0).ok()?, node.input_info(1).ok()?, node.output_info(0).ok()?];
+        let (from, to) = (infos[0].affine().ok()?, infos[2].affine().ok()?);
+        (infos.map(|info| info.element) == [I16, I8, I16] && from.zero_point == 0).then_some(())?;
+        let (scales, filter_zero) = self.filter_quantization(infos[1], filter).ok()?;
+        let (quantized, scales) = self.wide_quantization(rounding, [from, to], scales).ok()?;
+        let (quantized, activation) =
+            (WideQuantized { filter_zero, ..quantized }, self.layer.activation);
+        Some((micro::Numbers { input_zero: 0, quantized, activation, factors: [0; 3] }, scales))
     }
 }
 

@@ -5,6 +5,7 @@ mod bands;
 mod blockwise;
 mod chain;
 mod fusion;
+mod micro;
 mod mixed;
 mod packed;
 mod regroup;
@@ -112,7 +113,7 @@ impl Op for Convolution {
     }
 
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
-        packed::split_off_packing(self, node)
+        if micro::tune_plain(self, node)? { Ok(()) } else { packed::split_off_packing(self, node) }
     }
 }
 

@@ -36,6 +36,14 @@ impl Ending {
     }
 }
 
+/// Takes over the table that follows a layer of bytes, if one does.
+pub(super) fn absorb_table(layer: &Convolution, node: &mut Rewriter) -> Result<Option<[u8; 256]>> {
+    let is_bytes = matches!(node.output_info(0)?.element, I8 | U8);
+    let table = node.follower().and_then(|follower| follower.form.downcast::<Table>());
+    let table = table.filter(|table| is_bytes && table.min_rank <= layer.sweep.least_output_rank());
+    Ok(table.map(|table| table.values).inspect(|_| _ = node.absorb_follower()))
+}
+
 impl Tail {
     /// Takes over what it can from the followers of a layer with `filters` filters of `outputs` channels.
     pub fn absorb(
@@ -44,13 +52,8 @@ impl Tail {
         filters: usize,
         node: &mut Rewriter,
     ) -> Result<(Self, [Option<TensorId>; 2])> {
-        let mut tail =
-            Self { afterwards: layer.activation.into(), missing_channels: None, table: None };
-        if matches!(node.output_info(0)?.element, I8 | U8) {
-            let table = node.follower().and_then(|follower| follower.form.downcast::<Table>());
-            let table = table.filter(|table| table.min_rank <= layer.sweep.least_output_rank());
-            tail.table = table.map(|table| table.values).inspect(|_| _ = node.absorb_follower());
-        }
+        let (afterwards, table) = (layer.activation.into(), absorb_table(layer, node)?);
+        let mut tail = Self { afterwards, missing_channels: None, table };
         if filters != 1 || node.output_info(0)?.element != F32 {
             return Ok((tail, [None; 2]));
         }

@@ -7,11 +7,12 @@ use flexlite_kernels::number::Convert;
 use smallvec::SmallVec;
 
 use super::cast::{emit_cast, wider};
-use super::functions::{Atan2, FastAtan2, FastPow, Pow};
+use super::functions::{Add, Atan2, FastAtan2, FastPow, Pow};
 use super::{
     Destination, emit, formula, patterns, quantized_binary, quantized_unary, table, tuning,
 };
 use crate::ElementType::{Complex64, Complex128};
+use crate::ops::micro;
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
 use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
 
@@ -124,6 +125,9 @@ impl Op for Binary {
         expect_operands(node, 2)?;
         let (a, b) = (node.input(0)?, node.input(1)?);
         if a.is_quantized() && quantized_binary::plan(self, node, [&a, &b])? {
+            return Ok(());
+        }
+        if self.is::<Add>() && micro::add(node, [&a, &b], None, self.constants.activation)? {
             return Ok(());
         }
         let is_real = !matches!(a.element, Complex64 | Complex128);

@@ -13,6 +13,7 @@ use super::functions::{
 };
 use super::{Binary, Destination, emit};
 use crate::ElementType::{self, I8, I16};
+use crate::ops::micro;
 use crate::shape::Shape;
 use crate::steps::elementwise::quantized as steps;
 use crate::{Affine, Kernel, Operand, Planner, Result, TensorInfo, kernel, with_element};
@@ -35,6 +36,9 @@ pub fn plan<'g>(
         b.expect_shape(&a.shape)?;
     }
     let scaling = form.scaling([a.affine()?, b.affine()?], output)?;
+    if form.is::<Add>() && micro::add(node, [a, b], Some(&scaling), form.constants.activation)? {
+        return Ok(true);
+    }
     emit_refusal(node, form.function.refuses(), b, scaling.zero_points[1])?;
     let element = if form.is::<Mul>() && a.element == I16 { output.element } else { a.element };
     let destination = Destination::Output(element);
