@@ -20,7 +20,6 @@ mod npy;
 mod npy_header;
 mod picture;
 #[doc(hidden)]
-pub mod report;
 #[doc(hidden)]
 pub mod run;
 mod trace;
@@ -31,6 +30,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+pub use flexlite_report::text as report;
 
 #[doc(hidden)]
 pub use self::fit::board_names;

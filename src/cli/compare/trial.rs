@@ -1,14 +1,12 @@
 //! What a child process does.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+use flexlite_report::{Trial, send, send_output};
 use serde_json::{Value, json};
 
-use super::child::send;
-use super::remove;
 use crate::cli::bench::{Arguments, Workload, crossed, microseconds};
 use crate::cli::engine::Engine;
 use crate::{DeviceInfo, Interpreter, Model, Options, Origin};
@@ -16,60 +14,25 @@ use crate::{DeviceInfo, Interpreter, Model, Options, Origin};
 /// A driver may know any number of devices, but nobody waits for more than these.
 const MOST_DEVICES: usize = 64;
 
-#[derive(PartialEq, Eq)]
-pub enum Trial {
-    /// Counts the devices of the plugins, or if there are none, of the built-in drivers.
-    List,
-    /// Times the model as it runs with no device: only Flex ops go through the delegate.
-    Runtime,
-    /// Times it with builtin ops on the delegate's CPU device too.
-    Delegate,
-    /// Times it as `--device` would.
-    Device(String),
+pub fn carry_out(trial: &Trial, arguments: &Arguments, plugins: &[PathBuf]) -> Result<()> {
+    let options = || options(trial, arguments.engine.clone(), plugins);
+    if *trial == Trial::List {
+        return list(&options()?);
+    }
+    time(Workload::new(arguments, &|| arguments.subject.open_with(options()?))?, arguments)
 }
 
-impl fmt::Display for Trial {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::List => f.write_str("list"),
-            Self::Runtime => f.write_str("runtime"),
-            Self::Delegate => f.write_str("delegate"),
-            Self::Device(name) => write!(f, "device {name}"),
-        }
-    }
-}
-
-impl Trial {
-    pub fn parse(text: &str) -> Result<Self> {
-        Ok(match text.split_once(' ').unwrap_or((text, "")) {
-            ("list", _) => Self::List,
-            ("runtime", _) => Self::Runtime,
-            ("delegate", _) => Self::Delegate,
-            ("device", name) => Self::Device(name.into()),
-            _ => bail!("there is no trial {text:?}"),
-        })
-    }
-
-    pub fn carry_out(&self, arguments: &Arguments, plugins: &[PathBuf]) -> Result<()> {
-        let options = || self.options(arguments.engine.clone(), plugins);
-        if *self == Self::List {
-            return list(&options()?);
-        }
-        time(Workload::new(arguments, &|| arguments.subject.open_with(options()?))?, arguments)
-    }
-
-    fn options(&self, mut engine: Engine, plugins: &[PathBuf]) -> Result<Options> {
-        engine.plugins = plugins.into();
-        engine.device = match self {
-            Self::Device(name) => Some(name.clone()),
-            Self::Runtime if plugins.is_empty() => None,
-            _ => Some("CPU".into()),
-        };
-        let mut options = engine.options()?.printer(|_, _| {});
-        options.context.offers_builtins = *self != Self::Runtime;
-        options.context.cpu_takes_builtins = *self == Self::Delegate;
-        Ok(options)
-    }
+fn options(trial: &Trial, mut engine: Engine, plugins: &[PathBuf]) -> Result<Options> {
+    engine.plugins = plugins.into();
+    engine.device = match trial {
+        Trial::Device(name) => Some(name.clone()),
+        Trial::Runtime if plugins.is_empty() => None,
+        _ => Some("CPU".into()),
+    };
+    let mut options = engine.options()?.printer(|_, _| {});
+    options.context.offers_builtins = *trial != Trial::Runtime;
+    options.context.cpu_takes_builtins = *trial == Trial::Delegate;
+    Ok(options)
 }
 
 /// Sends each platform's type, with its number of devices or why that is not known.
@@ -101,13 +64,7 @@ fn time(mut workload: Workload, arguments: &Arguments) -> Result<()> {
     let [sent, ..] = crossed(&model);
     let mut figures = workload.measure(arguments)?.json(&workload.interpreter);
     figures["first_invoke_us"] = microseconds(first).into();
-    // A driver may send weights with the first invoke, which `bench` does not count as loading.
-    let copies = remove(&mut figures, "copies");
-    let each_time = copies["to_device_bytes"].as_u64().unwrap_or(0);
-    figures["to_device_once_bytes"] = sent.saturating_sub(each_time).into();
-    for key in ["to_device_bytes", "to_host_bytes"] {
-        figures[key] = copies[key].clone();
-    }
+    figures["sent_by_then"] = sent.into();
     figures["device"] =
         device(&model).map_or(Value::Null, |DeviceInfo { name, description, .. }| {
             json!({
@@ -127,10 +84,7 @@ fn time(mut workload: Workload, arguments: &Arguments) -> Result<()> {
 
 fn send_outputs(interpreter: &Interpreter) -> Result<()> {
     for (position, port) in interpreter.outputs().iter().enumerate() {
-        let value = interpreter.output(position)?;
-        let header =
-            json!({ "name": port.name, "type": value.element() as i32, "shape": value.shape() });
-        send(&header, value.bytes())?;
+        send_output(&port.name, interpreter.output(position)?)?;
     }
     Ok(())
 }

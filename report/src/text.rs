@@ -9,6 +9,7 @@ use serde_json::Value;
 pub struct Report(String);
 
 impl Report {
+    /// Adds a line.
     pub fn line(&mut self, text: impl AsRef<str>) {
         self.0 += plain(text.as_ref()).trim_end();
         self.0.push('\n');
@@ -44,6 +45,7 @@ impl Report {
         }
     }
 
+    /// Writes it to standard output.
     pub fn print(&self) -> io::Result<()> {
         let mut output = io::stdout().lock();
         output.write_all(self.0.as_bytes())?;

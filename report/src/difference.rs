@@ -3,12 +3,12 @@
 use std::fmt;
 
 use anyhow::{Context, Result, ensure};
+use flexlite_runtime::kernels::number::{Convert, Wide};
+use flexlite_runtime::{Bool, Budget, Element, ElementType, Tensor};
+use flexlite_runtime::{Complex, bf16, f16, with_element};
 use serde_json::{Value, json};
 
-use super::child::Message;
-use crate::runtime::kernels::number::{Convert, Wide};
-use crate::runtime::{Complex, bf16, f16, with_element};
-use crate::{Bool, Budget, Element, ElementType, Tensor};
+use crate::child::Message;
 
 /// An output that is not the same.
 #[derive(Debug, PartialEq)]
@@ -27,7 +27,7 @@ pub fn between(reference: &[Message], found: &[Message]) -> Result<Vec<Differenc
     let mut differences = Vec::new();
     for (expected, found) in reference.iter().zip(found) {
         if (&expected.header, &expected.data) != (&found.header, &found.data) {
-            let name = super::text(&expected.header["name"]);
+            let name = crate::string(&expected.header["name"]);
             differences.extend(Difference::of(name, &tensor(expected)?, &tensor(found)?));
         }
     }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::difference::Difference;
-use super::outline::Outline;
-use super::trial::Trial;
-use super::{remove, text};
+use crate::difference::Difference;
+use crate::outline::Outline;
+use crate::trial::Trial;
+use crate::{remove, string};
 
 /// Ends the name of a device that is only imitated.
 pub const SOFTWARE: &str = " (software)";
@@ -107,6 +107,14 @@ impl Figures {
             .iter()
             .map(|graph| vec![(Place::Folded, None); graph.op_count])
             .collect();
+        // A driver may send weights with the first invoke, which `bench` does not count as loading.
+        let [mut copies, sent] = ["copies", "sent_by_then"].map(|key| remove(&mut values, key));
+        let [sent, each_time] =
+            [&sent, &copies["to_device_bytes"]].map(|it| it.as_u64().unwrap_or(0));
+        values["to_device_once_bytes"] = sent.saturating_sub(each_time).into();
+        for key in ["to_device_bytes", "to_host_bytes"] {
+            values[key] = copies[key].take();
+        }
         let [placements, fallbacks] =
             ["placements", "fallbacks"].map(|key| remove(&mut values, key));
         for (subgraph, node, device) in remarks(&placements, outline) {
@@ -140,11 +148,11 @@ impl Figures {
     }
 
     pub fn kernels(&self) -> &str {
-        text(&self.values["kernels"])
+        string(&self.values["kernels"])
     }
 
     pub fn hardware(&self) -> &str {
-        text(&self.values["device"]["hardware"])
+        string(&self.values["device"]["hardware"])
     }
 
     pub fn is_software(&self) -> bool {
@@ -197,7 +205,7 @@ fn remarks<'a>(list: &'a Value, outline: &Outline) -> Vec<(usize, usize, &'a str
     let remark = |entry: &'a Value| {
         let (subgraph, node) = (entry[0].as_u64()? as usize, entry[1].as_u64()? as usize);
         (node < outline.subgraphs.get(subgraph)?.op_count)
-            .then(|| (subgraph, node, text(&entry[2])))
+            .then(|| (subgraph, node, string(&entry[2])))
     };
     list.as_array().into_iter().flatten().filter_map(remark).collect()
 }

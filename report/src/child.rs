@@ -8,9 +8,10 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use serde_json::Value;
+use flexlite_runtime::Tensor;
+use serde_json::{Value, json};
 
-use super::trial::Trial;
+use crate::trial::Trial;
 
 /// Starts each message, since a driver may print to standard output too.
 const MARK: &[u8] = b"\0flexlite\0";
@@ -86,6 +87,14 @@ pub fn send(header: &Value, data: &[u8]) -> io::Result<()> {
         output.write_all(part)?;
     }
     output.flush()
+}
+
+/// Gives the parent one of the model's outputs.
+pub fn send_output(name: &str, value: &Tensor) -> io::Result<()> {
+    send(
+        &json!({ "name": name, "type": value.element() as i32, "shape": value.shape() }),
+        value.bytes(),
+    )
 }
 
 fn contents(mut file: File) -> io::Result<Vec<u8>> {

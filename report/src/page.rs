@@ -2,12 +2,12 @@
 
 use std::fmt::{self, Display, Write};
 
-use super::configuration::{Figures, Leftover, Place};
-use super::drawing::{Drawing, ROW_HEIGHT};
-use super::outline::Subgraph;
-use super::summary::{self, Comparison, Ran, counted, size, time};
-use super::trial::Trial;
-use crate::cli::report::plain;
+use crate::configuration::{Figures, Leftover, Place};
+use crate::drawing::{Drawing, ROW_HEIGHT};
+use crate::outline::Subgraph;
+use crate::summary::{self, Comparison, Ran, counted, size, time};
+use crate::text::plain;
+use crate::trial::Trial;
 
 /// A browser is slow with more vertices and edges than these, and nobody reads them.
 const MOST_DRAWN: usize = 20_000;
@@ -194,11 +194,11 @@ impl Page<'_> {
         }
         put!(self, "</defs></svg>\n");
         let shown = ran.iter().rposition(|(_, it)| it.count(Place::Device) > 0).unwrap_or(0);
-        for position in 0..ran.len() {
+        for (position, (_, figures)) in ran.iter().enumerate() {
             self.overview(position, position == shown);
             put!(self, "<div class=graph>");
             for (index, drawing) in drawings.iter().enumerate() {
-                self.subgraph(ran[position].1, index, drawing.as_ref());
+                self.subgraph(figures, index, drawing.as_ref());
             }
             put!(self, "</div></details>\n");
         }

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use super::outline::Vertex;
+use crate::outline::Vertex;
 
 /// In CSS pixels, as `page.css` has it.
 pub const ROW_HEIGHT: usize = 24;

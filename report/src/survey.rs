@@ -4,13 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow};
 
-use super::child::{Launcher, Message};
-use super::configuration::{Configuration, Figures};
-use super::outline::Outline;
-use super::summary::Comparison;
-use super::trial::Trial;
-use super::{difference, text};
-use crate::cli::bench::Arguments;
+use crate::child::{Launcher, Message};
+use crate::configuration::{Configuration, Figures};
+use crate::outline::Outline;
+use crate::summary::Comparison;
+use crate::trial::Trial;
+use crate::{Request, difference, string};
 
 struct Survey<'a> {
     launcher: &'a Launcher<'a>,
@@ -19,10 +18,10 @@ struct Survey<'a> {
     reference: Option<Vec<Message>>,
 }
 
-pub fn compare(arguments: &Arguments, outline: Outline, launcher: &Launcher) -> Comparison {
-    let (device, plugins) = (&arguments.engine.device, &arguments.engine.plugins[..]);
+pub fn compare(request: &Request, outline: Outline, launcher: &Launcher) -> Comparison {
+    let Request { device, plugins, .. } = *request;
     let on_cpu = if outline.flex_ops().is_empty() { "plain CPU" } else { "CPU with Flex ops" };
-    let model = arguments.subject.model.display().to_string();
+    let model = request.model.display().to_string();
     let found = Comparison { model, outline, configurations: Vec::new(), absent: Vec::new() };
     let mut survey = Survey { launcher, found, reference: None };
 
@@ -46,13 +45,12 @@ pub fn compare(arguments: &Arguments, outline: Outline, launcher: &Launcher) -> 
 
 impl Survey<'_> {
     fn try_plugins(&mut self, plugins: &[PathBuf]) {
-        let files = crate::plugins::files(plugins);
         // One may hold kernels for another's device, so they are parted only if they fail together.
-        if files.len() > 1 && self.launcher.run(&Trial::List, plugins).is_ok() {
+        if plugins.len() > 1 && self.launcher.run(&Trial::List, plugins).is_ok() {
             return self.try_drivers("plugins", plugins);
         }
-        for file in files {
-            self.try_drivers(&file.display().to_string(), &[file]);
+        for file in plugins {
+            self.try_drivers(&file.display().to_string(), std::slice::from_ref(file));
         }
     }
 
@@ -63,15 +61,15 @@ impl Survey<'_> {
             Err(error) => return self.add(source, Trial::List, Err(error)),
         };
         for Message { header, .. } in &platforms {
-            let kind = text(&header["type"]);
+            let kind = string(&header["type"]);
             match header["count"].as_u64() {
-                None => self.add(kind, Trial::List, Err(anyhow!("{}", text(&header["error"])))),
+                None => self.add(kind, Trial::List, Err(anyhow!("{}", string(&header["error"])))),
                 Some(0) => self.found.absent.push(kind.into()),
                 Some(count) => (0..count).for_each(|ordinal| {
                     let device = format!("{kind}:{ordinal}");
                     let is_named = |it: &Configuration| it.trial == Trial::Device(device.clone());
                     let name = match self.found.configurations.iter().any(is_named) {
-                        true => format!("{device} of {}", text(&header["file"])),
+                        true => format!("{device} of {}", string(&header["file"])),
                         false => device.clone(),
                     };
                     self.try_device(&name, &device, plugins);

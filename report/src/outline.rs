@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::ElementType;
-use crate::delegate::PREFIX;
-use crate::runtime::model::{self, Vector, schema};
-use crate::runtime::op_name;
+use flexlite_delegate::PREFIX;
+use flexlite_runtime::ElementType;
+use flexlite_runtime::model::{self, Vector, schema};
+use flexlite_runtime::op_name;
 
+/// The ops of a model, and how they are connected.
 pub struct Outline {
-    pub subgraphs: Vec<Subgraph>,
+    pub(crate) subgraphs: Vec<Subgraph>,
 }
 
 pub struct Subgraph {
@@ -29,6 +30,7 @@ pub struct Vertex {
 }
 
 impl Outline {
+    /// Reads it from a file.
     pub fn of(file: &model::Model<'_>) -> Self {
         let names: Vec<Arc<str>> =
             file.operator_codes().iter().map(|code| op_name(code).into()).collect();
@@ -50,8 +52,13 @@ impl Outline {
 
     /// The names of the ops that only the delegate has.
     pub fn flex_ops(&self) -> Vec<&str> {
-        let names = self.ops().into_iter().map(|(.., op)| op).filter(|op| op.starts_with(PREFIX));
-        std::collections::BTreeSet::from_iter(names).into_iter().collect()
+        let mut names = Vec::new();
+        for (.., op) in self.ops().into_iter().filter(|(.., op)| op.starts_with(PREFIX)) {
+            if let Err(position) = names.binary_search(&op) {
+                names.insert(position, op);
+            }
+        }
+        names
     }
 }
 

@@ -1,8 +1,8 @@
 //! A comparison as text.
 
-use super::configuration::Leftover;
-use super::summary::{Comparison, Ran};
-use crate::cli::report::Report;
+use crate::configuration::Leftover;
+use crate::summary::{Comparison, Ran};
+use crate::text::Report;
 
 /// More configurations side by side would not fit a terminal.
 const MOST_COLUMNS: usize = 4;

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::configuration::{Configuration, Figures, Place, SOFTWARE};
-use super::difference::{Difference, brief};
-use super::outline::Outline;
-use crate::cli::report::{self};
+use crate::configuration::{Configuration, Figures, Place, SOFTWARE};
+use crate::difference::{Difference, brief};
+use crate::outline::Outline;
+use crate::text;
 
 pub struct Comparison {
     pub model: String,
@@ -136,7 +136,7 @@ impl Comparison {
         add("load", Some(time(number("init_us"))));
         add("first invoke", Some(time(number("first_invoke_us"))));
         add("peak memory", Some(size(number("peak_rss_bytes"))));
-        add("device memory", figures.device_bytes().map(report::bytes));
+        add("device memory", figures.device_bytes().map(text::bytes));
         for place in Place::ALL {
             let count = figures.count(place);
             let matters = count > 0 || place == Place::Device && configuration.is_device();
@@ -196,7 +196,7 @@ pub fn time(microseconds: f64) -> String {
 }
 
 pub fn size(bytes: f64) -> String {
-    if bytes.is_nan() { "unknown".into() } else { report::bytes(bytes as u64) }
+    if bytes.is_nan() { "unknown".into() } else { text::bytes(bytes as u64) }
 }
 
 pub fn counted(count: usize, noun: &str) -> String {
@@ -209,9 +209,9 @@ fn three_figures(value: f64) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::super::outline::{Subgraph, Vertex};
-    use super::super::trial::Trial;
     use super::*;
+    use crate::outline::{Subgraph, Vertex};
+    use crate::trial::Trial;
 
     /// The verdict on one op that takes the CPU 90 to 110 us, with devices of these medians.
     fn verdict(devices: &[(f64, bool, bool)]) -> String {
