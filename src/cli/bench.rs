@@ -326,7 +326,7 @@ impl Measurement {
         let mut by_op = BTreeMap::<&str, Duration>::new();
         steps.iter().for_each(|step| *by_op.entry(&step.origin.op).or_default() += step.time);
         let mut by_op = Vec::from_iter(by_op);
-        by_op.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+        flexlite_runtime::sort::by_key(&mut by_op, |&(_, time)| std::cmp::Reverse(time));
         report.section("Time per op", by_op.into_iter().map(|(op, time)| row(time, &[op.into()])));
     }
 }

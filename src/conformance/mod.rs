@@ -67,7 +67,7 @@ pub fn run(options: &Options) -> Result<Report> {
     let context = options.delegate()?.prepare()?.clone();
     options.opened = Some(context.clone());
     let mut devices = Vec::from_iter(context.devices().iter().map(|(_, device)| device));
-    devices.sort_by_key(|device| device.is_cpu());
+    flexlite_runtime::sort::by_key(&mut devices, |device| device.is_cpu());
     let device = devices[0];
     let platform = device.factory.platform.name();
     let peer = devices[1..].iter().find(|other| other.factory.platform.name() == platform);

@@ -163,7 +163,7 @@ impl Image {
                     };
                     self.slots.push(Slot { region, offset: start + slot.offset, ..*slot });
                 }
-                self.slots[first..].sort_unstable();
+                crate::sort::by(&mut self.slots[first..], Ord::cmp);
                 let kernel = self.add_kernel(path, plan.kernels[step.kernel]);
                 self.steps.push(Step { kernel, slots: first..self.slots.len() });
                 self.notes.push((node.origin.clone(), shape.clone()));

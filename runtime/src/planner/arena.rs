@@ -27,7 +27,7 @@ pub fn place(requests: &[Request]) -> (Vec<u64>, u64) {
         .map(|block| block.iter().fold(0, |end, request| end.max(request.last)))
         .collect();
     let mut order: Vec<usize> = (0..requests.len()).collect();
-    order.sort_by_key(|&index| Reverse(requests[index].size));
+    crate::sort::by_key(&mut order, |&index| Reverse(requests[index].size));
 
     let mut offsets = vec![None; requests.len()];
     let mut taken: Vec<(u64, u64)> = Vec::new();

@@ -1,6 +1,6 @@
 //! A finished stage: a plan, and how it ties into the tensors of its graph.
 
-use alloc::{collections::BTreeSet, vec, vec::Vec};
+use alloc::{vec, vec::Vec};
 use core::ops::Range;
 
 use super::draft::{Draft, Home};
@@ -9,6 +9,7 @@ use super::{Storage, Target, arena, compact};
 use crate::executor::{KernelFn, Plan, Region, Slot, Step};
 use crate::graph::{Graph, TensorId};
 use crate::machine::StepReport;
+use crate::sort;
 use crate::{Budget, Buffer, Error, ErrorKind, Layout, Result, Routine, Tensor, shape::Shape};
 
 /// What a plan's [`Region::Source`] is.
@@ -84,7 +85,9 @@ impl Stage {
             .collect();
         let spent = (routine.graph.nodes[nodes.clone()].iter().flat_map(|node| node.reads()))
             .filter(|id| values[id.0].is_some() && routine.lifetimes[id.0] <= nodes.end);
-        let spent = Vec::from_iter(spent.collect::<BTreeSet<_>>());
+        let mut spent = Vec::from_iter(spent);
+        sort::by(&mut spent, Ord::cmp);
+        spent.dedup();
         let mut stage = Self {
             nodes,
             arena_size: 0,
@@ -185,14 +188,15 @@ impl Stage {
             Source::Given(id) => Some(*id),
             Source::Known(_) => None,
         });
-        let passed: BTreeSet<TensorId> = passed.collect();
+        let mut passed = Vec::from_iter(passed);
+        sort::by(&mut passed, Ord::cmp);
         let mut steps = 0..;
         draft.steps.retain(|pending| {
             let step = steps.next();
             if let Some((Storage(from), Storage(to))) = pending.as_copy()
                 && let Home::Given(given) = draft.storages[from].home
                 && draft.lifetimes[given.0] <= self.nodes.end
-                && !passed.contains(&given)
+                && passed.binary_search(&given).is_err()
                 && [uses[from].1, uses[to].0].map(Some) == [step; 2]
                 && let Some((Region::Buffer(buffer), _)) = places[to]
                 && let Written::Output { starts_as, .. } = &mut self.written[buffer as usize - 1]
@@ -233,7 +237,7 @@ impl Stage {
                 let (region, offset) = places[storage].expect("every operand has been placed");
                 Slot { region, offset, len: draft.storages[storage].len as usize, role }
             }));
-            self.slots[first..].sort_unstable();
+            sort::by(&mut self.slots[first..], Ord::cmp);
             let known = self.kernels.iter().zip(&self.kernel_paths).position(|(&run, &path)| {
                 core::ptr::fn_addr_eq(run, step.kernel.run) && path == step.kernel.path
             });

@@ -121,7 +121,7 @@ impl Run {
     #[inline(never)]
     fn plainly<F: Fold>(&self, input: &[F::Input], totals: &mut [F::Total]) {
         for (window, totals) in totals.chunks_mut(self.width).enumerate() {
-            totals.fill(self.seed::<F>());
+            fill(totals, self.seed::<F>());
             if self.step == 1 {
                 for block in input[window * self.stride..][..self.taps].chunks(MOST_IN_ORDER) {
                     let values = block.iter().map(|&value| F::lift(value));
@@ -206,6 +206,12 @@ pub fn accumulate<F: Fold>(totals: &mut [F::Total], values: &[F::Input]) {
     for (total, &value) in totals.iter_mut().zip(values) {
         *total = F::merge(*total, F::lift(value));
     }
+}
+
+/// One copy serves all the folds that have this type of totals.
+#[inline(never)]
+fn fill<T: Copy>(totals: &mut [T], value: T) {
+    totals.fill(value);
 }
 
 #[inline(never)]

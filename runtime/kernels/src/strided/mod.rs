@@ -45,6 +45,13 @@ impl Axis {
 pub fn copy(cpu: Cpu, axes: &[Axis], run: usize, input: &[u8], start: usize, output: &mut [u8]) {
     match axes {
         [] if run < LEAST_SHARED => output[..run].copy_from_slice(&input[start..][..run]),
+        &[Axis { size, from: 0, to }]
+            if to as usize == run
+                && size * to < LEAST_SHARED as i64
+                && input[start..][..run].iter().all(|&byte| byte == 0) =>
+        {
+            output[..size as usize * run].fill(0)
+        }
         _ => copy_in_loops(cpu, axes, run, input, start, output),
     }
 }
