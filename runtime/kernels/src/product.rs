@@ -2,7 +2,7 @@
 //!
 //! Setting a [convolution](crate::conv) up, or packing its filter, would take longer than their sums.
 
-use core::{ops::Range, slice::from_raw_parts};
+use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
@@ -65,17 +65,12 @@ impl Product {
             });
             (job.operands.weights, job.stride) = (scratch, padded);
         }
-        let Operands { input, weights, bias, residual } = job.operands;
-        let needed = match self.panel {
-            0 => job.stride.checked_mul(depth),
-            _ => padded.checked_mul(depth.saturating_add(1)),
-        };
-        assert!(cpu.instruction_set().has_vectors() && self.panel as usize & mask == 0);
-        assert!(needed.is_some_and(|needed| needed <= weights.len()));
+        let Operands { input, residual, .. } = job.operands;
+        assert!(cpu.instruction_set().has_vectors());
+        assert!(padded.checked_mul(depth).is_some());
         assert!(rows.checked_mul(depth) == Some(input.len()));
         assert!(rows.checked_mul(outputs) == Some(output.len()));
         assert!(residual.is_empty() || residual.len() == output.len());
-        assert!(bias.is_empty() || bias.len() == outputs);
         let mut row = 0;
         // SAFETY: the sizes are checked above, and each sweep starts at a row that exists.
         unsafe {
@@ -169,7 +164,7 @@ impl Job<'_> {
                 end = outputs.min(end + strip.stride);
             }
             strip.width = (end - strip.column).min(2 * S::LANES);
-            // SAFETY: the rows exist, and the weights have `depth` rows of the strip's columns.
+            // SAFETY: the rows exist, and the strip ends within them.
             unsafe {
                 match strip.width > S::LANES {
                     true => self.tile::<S, 2, ROWS, SETS>(simd, &strip, rows.clone(), output),
@@ -184,8 +179,8 @@ impl Job<'_> {
     }
 
     /// # Safety
-    /// There are from one to `ROWS` rows, which exist. Only the last of the strip's `VECTORS` is short,
-    /// and its weights have `depth` rows of its columns.
+    /// There are from one to `ROWS` rows, which exist. The strip lies within them, and only the last of
+    /// its `VECTORS` is short.
     #[inline(always)]
     #[expect(clippy::needless_range_loop, reason = "indices show the tile")]
     unsafe fn tile<S: Simd, const VECTORS: usize, const ROWS: usize, const SETS: usize>(
@@ -204,34 +199,35 @@ impl Job<'_> {
         for row in 0..ROWS {
             lines[row] = lines[row].wrapping_add((rows.start + row).min(rows.end - 1) * depth);
         }
-        let (Range { start: mut next, end }, mut step) = (strip.weights.as_ptr_range(), 0);
-        macro_rules! add_step {
-            ($sums:expr) => {{
-                let mut factors = $sums[0];
-                // SAFETY: the step exists, and the last load stops at the end of the weights. Its lanes
-                // past the strip are dropped.
-                unsafe {
-                    factors[0] = simd.load_f32(from_raw_parts(next, last));
-                    let rest = next.add(last);
-                    factors[VECTORS - 1] =
-                        simd.load_f32(from_raw_parts(rest, end.offset_from_unsigned(rest)));
-                    for row in 0..ROWS {
-                        let value = simd.splat_f32(*lines[row].add(step));
-                        for (sum, factor) in $sums[row].iter_mut().zip(factors) {
-                            *sum = simd.mul_add_f32(value, factor, *sum);
-                        }
+        macro_rules! add {
+            ($sums:expr, $step:expr, $weights:expr) => {{
+                let factors = Floats::<S, VECTORS>::load_padded(simd, $weights).vectors;
+                for row in 0..ROWS {
+                    // SAFETY: the row and the step exist.
+                    let value = simd.splat_f32(unsafe { *lines[row].add($step) });
+                    for (sum, factor) in $sums[row].iter_mut().zip(factors) {
+                        *sum = simd.mul_add_f32(value, factor, *sum);
                     }
                 }
-                (next, step) = (next.wrapping_add(strip.stride), step + 1);
             }};
         }
-        while SETS > 1 && step + SETS <= depth {
+        // Lanes past the strip read other weights and are dropped, but the last steps may have none to read.
+        let (&Strip { weights, stride, .. }, width) = (strip, VECTORS * S::LANES);
+        let mut whole = depth;
+        while whole > 0 && (whole - 1) * stride + width > weights.len() {
+            whole -= 1;
+        }
+        for first in (0..whole / SETS).map(|round| round * SETS) {
             for set in 0..SETS {
-                add_step!(sums[set]);
+                let start = (first + set) * stride;
+                // SAFETY: the step is one of the whole ones.
+                add!(sums[set], first + set, unsafe {
+                    weights.get_unchecked(start..start + width)
+                });
             }
         }
-        while step < depth {
-            add_step!(sums[0]);
+        for step in whole / SETS * SETS..depth {
+            add!(sums[0], step, &weights[step * stride..]);
         }
         let mut totals = sums[0];
         for set in 1..SETS {

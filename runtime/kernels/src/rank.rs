@@ -160,6 +160,9 @@ fn in_vectors<T: Common>(cpu: Cpu, search: &Search, input: &[T], output: &mut [u
             let (input, words) = (&input[done * search.length as usize..], search.words as usize);
             plainly(cpu, search, input, &mut output[done * words..]);
         }
+        1 if is_native(simd) && size_of::<T>() == 4 && search.length as usize <= FEW => {
+            best_of_few(simd, search, input, output)
+        }
         1 if is_native(simd) => best_in_rows(simd, search, input, output),
         16.. if is_native(simd) => best_in_columns(simd, search, input, output),
         _ => plainly(cpu, search, input, output),
@@ -187,6 +190,31 @@ fn best_in_columns<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], ou
             }
             search.write(cast_slice(&[positions]), column, output);
         }
+    }
+}
+
+/// The most elements in a row for [`best_of_few`].
+const FEW: usize = 8;
+
+/// Gives each row a lane, and so makes it a column.
+#[inline(always)]
+fn best_of_few<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], output: &mut [u32]) {
+    let (length, words) = (search.length as usize, search.words as usize);
+    let (columns, mut rest) = (Search { inner: S::LANES as u32, ..*search }, input);
+    let mut block = [T::zeroed(); FEW * LANE_NUMBERS.len()];
+    for output in output.chunks_mut(S::LANES * words) {
+        if output.len() < S::LANES * words {
+            return plainly(Cpu::REFERENCE, search, rest, output);
+        }
+        let rows = rest.split_off(..S::LANES * length).unwrap_or_default();
+        for (position, line) in block.chunks_exact_mut(S::LANES).take(length).enumerate() {
+            for (lane, value) in line.iter_mut().enumerate() {
+                *value = rows[lane * length + position];
+            }
+            // Keeps the compiler from gathering its vectors across positions.
+            core::hint::black_box(());
+        }
+        best_in_columns(simd, &columns, &block[..S::LANES * length], output);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Applies a rule for one element to whole variables, or to some of their rows.
 
-use core::{array, ops::Range};
+use core::{array, cell::Cell, ops::Range};
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use flexlite_runtime::kernels::Cpu;
@@ -156,8 +156,10 @@ fn sweep<T: Field, const N: usize>(
     gradient: &[T],
     rule: impl Fn([T; N], T) -> [T; N],
 ) {
-    let used: &mut [_; N] = variables.first_chunk_mut().expect("no rule has more");
-    let mut variables = used.each_mut().map(|variable| cast_slice_mut::<u8, T>(variable));
+    let mut cells: [&[Cell<T>]; MOST_VARIABLES] = Default::default();
+    for (cells, variable) in cells.iter_mut().zip(variables).take(N) {
+        *cells = Cell::from_mut(cast_slice_mut::<u8, T>(variable)).as_slice_of_cells();
+    }
     for row in 0..rows.count() {
         let first = rows.index(row) as usize * rows.len;
         let (start, end) = (first.max(elements.start), (first + rows.len).min(elements.end));
@@ -165,18 +167,13 @@ fn sweep<T: Field, const N: usize>(
             continue;
         }
         let gradient = &gradient[row * rows.len + start - first..][..end - start];
-        let mut parts: [&mut [T]; N] = array::from_fn(|_| Default::default());
-        for (part, variable) in parts.iter_mut().zip(&mut variables) {
-            *part = &mut variable[start - elements.start..][..gradient.len()];
-        }
-        // A bounds check that could panic would leave the last vector of each row to a scalar loop.
-        let mut position = 0;
-        while position < gradient.len() && parts.iter().all(|part| position < part.len()) {
-            let updated = rule(array::from_fn(|slot| parts[slot][position]), gradient[position]);
-            for (part, value) in parts.iter_mut().zip(updated) {
-                part[position] = value;
-            }
-            position += 1;
+        // Indices would leave the last vector of each row to a scalar loop, so all rules zip four.
+        let part = |slot: usize| &cells[slot % N][start - elements.start..];
+        let zipped = gradient.iter().zip(part(0)).zip(part(1)).zip(part(2)).zip(part(3));
+        for ((((&gradient, a), b), c), d) in zipped {
+            let slots: [_; MOST_VARIABLES] = [a, b, c, d];
+            let updated = rule(array::from_fn(|slot| slots[slot].get()), gradient);
+            slots.iter().zip(updated).for_each(|(slot, value)| slot.set(value));
         }
     }
 }
