@@ -7,7 +7,7 @@ use std::time::Instant;
 use flexlite_device::{
     Description, Device, Executable, KernelRegistry, Platform, ProfileEvent, Reach, Stream,
 };
-use flexlite_runtime::{Compiler, Error, ErrorKind, Graph, Node, Result};
+use flexlite_runtime::{Compiler, ElementType, Error, ErrorKind, Graph, Node, Result, Types};
 use wgpu::DeviceType;
 
 use crate::gpu::{Gpu, lock};
@@ -102,6 +102,11 @@ impl Device for GpuDevice {
 
     fn ops(&self) -> Vec<&str> {
         support::flex_ops().filter(|name| self.kernels.find(name).is_some()).collect()
+    }
+
+    /// A plugin is not told that an exponent is constant, which is the only kind that it takes.
+    fn op_types(&self, name: &str) -> Types {
+        Types::of(if name == "Pow" { &[] } else { &[ElementType::F32] })
     }
 
     fn accepts(&self, graph: &Graph, node: &Node) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Writes the WGSL of a dispatch: its bindings, its own code and the maps that follow it.
 
-use flexlite_runtime::ElementType::{self, Bool, F32, I8, I64, U8};
+use flexlite_runtime::ElementType::{self, Bool, F32, I8, I16, I64, U8};
 use flexlite_runtime::kernels::elementwise::tiles::Walk;
 
 use crate::dispatch::{Code, Dispatch, Field, Map, Operand, Value, Writes};
@@ -89,7 +89,7 @@ fn stored_as(element: ElementType) -> &'static str {
     match element {
         F32 => "vec4f",
         I8 | U8 | Bool => "u32",
-        I64 => "vec2i",
+        I16 | I64 => "vec2i",
         _ => "vec4i",
     }
 }
@@ -104,6 +104,11 @@ fn readers(name: &str, buffer: &str, element: ElementType) -> String {
     let (one, four) = match element {
         I8 => (byte("bitcast<i32>"), format!("unpack4xI8({buffer}[at])")),
         U8 | Bool => (byte("u32"), format!("vec4i(unpack4xU8({buffer}[at]))")),
+        // These two are only ever indices.
+        I16 => {
+            let half = format!("extractBits({buffer}[at / 4u][at / 2u % 2u], at % 2u * 16u, 16u)");
+            return format!("fn {name}_1(at: u32) -> i32 {{ return {half}; }}");
+        }
         I64 => return format!("fn {name}_1(at: u32) -> i32 {{ return narrowed({buffer}[at]); }}"),
         _ => (format!("{buffer}[at / 4u][at % 4u]"), format!("{buffer}[at]")),
     };
@@ -129,7 +134,11 @@ fn writer(dispatch: &Dispatch, result: &str) -> (&'static str, String) {
         };
         return (stored, format!("fn store(at: u32, value: {computed}) {{ {body} }}"));
     }
-    let pack = if element.size() == 1 { "pack4xI8" } else { "" };
+    let pack = match element.size() {
+        1 => "pack4xI8",
+        2 => "pack_halves",
+        _ => "",
+    };
     let body = format!("output[group] = {pack}({result});");
     (stored_as(element), format!("fn store(group: u32, value: vec4<{computed}>) {{ {body} }}"))
 }

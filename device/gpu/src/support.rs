@@ -2,7 +2,7 @@
 
 use flexlite_device::KernelRegistry;
 use flexlite_device::tensorflow::Operation;
-use flexlite_runtime::ElementType::{self, Bool, F32, I8, I32, I64, U8};
+use flexlite_runtime::ElementType::{self, Bool, F32, I8, I16, I32, I64, U8};
 use flexlite_runtime::builtins::regrouped::MediaPipeShape;
 use flexlite_runtime::ops::conv::{Convolution, Mixed, Regrouped, Sweep};
 use flexlite_runtime::ops::elementwise::is_elementwise;
@@ -31,11 +31,13 @@ const FLEX_OPS: &str = "
     Exp ExpandDims ExtractImagePatches Fill Floor FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3
     Gather GatherNd GatherV2 Greater GreaterEqual Identity IdentityN Inv LeakyRelu Less LessEqual
     Log LogSoftmax LogicalAnd LogicalNot LogicalOr MatMul MatrixBandPart Max MaxPool MaxPool3D
-    MaxPoolV2 Maximum Mean Min Minimum MirrorPad Mul Neg NotEqual Pack Pad PadV2 Prod Rank
+    MaxPoolV2 Maximum Mean Min Minimum MirrorPad Mul Neg NotEqual Pack Pad PadV2 Pow Prod Rank
     RealDiv Reciprocal Relu Relu6 Reshape ResizeBilinear ResizeNearestNeighbor ReverseV2 Roll Round
     Rsqrt Select SelectV2 Selu Shape ShapeN Sigmoid Slice Softmax Softplus Softsign SpaceToBatch
     SpaceToBatchND SpaceToDepth Split SplitV Sqrt Square SquaredDifference Squeeze StopGradient
     StridedSlice Sub Sum Tanh Tile Transpose Unpack ZerosLike";
+
+const INDICES: &[ElementType] = &[I8, U8, I16, I32, I64];
 
 /// The memory for lowering or planning one node on trial.
 const TRIAL_BYTES: usize = 16 << 20;
@@ -122,9 +124,9 @@ fn check_form(graph: &Graph, node: &Node) -> Option<Result<()>> {
     Some(if moves || Regrouped::is_move(form) || is_any!(MediaPipeShape) {
         Ok(())
     } else if is_any!(gather::Gather, gather::GatherNd, slice::Slice, slice::StridedSlice) {
-        among(&[I32, I64], operand(1)?)
+        among(INDICES, operand(1)?)
     } else if is_any!(slice::UpdateSlice) {
-        among(&[I32, I64], operand(2)?)
+        among(INDICES, operand(2)?)
     } else if is_elementwise(form) {
         try_plan(graph, node)
     } else if let Some(layer) = form.downcast::<Convolution>() {

@@ -127,7 +127,8 @@ pub fn convolve(step: &mut Step, element: ElementType) -> Result<()> {
         _ => include_str!("../wgsl/conv_bytes.wgsl"),
     };
     let group_inputs = if packing.is_depthwise { filter.outputs } else { filter.depth };
-    let (pixels, writes_groups) = (geometry.pixels() as u32, packing.group_outputs % 4 == 0);
+    let (pixels, writes_groups) =
+        (geometry.pixels() as u32, packing.group_outputs.is_multiple_of(4));
     let code = packing
         .code(&[include_str!("../wgsl/conv.wgsl"), own], &finish)
         .constant("READS_GROUPS", group_inputs % 4 == 0)

@@ -85,6 +85,7 @@ fn of_integers(name: &str, element: ElementType) -> Option<Formula> {
         ("Sub", I32) => (2, "bounded(a - b, p.$min, p.$max)"),
         ("Mul", I32) => (2, "bounded(a * b, p.$min, p.$max)"),
         ("Div", I32) => (2, "bounded(saturated_quotient(a, b), p.$min, p.$max)"),
+        ("Quotient", I32) => (2, "a / b"),
         ("FloorDiv", I32) => (2, "floored_quotient(a, b)"),
         ("FloorMod", I32) => (2, "a - floored_quotient(a, b) * b"),
         ("Neg", I32) => (1, "-a"),

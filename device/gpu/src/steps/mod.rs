@@ -7,7 +7,7 @@ mod movement;
 mod resize;
 mod rows;
 
-use flexlite_runtime::ElementType::{self, Bool, F32, I8, I32, I64, U8};
+use flexlite_runtime::ElementType::{self, Bool, F32, I8, I16, I32, I64, U8};
 use flexlite_runtime::{Error, Result, unsupported};
 
 pub use self::conv::{check_filter, check_stacks};
@@ -41,6 +41,7 @@ pub fn translate(path: &str, step: &mut Step) -> Result<()> {
         ["elementwise", "select", "u32"] => elementwise::select(step, I32),
         ["elementwise", "refuse_zero", of] => elementwise::refuse(step, element(of)?, true),
         ["elementwise", "refuse_negatives", of] => elementwise::refuse(step, element(of)?, false),
+        ["convert", "cast", "i32", "i16"] => elementwise::cast(step, I32, I16),
         ["convert", "cast", from, to] => elementwise::cast(step, element(from)?, element(to)?),
         ["convert", "truncate", to] => elementwise::cast(step, F32, element(to)?),
         ["convert", "quantize", to] => elementwise::quantize(step, byte(to)?),
@@ -107,7 +108,11 @@ fn byte(name: &str) -> Result<ElementType> {
 }
 
 fn index_type(name: &str) -> Result<ElementType> {
-    if name == "i64" { Ok(I64) } else { element(name) }
+    match name {
+        "i16" => Ok(I16),
+        "i64" => Ok(I64),
+        _ => element(name),
+    }
 }
 
 fn no_shader(what: &str) -> Error {

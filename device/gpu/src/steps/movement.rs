@@ -115,7 +115,9 @@ fn emit_locate(
         return Err(unsupported!("the GPU has no shader for indices that go round"));
     }
     let code_of = bytemuck::cast::<Outside, u32>;
-    let entries = coordinates.iter().map(|it| [it.count, it.stride, code_of(it.outside), 0]);
+    let entries = coordinates
+        .iter()
+        .map(|it| [it.count.min(i32::MAX as u32), it.stride, code_of(it.outside), 0]);
     let code = Code::new(&[include_str!("../wgsl/locate.wgsl")])
         .constant("WRAP", code_of(Outside::WRAP))
         .constant("CLAMP", code_of(Outside::CLAMP))

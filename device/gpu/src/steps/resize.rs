@@ -33,7 +33,7 @@ pub fn bilinear(step: &mut Step, element: ElementType, weight: &str) -> Result<(
         _ => return Err(no_shader(weight)),
     };
     let resize: Resize = step.params()?;
-    let code = picking(COMMON, step.input(0), element, resize.channels % 4 == 0)
+    let code = picking(COMMON, step.input(0), element, resize.channels.is_multiple_of(4))
         .declare(format_args!("alias Output = vec4<{}>;", crate::source::scalar(result)))
         .declare(format_args!("fn blend(it: Corners) -> Output {{ return {blend}; }}"));
     emit(step, code, resize, entry, result)

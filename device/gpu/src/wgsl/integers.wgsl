@@ -8,6 +8,8 @@ fn placed(x: vec4i, zero_point: i32, least: i32, greatest: i32) -> vec4i {
     return bounded(x, least - zero_point, greatest - zero_point) + zero_point;
 }
 
+fn pack_halves(x: vec4i) -> vec2i { return (x.xz & vec2(0xffff)) | (x.yw << vec2(16u)); }
+
 // A 64-bit integer, saturated.
 fn narrowed(x: vec2i) -> i32 { return select((x.y >> 31u) ^ GREATEST, x.x, x.y == (x.x >> 31u)); }
 
