@@ -11,6 +11,7 @@
 //! ```
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::delegate::eager::{self as inner, KernelCache};
@@ -38,15 +39,16 @@ pub struct Context {
 /// What a context's handles keep alive.
 struct Shared {
     context: Arc<inner::Context>,
-    /// Dropped handles, whose memory the next op can use again.
-    dropped: Mutex<Vec<inner::Handle>>,
+    /// The tensors of dropped handles, whose memory the next op can use again.
+    dropped: Mutex<Vec<Tensor>>,
+    /// Spares an op the lock.
+    has_dropped: AtomicBool,
 }
 
 /// A tensor on the device that computed it. It is copied only when another device or
 /// [`Context::read`] needs it, and the copy is kept.
 pub struct Handle {
-    /// `None` only while it is dropped.
-    copies: Mutex<Option<inner::Handle>>,
+    copies: Mutex<inner::Handle>,
     element: ElementType,
     shape: Shape,
     owner: Arc<Shared>,
@@ -58,7 +60,11 @@ impl Context {
         let (target, session) = (options.target()?, Setup::new(options)?.start());
         let context = options.delegate()?.prepare()?.clone();
         Ok(Self {
-            shared: Arc::new(Shared { context, dropped: Mutex::default() }),
+            shared: Arc::new(Shared {
+                context,
+                dropped: Mutex::default(),
+                has_dropped: false.into(),
+            }),
             kernels: KernelCache::default(),
             budget: session.pool.budget().clone(),
             session,
@@ -150,8 +156,10 @@ impl Context {
         // Checked first, since a kernel that has been fed must be launched.
         inputs.iter().try_for_each(|input| input.check_owner(&self.shared)).map_err(blame)?;
         self.reclaim();
-        let strings = inputs.iter().filter(|input| input.element == ElementType::String);
-        let strings = strings.map(|input| self.read(input)).collect::<Result<Vec<_>>>()?;
+        let mut strings = Vec::new();
+        for input in inputs.iter().filter(|input| input.element == ElementType::String) {
+            strings.push(self.read(input)?);
+        }
         give_paths(&mut self.session, &strings);
 
         let Self { shared, kernels, session, budget, threads, target, .. } = self;
@@ -175,7 +183,11 @@ impl Context {
 
     fn reclaim(&mut self) {
         let pool = &mut self.session.pool;
-        lock(&self.shared.dropped).drain(..).for_each(|handle| handle.recycle(pool));
+        if self.shared.has_dropped.load(Relaxed) {
+            let mut dropped = lock(&self.shared.dropped);
+            dropped.drain(..).for_each(|tensor| pool.recycle(tensor));
+            self.shared.has_dropped.store(false, Relaxed);
+        }
         self.executed += 1;
         if self.executed.is_multiple_of(OPS_PER_INVOKE) {
             pool.age();
@@ -186,7 +198,7 @@ impl Context {
 impl Handle {
     fn new(copies: inner::Handle, owner: &Arc<Shared>) -> Self {
         let (element, shape) = (copies.element(), Shape::from_slice(copies.shape()));
-        Self { copies: Mutex::new(Some(copies)), element, shape, owner: owner.clone() }
+        Self { copies: Mutex::new(copies), element, shape, owner: owner.clone() }
     }
 
     /// The type of its elements.
@@ -201,7 +213,7 @@ impl Handle {
 
     /// The full name of the device that computed it; none if the caller made it.
     pub fn device(&self) -> Option<&str> {
-        Some(&self.owner.context.devices()[lock(&self.copies).as_ref()?.maker()?].name)
+        Some(&self.owner.context.devices()[lock(&self.copies).maker()?].name)
     }
 
     fn check_owner(&self, user: &Arc<Shared>) -> Result<()> {
@@ -217,14 +229,14 @@ impl Handle {
         work: impl FnOnce(&mut inner::Handle) -> Result<T>,
     ) -> Result<T> {
         self.check_owner(user)?;
-        work(lock(&self.copies).as_mut().expect("it has not been dropped"))
+        work(&mut lock(&self.copies))
     }
 }
 
 /// Clones share the data.
 impl Clone for Handle {
     fn clone(&self) -> Self {
-        Self::new(lock(&self.copies).clone().expect("it has not been dropped"), &self.owner)
+        Self::new(lock(&self.copies).clone(), &self.owner)
     }
 }
 
@@ -232,10 +244,12 @@ impl Drop for Handle {
     fn drop(&mut self) {
         /// So that handles which no op follows do not pile up.
         const MOST: usize = 16;
-        let copies = self.copies.get_mut().unwrap_or_else(PoisonError::into_inner).take();
+        let copies = self.copies.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Some(spent) = copies.take_spent() else { return };
         let mut dropped = lock(&self.owner.dropped);
         if dropped.len() < MOST {
-            dropped.extend(copies.filter(|copies| copies.maker().is_some()));
+            dropped.push(spent);
+            self.owner.has_dropped.store(true, Relaxed);
         }
     }
 }

@@ -2,6 +2,7 @@
 //! offset, so the memory need have no address.
 
 use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
 use core::fmt;
 
 use flexlite_runtime::{Error, ErrorKind, Result};
@@ -89,9 +90,10 @@ pub struct Allocator<B: Backing> {
     alignment: u64,
     /// The size to try for the next region.
     next_region: u64,
-    /// Each region and its size, by a number that is never used again.
-    regions: BTreeMap<u64, (B::Region, u64)>,
-    numbered: u64,
+    /// Each region and its size, by number.
+    regions: Vec<Option<(B::Region, u64)>>,
+    /// The numbers that have no region.
+    unused: Vec<u64>,
     /// The sizes of the gaps, by region and offset.
     gaps: BTreeMap<(u64, u64), u64>,
     /// The same gaps as size, region and offset.
@@ -109,8 +111,8 @@ impl<B: Backing> Allocator<B> {
             backing,
             alignment: 256,
             next_region: 2 << 20,
-            regions: BTreeMap::new(),
-            numbered: 0,
+            regions: Vec::new(),
+            unused: Vec::new(),
             gaps: BTreeMap::new(),
             gaps_by_size: BTreeSet::new(),
             stats: AllocatorStats {
@@ -152,13 +154,11 @@ impl<B: Backing> Allocator<B> {
 
     /// A block of at least this many bytes.
     pub fn allocate(&mut self, size: u64) -> Result<Block<B::Region>> {
-        let unit = if self.stats.strategy == Strategy::BestFit { self.alignment } else { 1 };
-        let found = size.max(1).checked_next_multiple_of(unit).and_then(|size| {
-            let gap = self.gaps_by_size.range((size, 0, 0)..).next().copied();
-            Some((size, gap.or_else(|| self.grow(size))?))
-        });
+        let found = match self.stats.strategy {
+            Strategy::Simple => self.grow(size.max(1)).map(|gap| (gap.0, gap)),
+            Strategy::BestFit => self.best_fit(size),
+        };
         let (size, (room, number, offset)) = found.ok_or_else(|| self.exhausted(size))?;
-        self.take_gap(number, offset);
         if room > size {
             self.add_gap(number, offset + size, room - size);
         }
@@ -167,7 +167,8 @@ impl<B: Backing> Allocator<B> {
         stats.largest_allocation = stats.largest_allocation.max(size);
         stats.in_use += size;
         stats.peak_in_use = stats.peak_in_use.max(stats.in_use);
-        Ok(Block { region: self.regions[&number].0.clone(), number, offset, size })
+        let (region, _) = self.regions[number as usize].clone().expect("a gap is in a region");
+        Ok(Block { region, number, offset, size })
     }
 
     /// Takes a block back. The next one may have its place, so work that is still queued on it
@@ -190,14 +191,24 @@ impl<B: Backing> Allocator<B> {
 
     /// Releases the regions that have no block in them.
     pub fn trim(&mut self) {
-        let mut from = 0;
-        while let Some((&number, &(_, size))) = self.regions.range(from..).next() {
-            if self.gaps.get(&(number, 0)) == Some(&size) {
+        for number in 0..self.regions.len() as u64 {
+            if let Some((_, size)) = self.regions[number as usize]
+                && self.gaps.get(&(number, 0)) == Some(&size)
+            {
                 self.take_gap(number, 0);
                 self.release(number);
             }
-            from = number + 1;
         }
+    }
+
+    /// The size when rounded, and a gap for it that is no longer listed.
+    fn best_fit(&mut self, size: u64) -> Option<(u64, (u64, u64, u64))> {
+        let size = size.max(1).checked_next_multiple_of(self.alignment)?;
+        let Some(&gap) = self.gaps_by_size.range((size, 0, 0)..).next() else {
+            return Some((size, self.grow(size)?));
+        };
+        self.take_gap(gap.1, gap.2);
+        Some((size, gap))
     }
 
     /// A new region for a block of this size, as a gap that is not listed yet.
@@ -207,12 +218,15 @@ impl<B: Backing> Allocator<B> {
             self.trim();
             if self.stats.reserved < held { self.reserve(size) } else { None }
         })?;
-        self.numbered += 1;
-        self.regions.insert(self.numbered, (region, size));
+        let number = self.unused.pop().unwrap_or_else(|| {
+            self.regions.push(None);
+            self.regions.len() as u64 - 1
+        });
+        self.regions[number as usize] = Some((region, size));
         self.next_region = size.saturating_mul(2);
         self.stats.reserved += size;
         self.stats.peak_reserved = self.stats.peak_reserved.max(self.stats.reserved);
-        Some((size, self.numbered, 0))
+        Some((size, number, 0))
     }
 
     fn reserve(&mut self, least: u64) -> Option<(B::Region, u64)> {
@@ -220,7 +234,10 @@ impl<B: Backing> Allocator<B> {
         if least > room {
             return None;
         }
-        let mut size = if self.stats.strategy == Strategy::BestFit { self.next_region } else { 0 };
+        if self.stats.strategy == Strategy::Simple {
+            return Some((self.backing.reserve(least)?, least));
+        }
+        let mut size = self.next_region;
         loop {
             size = (size.min(room) / self.alignment * self.alignment).max(least);
             match self.backing.reserve(size) {
@@ -232,7 +249,8 @@ impl<B: Backing> Allocator<B> {
     }
 
     fn release(&mut self, number: u64) {
-        if let Some((region, size)) = self.regions.remove(&number) {
+        if let Some((region, size)) = self.regions[number as usize].take() {
+            self.unused.push(number);
             self.stats.reserved -= size;
             self.backing.release(region, size);
         }
@@ -264,7 +282,7 @@ impl<B: Backing> Allocator<B> {
 
 impl<B: Backing> Drop for Allocator<B> {
     fn drop(&mut self) {
-        while let Some((_, (region, size))) = self.regions.pop_first() {
+        for (region, size) in self.regions.drain(..).flatten() {
             self.backing.release(region, size);
         }
     }

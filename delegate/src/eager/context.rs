@@ -138,6 +138,9 @@ impl Context {
             self.resolve(input, session).map(DeviceTensor::Host)
         } else {
             self.check_placement(kernel.device, input).and_then(|()| {
+                if let Some(mirror) = input.mirror(kernel.device) {
+                    return Ok(mirror.clone());
+                }
                 with_streams(session, |streams, session| {
                     self.rendezvous.on_device(kernel.device, input, streams, &mut session.pool)
                 })

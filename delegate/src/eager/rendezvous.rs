@@ -56,9 +56,19 @@ impl Handle {
         self.maker
     }
 
+    /// Its copy in a device's own memory.
+    pub(super) fn mirror(&self, device: DeviceId) -> Option<&DeviceTensor> {
+        self.mirrors.iter().find(|(owner, _)| *owner == device).map(|(_, mirror)| mirror)
+    }
+
     /// Whether it is of a type that never leaves the host.
     pub(super) fn stays_on_host(&self) -> bool {
         matches!(self.element(), ElementType::String | ElementType::Variant | ElementType::Resource)
+    }
+
+    /// Takes the host copy of a result, from a handle that is about to be dropped.
+    pub fn take_spent(&mut self) -> Option<Tensor> {
+        self.host.take().filter(|_| self.maker.is_some())
     }
 
     /// Drops the handle, and gives its host copy back for reuse.
@@ -136,7 +146,7 @@ impl Rendezvous {
         Ok(handle.host.insert(tensor).clone())
     }
 
-    /// The handle's tensor where this device can compute on it.
+    /// The handle's tensor where this device, on which it has no mirror, can compute on it.
     pub fn on_device(
         &self,
         id: DeviceId,
@@ -147,9 +157,6 @@ impl Rendezvous {
         let reach = self.devices[id].reach;
         if reach == Reach::Host || handle.stays_on_host() {
             return self.on_host(handle, streams, pool).map(DeviceTensor::Host);
-        }
-        if let Some((_, mirror)) = handle.mirrors.iter().find(|(owner, _)| *owner == id) {
-            return Ok(mirror.clone());
         }
         let copy = match self.copy_from_peer(id, handle, streams)? {
             Some(copy) => copy,

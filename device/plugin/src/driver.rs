@@ -1,6 +1,6 @@
 //! A plugin's platform, as `SE_InitPlugin` describes it.
 
-use std::{collections::BTreeMap, sync::Mutex};
+use std::sync::Mutex;
 
 use flexlite_device::allocator::Strategy;
 use flexlite_plugin_abi as abi;
@@ -29,7 +29,7 @@ pub struct Driver {
     made_executor: Option<Shared<abi::SP_StreamExecutor>>,
     made_timers: Option<Shared<abi::SP_TimerFns>>,
     /// A device is created once, as in TensorFlow, so that all its users share its memory.
-    open: Mutex<BTreeMap<usize, &'static Hardware>>,
+    open: Mutex<Vec<&'static Hardware>>,
 }
 
 // SAFETY: the ABI lets any thread call a plugin, and the pointers are only handed back to it.
@@ -122,7 +122,7 @@ impl Driver {
 
     pub fn open(&'static self, ordinal: usize) -> Result<&'static Hardware> {
         let mut open = lock(&self.open);
-        if let Some(hardware) = open.get(&ordinal) {
+        if let Some(hardware) = open.iter().find(|hardware| hardware.ordinal == ordinal) {
             return Ok(hardware);
         }
         let device = shared!(SP_Device to pci_bus_id, ordinal: ordinal as i32);
@@ -132,7 +132,7 @@ impl Driver {
         let created = unsafe { call!(self.fns, create_device(self.params.platform, params.raw())) };
         let hardware = created.and_then(|()| Hardware::new(self, device, ordinal));
         let hardware = Box::leak(Box::new(hardware.map_err(|error| error.within(self.file))?));
-        open.insert(ordinal, hardware);
+        open.push(hardware);
         Ok(hardware)
     }
 }

@@ -132,6 +132,11 @@ impl Kernel {
         failure.map_or(Ok(kernel), Err)
     }
 
+    /// Whether dropping it frees something that its queued work may use.
+    pub fn has_state(&self) -> bool {
+        self.registration.destroy.is_some()
+    }
+
     pub fn compute(&self, context: &mut Compute) {
         match self.registration.compute {
             // SAFETY: the state is this kernel's own, and the context outlives the call.
@@ -166,7 +171,8 @@ pub struct Compute<'a> {
     /// None on the CPU.
     pub stream: Option<&'a mut PluginStream>,
     pub pool: &'a mut Pool,
-    pub step: i64,
+    /// The launch's number, once a kernel has asked for it.
+    pub step_id: &'a mut Option<i64>,
     pub failure: Option<Error>,
     /// The first request of the kernel's that failed.
     pub refusal: Option<Error>,

@@ -1,19 +1,22 @@
 //! What a set of plugins has for one device type, and the choice among its kernels.
 
-use std::collections::BTreeMap;
-
 use flexlite_device::tensorflow::proto::OpDef;
 use flexlite_device::tensorflow::{self, Attribute, Operation};
-use flexlite_runtime::{ElementType, Result, ensure, unsupported};
+use flexlite_runtime::{ElementType, Result, ensure, sort, unsupported};
 
 use crate::{kernel::Registration, optimizer::Optimizer, plugin::Plugin, profiler::Profiler};
 
 /// A kernel, and the file that registered it.
 pub type Found = (&'static Registration, &'static str);
 
+fn op((kernel, _): &Found) -> &'static str {
+    &kernel.definition.op
+}
+
 pub struct Offer {
     plugins: Vec<&'static Plugin>,
-    kernels: BTreeMap<&'static str, Vec<Found>>,
+    /// In order of op.
+    kernels: Vec<Found>,
     pub optimizer: Option<&'static Optimizer>,
     pub profilers: Vec<&'static Profiler>,
 }
@@ -25,8 +28,7 @@ impl Offer {
         for plugin in plugins {
             for kernel in &plugin.registered.kernels {
                 if kernel.definition.device_type == device_type {
-                    let found = (kernel, plugin.file);
-                    offer.kernels.entry(&kernel.definition.op).or_default().push(found);
+                    offer.kernels.push((kernel, plugin.file));
                 }
             }
             let optimizer = plugin.optimizer.as_ref().filter(|it| it.device_type == device_type);
@@ -37,6 +39,7 @@ impl Offer {
                 own.unwrap_or(&profiler.device_type) == device_type
             }));
         }
+        sort::by(&mut offer.kernels, |a, b| op(a).cmp(op(b)));
         offer
     }
 
@@ -45,15 +48,16 @@ impl Offer {
     }
 
     pub fn ops(&self) -> impl Iterator<Item = &'static str> {
-        self.kernels.keys().copied()
+        self.kernels.chunk_by(|a, b| op(a) == op(b)).map(|all| op(&all[0]))
     }
 
-    pub fn kernels(&self, op: &str) -> &[Found] {
-        self.kernels.get(op).map_or(&[], Vec::as_slice)
+    pub fn kernels(&self, name: &str) -> &[Found] {
+        let rest = &self.kernels[self.kernels.partition_point(|found| op(found) < name)..];
+        &rest[..rest.partition_point(|found| op(found) == name)]
     }
 
     pub fn kernel_count(&self) -> usize {
-        self.kernels.values().map(Vec::len).sum()
+        self.kernels.len()
     }
 
     /// The definition of one of TensorFlow's ops, or of a plugin's.

@@ -1,6 +1,6 @@
 //! One library, initialised once for the process.
 
-use std::{collections::BTreeMap, path::Path, sync::Mutex};
+use std::{path::Path, sync::Mutex};
 
 use flexlite_device::tensorflow::{self, proto::OpDef};
 use flexlite_runtime::{Error, Result, ensure, invalid};
@@ -36,16 +36,18 @@ static READY: Mutex<Vec<&'static Plugin>> = Mutex::new(Vec::new());
 impl Plugin {
     /// Loads a library, or gives what came of that before.
     pub fn load(path: &Path) -> Result<&'static Self> {
-        static BY_HANDLE: Mutex<BTreeMap<usize, Result<&'static Plugin>>> =
-            Mutex::new(BTreeMap::new());
+        static BY_HANDLE: Mutex<Vec<(usize, Result<&'static Plugin>)>> = Mutex::new(Vec::new());
         let mut by_handle = lock(&BY_HANDLE);
         // A library's constructors may register too.
         *lock(&LOADING) = Some(Registered::default());
         // The loader would search its own folders for a bare name.
         let whole = std::path::absolute(path).unwrap_or_else(|_| path.into());
         let plugin = library::open(&whole).and_then(|(handle, library)| {
-            let start = || Self::start(path.display().to_string().leak(), library);
-            by_handle.entry(handle).or_insert_with(start).clone()
+            if let Some((_, before)) = by_handle.iter().find(|(own, _)| *own == handle) {
+                return before.clone();
+            }
+            let started = Self::start(path.display().to_string().leak(), library);
+            by_handle.push_mut((handle, started)).1.clone()
         });
         *lock(&LOADING) = None;
         plugin.map_err(|error| error.within(path.display()))

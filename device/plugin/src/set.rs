@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io, ptr, sync::Arc};
 
 use flexlite_device::{Factory, Platform, allocator::Strategy};
-use flexlite_runtime::{Error, ErrorKind, Result};
+use flexlite_runtime::{Error, ErrorKind, Result, sort};
 
 use crate::{device::PluginPlatform, offer::Offer, plugin::Plugin};
 
@@ -132,18 +132,19 @@ pub fn libraries(path: &Path) -> io::Result<Vec<PathBuf>> {
     if fs::metadata(path)?.is_file() {
         return Ok(vec![path.into()]);
     }
-    let mut files = std::collections::BTreeSet::new();
+    let mut files = Vec::new();
     for entry in fs::read_dir(path)? {
         let entry = entry?;
         let name = entry.file_name();
         let name = name.to_string_lossy();
         let unversioned = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.');
         if unversioned.ends_with(".so") && entry.path().is_file() {
-            files.insert(entry.path());
+            files.push(entry.path());
         }
     }
+    sort::by(&mut files, Ord::cmp);
     match files.is_empty() {
         true => Err(io::Error::other("the folder has no .so file")),
-        false => Ok(files.into_iter().collect()),
+        false => Ok(files),
     }
 }

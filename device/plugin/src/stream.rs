@@ -32,9 +32,12 @@ pub struct PluginStream {
 // SAFETY: the ABI lets any thread use a stream.
 unsafe impl Send for PluginStream {}
 
-fn next_stretch() -> u64 {
-    static LAST: AtomicU64 = AtomicU64::new(0);
-    LAST.fetch_add(1, Relaxed) + 1
+/// The number of the stretch after this one, or after 0 of a stream's first. A stream takes many at a
+/// time, so that a wait seldom touches what threads share.
+fn stretch_after(last: u64) -> u64 {
+    const AT_A_TIME: u64 = 1 << 16;
+    static TAKEN: AtomicU64 = AtomicU64::new(0);
+    1 + if last.is_multiple_of(AT_A_TIME) { TAKEN.fetch_add(AT_A_TIME, Relaxed) } else { last }
 }
 
 impl PluginStream {
@@ -43,7 +46,7 @@ impl PluginStream {
         // SAFETY: the device is the plugin's own.
         unsafe { on!(hardware, create_stream(&raw mut raw)) }?;
         let (memory, sources, others) = Default::default();
-        Ok(Self { hardware, raw, counts, stretch: next_stretch(), memory, sources, others })
+        Ok(Self { hardware, raw, counts, stretch: stretch_after(0), memory, sources, others })
     }
 
     /// Memory for work on this stream, which the caller must [`hold`](Self::hold) once that is queued.
@@ -216,7 +219,7 @@ impl Stream for PluginStream {
         self.memory.clear();
         self.sources.clear();
         self.others.clear();
-        self.stretch = next_stretch();
+        self.stretch = stretch_after(self.stretch);
         if executor.get_stream_status.is_some() {
             // SAFETY: as above.
             unsafe { on!(hardware, get_stream_status(self.raw)) }?;

@@ -1,6 +1,5 @@
 //! Runs a compiled partition.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::{any::Any, sync::Arc};
 
 use flexlite_device::{DeviceTensor, Stream, Task};
@@ -33,6 +32,7 @@ struct Frame {
     outputs: Vec<Option<Value>>,
     temporaries: Vec<Data>,
     tensors: Vec<Tensor>,
+    step_id: Option<i64>,
 }
 
 /// A tensor with a copy on the host, on the device, or on both.
@@ -58,8 +58,8 @@ impl PluginTask {
         invocation: &mut Invocation,
         operands: &mut Vec<DeviceTensor>,
     ) -> Result<()> {
-        static STEP_ID: AtomicI64 = AtomicI64::new(1);
-        let (Self { program, tasks, frame }, step_id) = (self, STEP_ID.fetch_add(1, Relaxed));
+        let Self { program, tasks, frame } = self;
+        frame.step_id = None;
         let (given, taken) = (operands.len(), program.inputs.len());
         ensure!(given == taken, "the partition takes {taken} inputs, not {given}");
         for (operand, slot) in operands.drain(..).zip(&program.inputs) {
@@ -72,7 +72,7 @@ impl PluginTask {
             match (&step.work, task) {
                 (Work::Kernel(_), _) if invocation.is_rehearsal() => Err(Error::undetermined()),
                 (Work::Kernel(kernel), _) => frame
-                    .compute((program, step, kernel), queue.as_deref_mut(), invocation, step_id)
+                    .compute((program, step, kernel), queue.as_deref_mut(), invocation)
                     .map_err(|error| name(error, step, kernel)),
                 (_, task) => frame.run_on_cpu(step, task, queue.as_deref_mut(), invocation),
             }?;
@@ -119,9 +119,8 @@ impl Frame {
         (program, step, kernel): (&Arc<Program>, &Step, &Kernel),
         mut queue: Queue,
         invocation: &mut Invocation,
-        step_id: i64,
     ) -> Result<()> {
-        let Self { slots, inputs, outputs, temporaries, .. } = self;
+        let Self { slots, inputs, outputs, temporaries, step_id, .. } = self;
         let pool = &mut invocation.session.pool;
         queue.as_deref_mut().map_or(Ok(()), PluginStream::limit_backlog)?;
         for (read, &operand) in step.reads.iter().zip(&kernel.inputs) {
@@ -133,7 +132,7 @@ impl Frame {
                 Read::Known(_) => unreachable!("only outputs are these"),
             });
         }
-        outputs.resize(kernel.outputs.len(), None);
+        kernel.outputs.iter().for_each(|_| outputs.push(None));
         let stream = queue.as_deref_mut();
         let mut context = Compute {
             kernel,
@@ -142,7 +141,7 @@ impl Frame {
             temporaries,
             stream,
             pool,
-            step: step_id,
+            step_id,
             failure: None,
             refusal: None,
         };
@@ -151,7 +150,9 @@ impl Frame {
 
         // Even a kernel that failed may have queued work.
         if let Some(stream) = &mut queue {
-            stream.hold_other(program);
+            if kernel.has_state() {
+                stream.hold_other(program);
+            }
             let values = inputs.iter().chain(outputs.iter().flatten());
             for data in values.map(|value| &value.data).chain(&*temporaries) {
                 match data {

@@ -33,11 +33,17 @@ impl Type {
 }
 
 /// A tensor whose clones share the data. The data has at least the bytes that the shape needs.
-#[derive(Clone)]
 pub struct Value {
     pub of: Type,
     pub shape: Shape,
     pub data: Data,
+}
+
+impl Clone for Value {
+    /// A shape's own `clone` goes size by size.
+    fn clone(&self) -> Self {
+        Self { of: self.of, shape: Shape::from_slice(&self.shape), data: self.data.clone() }
+    }
 }
 
 #[derive(Clone)]

@@ -3,7 +3,7 @@
 use super::proto::{Message, OpDef};
 
 /// `OpDef` messages, each after its length. `tools/generate_op_definitions.py` writes the file.
-const DEFINITIONS: &[u8] = include_bytes!("definitions.bin");
+static DEFINITIONS: &[u8] = include_bytes!("definitions.bin");
 
 fn messages() -> impl Iterator<Item = &'static [u8]> {
     let mut rest = DEFINITIONS;

@@ -1,5 +1,6 @@
 //! What a kernel asks of its context while it computes.
 
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::{ffi::c_int, sync::Arc};
 
 use flexlite_device::tensorflow::DataType;
@@ -86,12 +87,13 @@ extern "C" fn TF_GetOpKernelName(context: &Compute) -> abi::TF_StringView {
     view(&context.kernel.name)
 }
 
-extern "C" fn TF_StepId(context: &Compute) -> i64 {
-    context.step
+extern "C" fn TF_StepId(context: &mut Compute) -> i64 {
+    static NEXT: AtomicI64 = AtomicI64::new(1);
+    *context.step_id.get_or_insert_with(|| NEXT.fetch_add(1, Relaxed))
 }
 
-extern "C" fn TF_GetStepId(context: &Compute) -> i64 {
-    context.step
+extern "C" fn TF_GetStepId(context: &mut Compute) -> i64 {
+    TF_StepId(context)
 }
 
 extern "C" fn TF_NumInputs(context: &Compute) -> c_int {

@@ -2,7 +2,7 @@
 
 mod read_back;
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc};
 
 use flexlite_device::tensorflow::{self, Attributes, DataType, Operation, PartialShape};
 use flexlite_runtime::{
@@ -24,7 +24,7 @@ pub struct Item {
     graph: Graph,
     /// By node of the definition.
     sources: Vec<Source>,
-    positions: BTreeMap<String, usize>,
+    positions: HashMap<String, usize>,
 }
 
 enum Source {

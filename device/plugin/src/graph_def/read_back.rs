@@ -1,6 +1,6 @@
 //! Checks an optimizer's `GraphDef`, and makes a partition of it.
 
-use std::{collections::BTreeMap, mem, sync::Arc};
+use std::{collections::HashMap, mem, sync::Arc};
 
 use flexlite_device::tensorflow::{Attribute, Attributes, Operation};
 use flexlite_runtime::{
@@ -21,7 +21,7 @@ impl Item {
         budget: &Budget,
     ) -> Result<Graph> {
         let nodes = &optimized.node;
-        let mut positions = BTreeMap::new();
+        let mut positions = HashMap::new();
         for (position, node) in nodes.iter().enumerate() {
             let is_new = positions.insert(node.name.clone(), position).is_none();
             ensure!(is_new, "two nodes are named {}", node.name);
