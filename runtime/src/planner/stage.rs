@@ -106,7 +106,9 @@ impl Stage {
         let mut places = stage.place_outputs(&mut draft)?;
         stage.take_over_inputs(&mut draft, &mut places);
         stage.place_outside(&draft, &mut places);
-        let size = match target.instruction_set.is_micro() {
+        let is_compact =
+            target.instruction_set.is_micro() && draft.steps.len() <= compact::MOST_STEPS;
+        let size = match is_compact {
             true => compact::lay_out(&mut draft, &mut places),
             false => place_in_arena(&draft, &mut places),
         };

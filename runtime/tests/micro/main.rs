@@ -11,6 +11,7 @@ use flexlite_runtime::executor::ALIGNMENT;
 use flexlite_runtime::firmware::{Image, Request};
 use flexlite_runtime::kernels::{Cpu, InstructionSet};
 use flexlite_runtime::{Budget, Compiler, ElementType, Entry, OpTable, Target, builtins};
+use flexlite_runtime::{Source, Stage, Tensor, TensorId, Written};
 
 use self::networks::Model;
 
@@ -39,6 +40,36 @@ fn run(image: &Image, inputs: &[Vec<u8>]) -> Vec<Vec<u8>> {
         program.plan.execute(Cpu::REFERENCE, &[], &mut [&mut *arena]).unwrap();
         entry.outputs.iter().map(|place| arena[place.clone()].to_vec()).collect()
     })
+}
+
+/// Runs a stage whose inputs and outputs lie outside its arena, as on a board with a heap.
+fn run_stage(entry: &Entry, instruction_set: InstructionSet, inputs: &[Vec<u8>]) -> Vec<Vec<u8>> {
+    let (graph, budget) = (entry.routine.graph(), &Budget::default());
+    let mut values = vec![None; graph.tensors.len()];
+    for ((id, port), bytes) in graph.inputs.iter().zip(&entry.inputs).zip(inputs) {
+        values[id.0] = Tensor::from_bytes(port.element, &port.shape, bytes, budget).ok();
+    }
+    let target = Target { instruction_set, threads: 1 };
+    let stage = Stage::new(&entry.routine, 0, &values, false, target, budget).unwrap();
+    let mut buffers = vec![budget.allocate(stage.arena_size as u64).unwrap()];
+    let mut written = vec![];
+    for output in &stage.written {
+        let Written::Output { id, layout, .. } = output else { unreachable!("there is no state") };
+        buffers.push(budget.allocate(layout.size()).unwrap());
+        written.push(*id);
+    }
+    let given = |id: TensorId| values[id.0].as_ref().unwrap().bytes();
+    let sources = Vec::from_iter(stage.sources.iter().map(|source| match source {
+        Source::Known(value) => value.bytes(),
+        Source::Given(id) => given(*id),
+    }));
+    let mut slices = Vec::from_iter(buffers.iter_mut().map(|buffer| &mut buffer[..]));
+    stage.plan().execute(Cpu::REFERENCE, &sources, &mut slices).unwrap();
+    let output = |id: &TensorId| match written.iter().position(|other| other == id) {
+        Some(position) => slices[1 + position].to_vec(),
+        None => given(*id).to_vec(),
+    };
+    graph.outputs.iter().map(output).collect()
 }
 
 /// A model, with inputs and the reference's outputs.
@@ -94,15 +125,18 @@ fn random_networks_give_the_results_of_the_reference() {
                 &run(&image, &case.inputs),
                 &format!("seed {seed} on {set:?}: {:?}", image.kernel_paths),
             );
+            if seed % 3 == 0 {
+                case.check(
+                    &run_stage(&entry, set, &case.inputs),
+                    &format!("stage {seed} on {set:?}"),
+                );
+            }
             banded += usize::from(image.steps.len() > 2 * entry.routine.graph().nodes.len());
             kernels.extend(image.kernel_paths);
         }
     }
     let count = |name: &str| kernels.iter().filter(|path| path.contains(name)).count();
-    assert_eq!(
-        [count("micro::tuned::"), count("micro::plain::"), count("steps::conv::")],
-        [8, 24, 0]
-    );
+    assert_eq!(["::tuned::", "::plain::", "::floats::"].map(count), [8, 18, 6]);
     assert!(banded > 30, "only {banded} plans have bands");
 }
 

@@ -9,6 +9,7 @@ mod dense;
 mod depthwise;
 pub mod dsp;
 mod emulation;
+pub mod floats;
 pub mod helium;
 mod images;
 mod layer;
@@ -140,7 +141,7 @@ pub trait Core {
         depth: usize,
     ) -> [[f32; 4]; 4] {
         // SAFETY: the caller's promise.
-        unsafe { plain::float_sums(windows, panel, depth) }
+        unsafe { floats::float_sums(windows, panel, depth) }
     }
 
     /// Copies 16 bytes of each cell.

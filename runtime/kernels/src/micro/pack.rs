@@ -3,8 +3,8 @@
 //! A panel has a bias for each channel, then blocks of weights in which the channels take turns, and then what rescales
 //! each channel. A window's values are in the strip's order: column by column, and in each row by row.
 
-use super::Numbers;
 use super::rescale::{Channel, Fitter};
+use super::{Numbers, plain};
 use crate::conv::{Filter, Scale, of_channel};
 
 /// What a kernel's panels hold.
@@ -16,7 +16,7 @@ pub enum Format {
     Scaled,
     /// Weights are bytes, and factors come in vectors.
     Lanes,
-    /// Weights are bytes, or 16 bits if depthwise. A 64-bit bias and a [`Scale`] come last.
+    /// Weights are bytes, or 16 bits if depthwise. A 64-bit bias and the scale come last.
     Plain,
     /// All is floats.
     Floats,
@@ -189,7 +189,7 @@ impl Shape {
                 Format::Floats => (of_channel(weights.bias, output) as i32, &[]),
                 Format::Plain => {
                     let Channel { bias, scale, .. } = weights.channel(output);
-                    (0, &bytemuck::cast::<_, [i32; 4]>([bias, bytemuck::cast(scale)]))
+                    (0, &plain::tail(numbers.quantized.rounding, bias, scale)?)
                 }
                 Format::Lanes => {
                     let sums = weights.channel(output);

@@ -79,7 +79,7 @@ kernels! {
 #[cfg(all(target_arch = "arm", target_os = "none", any(feature = "dsp", feature = "helium")))]
 #[inline(always)]
 pub(super) fn unrolled(blocks: usize, times: usize, bytes: usize) -> (usize, usize) {
-    ((blocks + times - 1) / times, blocks.wrapping_neg() % times * bytes + 1)
+    (blocks.div_ceil(times), blocks.wrapping_neg() % times * bytes + 1)
 }
 
 /// Gives a core the provided methods alone, in a build for another processor.

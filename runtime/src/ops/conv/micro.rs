@@ -5,7 +5,7 @@ use alloc::{vec, vec::Vec};
 use flexlite_kernels::InstructionSet;
 use flexlite_kernels::conv::{Filter, Rounding, Scale, WideQuantized, WideRounding};
 use flexlite_kernels::micro::{self, Core, Format, Layer, Numbers, Weights};
-use flexlite_kernels::micro::{dsp::Dsp, helium::Helium, plain, tuned};
+use flexlite_kernels::micro::{dsp::Dsp, floats, helium::Helium, plain, tuned};
 
 use super::packed::{constant_filter, filter_count};
 use super::tail::absorb_table;
@@ -45,11 +45,11 @@ impl Method {
             (true, I8) => Self::of::<plain::Depthwise<C, i8>>(),
             (true, U8) => Self::of::<plain::Depthwise<C, u8>>(),
             (true, I16) => Self::of::<plain::Depthwise<C, i16>>(),
-            (true, _) => Self::of::<plain::FloatDepthwise<C>>(),
+            (true, _) => Self::of::<floats::Depthwise<C>>(),
             (false, I8) => Self::of::<plain::Dense<C, i8>>(),
             (false, U8) => Self::of::<plain::Dense<C, u8>>(),
             (false, I16) => Self::of::<plain::Dense<C, i16>>(),
-            (false, _) => Self::of::<plain::FloatDense<C>>(),
+            (false, _) => Self::of::<floats::Dense<C>>(),
         }
     }
 }

@@ -3,8 +3,8 @@
 use alloc::{vec, vec::Vec};
 use core::ops::Range;
 
-use super::Needs;
 use super::bands::Run;
+use super::{MOST_STEPS, Needs};
 
 /// The bytes of RAM that a turn must save. It takes about 150 bytes of flash and 1000 instructions.
 const TURN: u64 = 128;
@@ -110,6 +110,9 @@ pub fn best_few(needs: &Needs) -> Vec<(Vec<Choice>, u64)> {
     while let Some((choices, (cost, peak))) =
         limit.and_then(|limit| cheapest(&all, needs.alive.len(), limit))
     {
+        if cost > MOST_STEPS as u64 * TURN {
+            break;
+        }
         found.push((cost + peak, choices, cost));
         limit = peak.checked_sub(peak / 32 + 1);
     }

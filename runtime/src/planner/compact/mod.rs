@@ -20,6 +20,10 @@ use super::draft::{Draft, Home, PendingStep};
 use crate::executor::{Region, Role};
 use crate::steps::micro::{BAND, IMAGES};
 
+/// Placing takes quadratic time. So a stage of more steps keeps its tensors whole, and bands add no
+/// more turns than this.
+pub(super) const MOST_STEPS: usize = 1024;
+
 /// What the planner may do with one of the [steps](crate::steps::micro) that work row by row.
 #[derive(Clone, Copy)]
 pub struct RowWise {

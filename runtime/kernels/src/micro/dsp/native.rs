@@ -1,7 +1,7 @@
 //! The loops of the DSP extension. They take every register, so each saves the two that the compiler keeps, and holds its
 //! outer state on the stack. An unrolled loop is entered part-way, by loading the program counter with that state.
 
-use core::arch::asm;
+use core::{arch::asm, ops::Range};
 
 use super::{DEPTH, DEPTHWISE, Dsp, TILE, VECTOR};
 use crate::micro::tuned::{Tuned, unrolled};
@@ -28,15 +28,16 @@ macro_rules! rescale {
     };
 }
 
-/// Three pixels by two channels. The windows are first expanded, so that 17 instructions make 24 products.
+/// The pixels in this range, `PIXELS` at a time by two channels. The windows are first expanded, so that with three pixels 17
+/// instructions make 24 products.
 ///
 /// For inputs `x` and `y` and weights `a` and `b`, `(x - 127) * (256 * a + b) + (256 * y + 127 - x) * b` is
 /// `256 * ((x - 127) * a + y * b)`. So the stored weights serve as they are, and again with one `SXTB16`.
 #[inline(never)]
-unsafe fn tile<const SIGNED: u8>(job: &Job) {
+unsafe fn tiles<const SIGNED: u8, const PIXELS: usize>(job: &Job, pixels: Range<usize>) {
     let blocks = job.layer.depth as usize / 4;
-    let (turns, entry) = unrolled(blocks, 8, 17 * 4);
-    for first in (0..job.count).step_by(3) {
+    let (turns, entry) = unrolled(blocks, 1 << PIXELS, (5 + 4 * PIXELS) * 4);
+    for first in pixels.step_by(3) {
         let [(window, output), second, third] = job.tile(first);
         // SAFETY: it reads the job's windows and weights, and writes its work space and its results.
         unsafe {
@@ -57,25 +58,27 @@ unsafe fn tile<const SIGNED: u8>(job: &Job) {
                 "ldm sp, {{r0, r1, pc}}",
                 ".p2align 2",
                 "4:",
-                ".rept 8",
+                ".rept 1 << {pixels}",
                 "ldm.w lr!, {{r2, r3}}",
                 ".irp half, 0, 1",
                 r".if \half", "sxtb16 r2, r2", "sxtb16 r3, r3", ".endif",
                 "ldm.w r0!, {{r4, r5, r6}}",
-                "smlad r7, r4, r2, r7", "smlad r8, r5, r2, r8", "smlad r9, r6, r2, r9",
-                "smlad r10, r4, r3, r10", "smlad r11, r5, r3, r11", "smlad r12, r6, r3, r12",
+                "smlad r7, r4, r2, r7", "smlad r10, r4, r3, r10",
+                ".if {pixels} > 1", "smlad r8, r5, r2, r8", "smlad r11, r5, r3, r11", ".endif",
+                ".if {pixels} > 2", "smlad r9, r6, r2, r9", "smlad r12, r6, r3, r12", ".endif",
                 ".endr",
                 ".endr",
                 "subs r1, #1", "bne 4b",
                 "ldrd r0, r1, [sp, #12]", "ldrd r2, r3, [sp, #20]",
                 rescale!("r7, r8, r9"),
-                "strb r8, [r0, r1]", "strb r9, [r0, r2]", "strb r7, [r0], #1",
+                // A pixel that a short tile lacks has the place of the one before, which overwrites it.
+                "strb r9, [r0, r2]", "strb r8, [r0, r1]", "strb r7, [r0], #1",
                 rescale!("r10, r11, r12"),
-                "strb r11, [r0, r1]", "strb r12, [r0, r2]", "strb r10, [r0], #1",
+                "strb r12, [r0, r2]", "strb r11, [r0, r1]", "strb r10, [r0], #1",
                 "str r0, [sp, #12]",
                 "cmp r0, r3", "bne 3b",
                 "add sp, #28", "pop {{r6, r7}}",
-                signed = const SIGNED,
+                signed = const SIGNED, pixels = const PIXELS,
                 inout("r0") job.work => _, inout("r1") turns => _, inout("r2") entry => _,
                 inout("r3") output => _,
                 inout("r4") second.1.addr() - output.addr() => _,
@@ -88,7 +91,21 @@ unsafe fn tile<const SIGNED: u8>(job: &Job) {
     }
 }
 
-/// One pixel by four channels, as in [`tile`] but expanded on the way.
+#[inline(always)]
+unsafe fn tile<const SIGNED: u8>(job: &Job) {
+    let whole = job.count - job.count % 3;
+    // SAFETY: the job has these pixels.
+    unsafe {
+        tiles::<SIGNED, 3>(job, 0..whole);
+        match job.count - whole {
+            1 => tiles::<SIGNED, 1>(job, whole..job.count),
+            2 => tiles::<SIGNED, 2>(job, whole..job.count),
+            _ => {}
+        }
+    }
+}
+
+/// One pixel by four channels, as in [`tiles`] but expanded on the way.
 #[inline(never)]
 unsafe fn vector<const SIGNED: u8, const SHARES_FACTORS: bool>(job: &Job) {
     let [multiplier, addend, shift] = job.layer.numbers.factors;
