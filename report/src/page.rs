@@ -193,7 +193,8 @@ impl Page<'_> {
             );
         }
         put!(self, "</defs></svg>\n");
-        let shown = ran.iter().rposition(|(_, it)| it.count(Place::Device) > 0).unwrap_or(0);
+        let shown = ran.iter().rposition(|(_, it)| it.count(Place::Device) > 0);
+        let shown = shown.or(ran.iter().rposition(|(it, _)| it.is_device())).unwrap_or(0);
         for (position, (_, figures)) in ran.iter().enumerate() {
             self.overview(position, position == shown);
             put!(self, "<div class=graph>");

@@ -1,6 +1,6 @@
 //! Finds the configurations, and tries each.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, slice};
 
 use anyhow::{Context, Result, anyhow};
 
@@ -36,7 +36,8 @@ pub fn compare(request: &Request, outline: Outline, launcher: &Launcher) -> Comp
     match device {
         Some(name) => survey.try_device(name, name, plugins),
         None => {
-            survey.try_drivers("built-in drivers", &[]);
+            let built_in = survey.list("built-in drivers", &[]);
+            survey.try_platforms(&built_in.unwrap_or_default(), &[]);
             survey.try_plugins(plugins);
         }
     }
@@ -44,23 +45,29 @@ pub fn compare(request: &Request, outline: Outline, launcher: &Launcher) -> Comp
 }
 
 impl Survey<'_> {
-    fn try_plugins(&mut self, plugins: &[PathBuf]) {
-        // One may hold kernels for another's device, so they are parted only if they fail together.
-        if plugins.len() > 1 && self.launcher.run(&Trial::List, plugins).is_ok() {
-            return self.try_drivers("plugins", plugins);
+    /// A device is tried without the other devices' plugins, whose memory and faults are not its own.
+    fn try_plugins(&mut self, files: &[PathBuf]) {
+        let (mut drivers, mut kernels_only) = (Vec::new(), Vec::new());
+        for file in files {
+            match self.list(&file.display().to_string(), slice::from_ref(file)) {
+                Some(platforms) if platforms.is_empty() => kernels_only.push(file.clone()),
+                Some(platforms) => drivers.push((file, platforms)),
+                None => {}
+            }
         }
-        for file in plugins {
-            self.try_drivers(&file.display().to_string(), std::slice::from_ref(file));
+        for (file, platforms) in drivers {
+            self.try_platforms(&platforms, &[slice::from_ref(file), &kernels_only].concat());
         }
     }
 
-    /// Tries each device of these plugins, or with none, of the built-in drivers.
-    fn try_drivers(&mut self, source: &str, plugins: &[PathBuf]) {
-        let platforms = match self.launcher.run(&Trial::List, plugins) {
-            Ok(platforms) => platforms,
-            Err(error) => return self.add(source, Trial::List, Err(error)),
-        };
-        for Message { header, .. } in &platforms {
+    /// The platforms of these plugins, or with none, those that are built in.
+    fn list(&mut self, source: &str, plugins: &[PathBuf]) -> Option<Vec<Message>> {
+        let platforms = self.launcher.run(&Trial::List, plugins);
+        platforms.map_err(|error| self.add(source, Trial::List, Err(error))).ok()
+    }
+
+    fn try_platforms(&mut self, platforms: &[Message], plugins: &[PathBuf]) {
+        for Message { header, .. } in platforms {
             let kind = string(&header["type"]);
             match header["count"].as_u64() {
                 None => self.add(kind, Trial::List, Err(anyhow!("{}", string(&header["error"])))),

@@ -19,6 +19,9 @@ SCREENS = {"phone": 360, "desktop": 1280}
 MARKUP = "\"'><img src=x onerror=alert(1)></style>&lt;"
 RELU = "y[i] = x[i] < 0 ? 0 : x[i];"
 FAULTS = {"CRASH": "abort();", "HANG": "pause();", "WRONG": "y[i] = x[i];"}
+BALLAST = 64 << 20
+# Makes loading a faulty plugin cost memory, which no other device may be charged for.
+HEAVY = f"__attribute__((constructor)) void grow(void) {{ memset(sbrk({BALLAST}), 1, {BALLAST}); }}"
 
 
 def with_markup(folder: Path) -> Path:
@@ -41,6 +44,7 @@ def build_plugins(folder: Path) -> None:
         library.parent.mkdir(exist_ok=True)
         line = ["cc", "-shared", "-fPIC", "-include", "unistd.h", "-I", ROOT / "device/abi/include"]
         text = source.replace('"MINI', f'"{kind}').replace(RELU, statement)
+        text += HEAVY if kind in FAULTS else ""
         subprocess.run([*line, "-o", library, "-xc", "-"], input=text, text=True, check=True)
     (folder / "faulty/libEMPTY.so").touch()
 
@@ -64,6 +68,7 @@ def check_faults(found: Any) -> None:
     assert "libEMPTY.so" in named["libEMPTY.so"]["error"]
     sound, wrong = named["MINI:0"], named["WRONG:0"]
     assert sound["largest_difference"] < 1e-5 and wrong["largest_difference"] > 1e-3
+    assert abs(wrong["peak_rss_bytes"] - sound["peak_rss_bytes"] - BALLAST) < BALLAST / 4
     assert sound["op_counts"]["device"] and sound["device"]["is_software"]
     assert sound["to_device_bytes"] == sound["to_host_bytes"] > 0
     assert all(op["reason"] for op in sound["ops"] if op["place"] not in ("device", "folded"))
