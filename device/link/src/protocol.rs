@@ -78,8 +78,9 @@ pub enum Kind {
     Read,
     /// Asks for the [`digest`] of the bytes at an address, with a length.
     Digest,
-    /// Runs the plan at an address, with a number of steps. The payload has the addresses of its
-    /// [bases](Operand::base). A plan is the [`Identity::stamp`], and then each [`Step`].
+    /// Runs the plan at an address, with a number of steps. The payload has how many steps go to
+    /// one [`Progress`](Self::Progress), and then the addresses of the plan's [bases](Operand::base).
+    /// A plan is the [`Identity::stamp`], and then each [`Step`].
     Run,
     /// The request has been carried out.
     Done = 0x80,
@@ -150,6 +151,7 @@ impl Operand {
     }
 
     /// Inputs come first, then the parameters, then outputs.
+    #[inline]
     pub fn role(&self) -> Option<Role> {
         match usize::from(self.role) {
             position @ ..MAX_INPUTS => Some(Role::Input(position as u8)),

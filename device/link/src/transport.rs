@@ -28,6 +28,6 @@ pub trait Transport {
     fn start_timeout(&mut self, timeout: Duration);
 
     /// Whether a frame waits its turn, rather than replace one that has not been read. Only then
-    /// does a server report each step of a plan.
+    /// does a server report a plan's progress.
     fn queues_frames(&self) -> bool;
 }

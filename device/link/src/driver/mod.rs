@@ -70,7 +70,7 @@ impl LinkPlatform {
     }
 
     /// The platform, with how long the device may be silent before a request fails. It must cover
-    /// the longest step on a serial line, and the longest plan on a mailbox. By default, 10 s.
+    /// an eighth of a plan's steps on a serial line, and a whole plan on a mailbox. By default, 10 s.
     pub fn patience(self, patience: Duration) -> Self {
         self.connection.lock().patience = patience;
         self

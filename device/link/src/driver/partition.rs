@@ -16,6 +16,8 @@ use crate::protocol::Kind;
 
 /// How many sets of input shapes keep their plans on the device.
 const MOST_PLANS: usize = 8;
+/// Unless it is profiled, a plan shows signs of life between this many parts. Each takes line time.
+const PARTS: u32 = 8;
 
 #[derive(Clone)]
 pub struct Partition(Arc<Shared>);
@@ -108,8 +110,10 @@ impl Shared {
         });
         let written = written.collect::<Result<Vec<_>>>()?;
         let buffers = [&arena].into_iter().chain(&written).chain(inputs);
-        let bases = Vec::from_iter([0].into_iter().chain(buffers.map(|it| it.address())));
         let count = stage.plan().steps.len();
+        let steps = plan.copies + count as u32;
+        let stride = if invocation.observer.is_some() { 1 } else { steps.div_ceil(PARTS) };
+        let words = Vec::from_iter([stride, 0].into_iter().chain(buffers.map(|it| it.address())));
         let own = |step: u32| step.saturating_sub(plan.copies) as usize;
         let mut reported = 0;
         let mut report = |done: u32| {
@@ -118,13 +122,12 @@ impl Shared {
                 reported = reported.max(own(done));
             }
         };
-        let steps = plan.copies + count as u32;
         link.transact(&mut |connection| {
             for remote in plan.constants.iter().chain([&plan.code]).chain(inputs) {
                 remote.restore(connection)?;
             }
-            let (arguments, bases) = ([plan.code.address(), steps], bytemuck::cast_slice(&bases));
-            match connection.request(Kind::Run, arguments, bases, &mut report)? {
+            let (arguments, words) = ([plan.code.address(), steps], bytemuck::cast_slice(&words));
+            match connection.request(Kind::Run, arguments, words, &mut report)? {
                 Answer::Done(_) => {}
                 Answer::Failed(step, error) if own(step) < count => {
                     return Err(error.within(stage.report(graph, own(step)).origin));

@@ -125,7 +125,7 @@ pub fn encode(
     mut place: impl FnMut(&Tensor) -> Result<u32>,
 ) -> Result<Encoded> {
     let first_input = 2 + stage.written.len();
-    if first_input + graph.inputs.len() > MAX_PAYLOAD / 4 {
+    if first_input + graph.inputs.len() >= MAX_PAYLOAD / 4 {
         return Err(unsupported!("a partition has too many inputs and outputs for one request"));
     }
     let input_base = |id| input_position(graph, id).map(|position| first_input + position);
@@ -163,7 +163,7 @@ pub fn encode(
     }
     let plan = stage.plan();
     for step in plan.steps {
-        let operands = Vec::from_iter(plan.slots[step.slots.clone()].iter().map(|slot| {
+        let mut operands = Vec::from_iter(plan.slots[step.slots.clone()].iter().map(|slot| {
             let start = match slot.region {
                 Region::Data => (0, data),
                 Region::Source(index) => sources[index as usize],
@@ -171,6 +171,7 @@ pub fn encode(
             };
             operand(slot.role, start, slot.offset, slot.len)
         }));
+        operands.sort_unstable_by_key(|operand| (operand.base, operand.offset));
         add(stage.kernel_paths[step.kernel], &operands)?;
     }
     Ok(Encoded { bytes, copies })

@@ -149,7 +149,7 @@ impl<'a> Server<'a> {
             }
             Some(Kind::Run) => {
                 let outcome = self.last_run.unwrap_or_else(|| {
-                    self.run(first, second as u32, payload.as_chunks().0, &mut |done| {
+                    self.run(first, second as u32, payload, &mut |done| {
                         if transport.queues_frames() {
                             // If the line is down, the last reply finds that out.
                             _ = transport.send(&request.reply(Kind::Progress, done), &[]);
@@ -162,6 +162,7 @@ impl<'a> Server<'a> {
         }
     }
 
+    #[inline]
     fn range(&self, start: usize, len: usize) -> Result<Range<usize>, Failure> {
         let end = start.checked_add(len).filter(|&end| end <= self.memory.len());
         Ok(start..end.ok_or(Failure::Refused("an address is outside the memory"))?)

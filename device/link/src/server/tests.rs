@@ -74,7 +74,7 @@ impl Host<'_> {
         plan.extend(bytemuck::bytes_of(&Step { kernel, operands: operands.len() as u16 }));
         plan.extend(bytemuck::cast_slice::<_, u8>(operands));
         assert_eq!(self.ask(Kind::Write, [PLAN, 0], &plan).0, Kind::Done);
-        self.ask(Kind::Run, [PLAN, 1], &[0; 4])
+        self.ask(Kind::Run, [PLAN, 1], &[0; 8])
     }
 }
 
@@ -92,12 +92,12 @@ fn a_repeated_request_runs_its_plan_once_and_a_stale_one_not_at_all() {
         host.ask(Kind::Write, [0, 0], &[100]);
         let stale = host.last;
         assert_eq!(host.run(0, &[output(8, 1), input(0, 1)]).0, Kind::Done);
-        assert_eq!(host.send(host.last, &[0; 4]).unwrap().0, Kind::Done);
+        assert_eq!(host.send(host.last, &[0; 8]).unwrap().0, Kind::Done);
         assert_eq!(host.send(stale, &[1]).unwrap().0, Kind::Stranger);
         assert_eq!(host.ask(Kind::Read, [8, 1], &[]), (Kind::Done, "d".into()));
-        assert_eq!(host.ask(Kind::Run, [PLAN, 1], &[0; 4]).0, Kind::Done);
+        assert_eq!(host.ask(Kind::Run, [PLAN, 1], &[0; 8]).0, Kind::Done);
         let failed = (Kind::Failed, "too much (100)".into());
-        assert_eq!(host.ask(Kind::Run, [PLAN, 1], &[0; 4]), failed);
+        assert_eq!(host.ask(Kind::Run, [PLAN, 1], &[0; 8]), failed);
     });
 }
 
@@ -127,8 +127,7 @@ fn bad_plans_are_refused() {
         (0, vec![Operand { base: 1, ..input(0, 1) }], "an operand names no base"),
         (0, vec![input(MEMORY - 8, 9)], outside),
         (0, vec![output(u32::MAX - 7, 16)], outside),
-        (0, vec![input(0, 0)], "an operand is empty or not aligned"),
-        (0, vec![input(3, 1)], "an operand is empty or not aligned"),
+        (0, vec![input(0, 0)], "an operand is empty"),
         (0, vec![input(0, 9), output(8, 1)], "operands overlap"),
         (0, vec![input(8, 1), output(8, 1)], "operands overlap"),
     ];
@@ -136,10 +135,10 @@ fn bad_plans_are_refused() {
         for (kernel, operands, rule) in rows {
             assert_eq!(host.run(kernel, &operands), (Kind::Refused, rule.into()));
         }
-        let (_, rule) = host.ask(Kind::Run, [0, 1], &[]);
+        let (_, rule) = host.ask(Kind::Run, [0, 1], &[0; 8]);
         assert_eq!(rule, "the plan is for another version, target or kernel table");
         for kind in [Kind::Write, Kind::Read, Kind::Digest, Kind::Run] {
-            assert_eq!(host.ask(kind, [MEMORY - 1, 2], &[0; 2]), (Kind::Refused, outside.into()));
+            assert_eq!(host.ask(kind, [MEMORY - 1, 2], &[0; 8]), (Kind::Refused, outside.into()));
         }
     });
 }
@@ -153,12 +152,19 @@ fn random_plans_get_an_answer() {
             let operands = Vec::from_iter((0..random.usize(..4)).map(|_| Operand {
                 role: random.u16(..20),
                 base: (random.u8(..) == 0).into(),
-                offset: random.u32(..MEMORY / 8 + 4) * 8,
+                offset: random.u32(..MEMORY + 32),
                 len: random.u32(..200),
             }));
             kinds.push(host.run(0, &operands).0);
             let steps = random.u32(..);
-            kinds.push(host.ask(Kind::Run, [PLAN, steps], &random.u32(..16).to_le_bytes()).0);
+            kinds.push(
+                host.ask(
+                    Kind::Run,
+                    [PLAN, steps],
+                    &random.u64(..).to_le_bytes()[..random.usize(..9)],
+                )
+                .0,
+            );
         }
         assert!(kinds.contains(&Kind::Done) && kinds.contains(&Kind::Refused));
     });
