@@ -1,7 +1,7 @@
 //! Frames in memory that two cores share, with an interrupt to say that one is there.
 
 use core::sync::atomic::{AtomicU32, Ordering, Ordering::Relaxed, fence};
-use core::time::Duration;
+use core::{cell::Cell, time::Duration};
 
 use crate::protocol::{Frame, Header, MAX_PAYLOAD};
 use crate::{Transport, Trouble};
@@ -38,6 +38,39 @@ impl Letterbox {
             words: [const { AtomicU32::new(0) }; _],
         }
     }
+
+    fn put(&self, header: &Header, payload: &[u8]) {
+        let len = (size_of::<Header>() + payload.len()) as u32;
+        let mut checksum = Checksum::new(len);
+        let (whole, rest) = payload.as_chunks();
+        let mut last = [0; 4];
+        last.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
+        let last = &[last][..usize::from(!rest.is_empty())];
+        let mut words = &self.words[..];
+        for part in [bytemuck::bytes_of(header).as_chunks().0, whole, last] {
+            zip_unrolled(&words[..part.len()], part, |word, &bytes| {
+                word.store(checksum.add(u32::from_le_bytes(bytes)), Relaxed);
+            });
+            words = &words[part.len()..];
+        }
+        self.len.store(len, Relaxed);
+        self.checksum.iter().zip(checksum.0).for_each(|(to, from)| to.store(from, Relaxed));
+        fence(Ordering::Release);
+    }
+
+    /// The other core may be writing again, so only the copy is checked and used.
+    fn take(&self, Frame(frame): &mut Frame) -> Option<usize> {
+        fence(Ordering::Acquire);
+        let len = self.len.load(Relaxed);
+        let words = self.words.get(..len.div_ceil(4) as usize)?;
+        let mut checksum = Checksum::new(len);
+        let frame = Cell::from_mut(&mut frame.as_chunks_mut().0[..words.len()]).as_slice_of_cells();
+        zip_unrolled(words, frame, |word, bytes| {
+            bytes.set(checksum.add(word.load(Relaxed)).to_le_bytes());
+        });
+        let stated = self.checksum.each_ref().map(|word| word.load(Relaxed));
+        (checksum.0 == stated).then_some(len as usize)
+    }
 }
 
 /// The transport between two cores.
@@ -66,40 +99,29 @@ impl Checksum {
     }
 }
 
+/// Calls `work` on each pair of two equally long lists. Compilers do not unroll loops over atomics.
+#[inline(always)]
+fn zip_unrolled<A, B>(a: &[A], b: &[B], mut work: impl FnMut(&A, &B)) {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    for (a, b) in a.iter().zip(b) {
+        macro_rules! at {
+            ($($position:literal)*) => { $(work(&a[$position], &b[$position]);)* };
+        }
+        at!(0 1 2 3 4 5 6 7);
+    }
+    a_rest.iter().zip(b_rest).for_each(|(a, b)| work(a, b));
+}
+
 impl<D: Doorbell> Transport for Mailbox<'_, D> {
     fn send(&mut self, header: &Header, payload: &[u8]) -> Result<(), Trouble> {
-        let len = (size_of::<Header>() + payload.len()) as u32;
-        let mut checksum = Checksum::new(len);
-        let (whole, rest) = payload.as_chunks();
-        let mut last = [0; 4];
-        last.iter_mut().zip(rest).for_each(|(to, from)| *to = *from);
-        let last = &[last][..usize::from(!rest.is_empty())];
-        let mut words = &self.outbox.words[..];
-        for part in [bytemuck::bytes_of(header).as_chunks().0, whole, last] {
-            for (word, &bytes) in words.iter().zip(part) {
-                word.store(checksum.add(u32::from_le_bytes(bytes)), Relaxed);
-            }
-            words = &words[part.len()..];
-        }
-        self.outbox.len.store(len, Relaxed);
-        self.outbox.checksum.iter().zip(checksum.0).for_each(|(to, from)| to.store(from, Relaxed));
-        fence(Ordering::Release);
+        self.outbox.put(header, payload);
         self.doorbell.ring();
         Ok(())
     }
 
-    fn receive(&mut self, Frame(frame): &mut Frame) -> Result<usize, Trouble> {
+    fn receive(&mut self, frame: &mut Frame) -> Result<usize, Trouble> {
         self.doorbell.wait()?;
-        fence(Ordering::Acquire);
-        // The other core may be writing again, so only this copy is checked and used.
-        let len = self.inbox.len.load(Relaxed);
-        let words = self.inbox.words.get(..len.div_ceil(4) as usize).ok_or(Trouble::Corrupt)?;
-        let mut checksum = Checksum::new(len);
-        for (bytes, word) in frame.as_chunks_mut().0.iter_mut().zip(words) {
-            *bytes = checksum.add(word.load(Relaxed)).to_le_bytes();
-        }
-        let stated = self.inbox.checksum.each_ref().map(|word| word.load(Relaxed));
-        if checksum.0 == stated { Ok(len as usize) } else { Err(Trouble::Corrupt) }
+        self.inbox.take(frame).ok_or(Trouble::Corrupt)
     }
 
     fn start_timeout(&mut self, timeout: Duration) {

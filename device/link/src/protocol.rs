@@ -49,6 +49,7 @@ pub struct Header {
 
 impl Header {
     /// What it is, if it is anything.
+    #[inline]
     pub fn kind(&self) -> Option<Kind> {
         use Kind::*;
         [

@@ -1,7 +1,7 @@
 //! The device's memory, whose books the host keeps. So addresses outlast a reset, and whatever the
 //! host still has a copy of is simply sent again.
 
-use alloc::sync::Arc;
+use alloc::{sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flexlite_device::DeviceTensor;
@@ -15,7 +15,39 @@ use crate::protocol::{Kind, MAX_PAYLOAD, digest};
 /// Fewer bytes are sent sooner than they are asked about.
 const FEWEST_TO_COMPARE: usize = 128;
 
-pub struct Memory(Lock<Allocator<Whole>>);
+/// How many freed blocks are kept at hand.
+const MOST_SPARES: usize = 8;
+
+pub struct Memory(Lock<Books>);
+
+struct Books {
+    allocator: Allocator<Whole>,
+    /// Each invoke asks for the sizes that the last one freed, and the allocator would take as many
+    /// instructions as the rest of the hand-over.
+    spares: Vec<Block<()>>,
+}
+
+impl Books {
+    fn allocate(&mut self, len: u64) -> Result<Block<()>> {
+        let is_snug = |spare: &Block<()>| spare.size().wrapping_sub(len.max(1)) < ALIGNMENT as u64;
+        match self.spares.iter().position(is_snug) {
+            Some(position) => Ok(self.spares.swap_remove(position)),
+            None => self.tidied().allocate(len),
+        }
+    }
+
+    fn free(&mut self, block: Block<()>) {
+        match self.spares.len() {
+            MOST_SPARES => self.allocator.free(block),
+            _ => self.spares.push(block),
+        }
+    }
+
+    fn tidied(&mut self) -> &mut Allocator<Whole> {
+        self.spares.drain(..).for_each(|spare| self.allocator.free(spare));
+        &mut self.allocator
+    }
+}
 
 /// All the memory as one region, so that a block's offset is its address.
 struct Whole(u64);
@@ -55,11 +87,12 @@ impl Memory {
         let alignment = ALIGNMENT as u64;
         let size = u64::from(size) / alignment * alignment;
         let allocator = Allocator::new(Whole(size), Strategy::BestFit, Some(size));
-        Arc::new(Self(Lock::new(allocator.aligned_to(alignment).first_region(size))))
+        let allocator = allocator.aligned_to(alignment).first_region(size);
+        Arc::new(Self(Lock::new(Books { allocator, spares: Vec::new() })))
     }
 
     pub fn stats(&self) -> AllocatorStats {
-        self.0.lock().stats()
+        self.0.lock().tidied().stats()
     }
 
     /// Room for a plan to write.

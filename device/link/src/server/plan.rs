@@ -41,6 +41,7 @@ impl Server<'_> {
     }
 
     /// Fills `slots` as the executor needs them: in order, and apart unless both are only read.
+    #[inline(never)]
     fn resolve(
         &self,
         operands: &[u8],
