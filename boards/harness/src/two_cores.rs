@@ -57,23 +57,17 @@ struct Counted<D>(D);
 
 impl<D: Doorbell> Doorbell for Counted<D> {
     fn ring(&mut self) {
-        self.count(D::ring);
+        self.0.ring();
     }
 
     fn wait(&mut self) -> Result<(), Trouble> {
-        self.count(D::wait)
+        let start = COUNTER.now();
+        let result = self.0.wait();
+        WAITED.store(WAITED.load(Relaxed).saturating_add(COUNTER.since(start) as u32), Relaxed);
+        result
     }
 
     fn start_timeout(&mut self, timeout: Duration) {
         self.0.start_timeout(timeout);
-    }
-}
-
-impl<D> Counted<D> {
-    fn count<T>(&mut self, work: fn(&mut D) -> T) -> T {
-        let start = COUNTER.now();
-        let result = work(&mut self.0);
-        WAITED.store(WAITED.load(Relaxed).saturating_add(COUNTER.since(start) as u32), Relaxed);
-        result
     }
 }

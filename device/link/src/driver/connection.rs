@@ -75,11 +75,18 @@ impl Connection {
         (self.counters.sessions as u32).max(1)
     }
 
+    /// What the device is. This starts a session if there is none.
+    pub fn identity(&mut self) -> Result<Identity> {
+        self.transact(&mut |_| Ok(()))?;
+        Ok(self.identity.expect("a handshake has set it"))
+    }
+
     /// Does some work in a session, and starts it again if the device turns out to have been reset.
-    pub fn transact(&mut self, work: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<Identity> {
+    pub fn transact(&mut self, work: &mut dyn FnMut(&mut Self) -> Result<()>) -> Result<()> {
         let mut sessions = 1;
         loop {
-            let result = self.handshake().and_then(|identity| work(self).and(Ok(identity)));
+            let result = if self.is_in_session { Ok(()) } else { self.handshake() };
+            let result = result.and_then(|()| work(self));
             if !mem::take(&mut self.was_reset) || sessions == MOST_SESSIONS {
                 return result;
             }
@@ -87,10 +94,7 @@ impl Connection {
         }
     }
 
-    fn handshake(&mut self) -> Result<Identity> {
-        if let Some(identity) = self.identity.filter(|_| self.is_in_session) {
-            return Ok(identity);
-        }
+    fn handshake(&mut self) -> Result<()> {
         self.last.session = self.last.session.wrapping_add(1);
         let reply = self.ask(Kind::Hello, [0; 2], VERSION.as_bytes())?;
         let identity: Identity = bytemuck::try_pod_read_unaligned(reply)
@@ -104,7 +108,7 @@ impl Connection {
         }
         self.counters.sessions += 1;
         self.is_in_session = true;
-        Ok(identity)
+        Ok(())
     }
 
     /// The payload of the reply to a request that runs no kernel.

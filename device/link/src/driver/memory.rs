@@ -1,11 +1,11 @@
 //! The device's memory, whose books the host keeps. So addresses outlast a reset, and whatever the
 //! host still has a copy of is simply sent again.
 
-use alloc::{sync::Arc, vec::Vec};
+use alloc::{boxed::Box, sync::Arc, vec::Vec};
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use flexlite_device::DeviceTensor;
-use flexlite_device::allocator::{Allocator, AllocatorStats, Backing, Block, Strategy};
+use flexlite_device::allocator::{self, Allocator, AllocatorStats, Backing, Strategy};
 use flexlite_runtime::{Result, Tensor, ensure, executor::ALIGNMENT};
 
 use super::connection::{Connection, broken};
@@ -18,33 +18,36 @@ const FEWEST_TO_COMPARE: usize = 128;
 /// How many freed blocks are kept at hand.
 const MOST_SPARES: usize = 8;
 
+/// Boxed, since a small core takes longer to move one than to follow a pointer.
+type Block = Box<allocator::Block<()>>;
+
 pub struct Memory(Lock<Books>);
 
 struct Books {
     allocator: Allocator<Whole>,
     /// Each invoke asks for the sizes that the last one freed, and the allocator would take as many
     /// instructions as the rest of the hand-over.
-    spares: Vec<Block<()>>,
+    spares: Vec<Block>,
 }
 
 impl Books {
-    fn allocate(&mut self, len: u64) -> Result<Block<()>> {
-        let is_snug = |spare: &Block<()>| spare.size().wrapping_sub(len.max(1)) < ALIGNMENT as u64;
+    fn allocate(&mut self, len: u64) -> Result<Block> {
+        let is_snug = |spare: &Block| spare.size().wrapping_sub(len.max(1)) < ALIGNMENT as u64;
         match self.spares.iter().position(is_snug) {
             Some(position) => Ok(self.spares.swap_remove(position)),
-            None => self.tidied().allocate(len),
+            None => self.tidied().allocate(len).map(Box::new),
         }
     }
 
-    fn free(&mut self, block: Block<()>) {
+    fn free(&mut self, block: Block) {
         match self.spares.len() {
-            MOST_SPARES => self.allocator.free(block),
+            MOST_SPARES => self.allocator.free(*block),
             _ => self.spares.push(block),
         }
     }
 
     fn tidied(&mut self) -> &mut Allocator<Whole> {
-        self.spares.drain(..).for_each(|spare| self.allocator.free(spare));
+        self.spares.drain(..).for_each(|spare| self.allocator.free(*spare));
         &mut self.allocator
     }
 }
@@ -66,7 +69,7 @@ impl Backing for Whole {
 pub struct Remote {
     memory: Arc<Memory>,
     /// `None` only while it is dropped.
-    block: Option<Block<()>>,
+    block: Option<Block>,
     len: u32,
     source: Source,
     /// The [session](Connection::session) in which the device has the bytes, or 0.

@@ -122,7 +122,7 @@ struct Link {
 impl Link {
     fn open(platform: &LinkPlatform) -> Result<Self> {
         let connection = platform.connection.clone();
-        let identity = connection.lock().transact(&mut |_| Ok(()))?;
+        let identity = connection.lock().identity()?;
         let name = text(&identity.target);
         let instruction_set = InstructionSet::from_name(&name)
             .ok_or_else(|| broken(format_args!("the device's target {name:?} is unknown")))?;
@@ -150,7 +150,7 @@ impl Link {
     }
 
     fn transact(&self, work: &mut dyn FnMut(&mut Connection) -> Result<()>) -> Result<()> {
-        self.connection.lock().transact(work).map(drop)
+        self.connection.lock().transact(work)
     }
 }
 

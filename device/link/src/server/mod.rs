@@ -38,6 +38,8 @@ pub struct Server<'a> {
     last: Option<(u32, u32)>,
     /// How that request went, if it was to run a plan: asking again must not run it again.
     last_run: Option<Result<(), Failure>>,
+    /// Room for a reply.
+    digests: [u64; 32],
 }
 
 /// Why a request was not carried out.
@@ -66,7 +68,7 @@ impl<'a> Server<'a> {
             kernels: firmware.kernels.len() as u32,
             stamp: stamp as u32,
         };
-        Self { firmware, identity, memory, last: None, last_run: None }
+        Self { firmware, identity, memory, last: None, last_run: None, digests: [0; _] }
     }
 
     /// Answers requests for as long as the transport works, and gives what stopped it.
@@ -109,30 +111,28 @@ impl<'a> Server<'a> {
             }
             _ => return transport.send(&request.reply(Kind::Stranger, 0), &[]),
         }
-        let mut digests = [0; 32];
-        match self.carry_out(request, payload, transport, &mut digests) {
+        match self.carry_out(request, payload, transport) {
             Ok(reply) => transport.send(&request.reply(Kind::Done, 0), reply),
             Err(failure) => failure.tell(request, transport),
         }
     }
 
     /// Gives the payload of the reply.
-    fn carry_out<'r>(
-        &'r mut self,
+    fn carry_out(
+        &mut self,
         request: &Header,
         payload: &[u8],
         transport: &mut dyn Transport,
-        digests: &'r mut [u64],
-    ) -> Result<&'r [u8], Failure> {
+    ) -> Result<&[u8], Failure> {
         let [first, second] = request.arguments.map(|argument| argument as usize);
         match request.kind() {
             Some(Kind::Hello) => Ok(bytemuck::bytes_of(&self.identity)),
             Some(Kind::Kernels) => {
                 let kernels = self.firmware.kernels.get(first..).unwrap_or_default();
-                for (place, kernel) in digests.iter_mut().zip(kernels) {
+                for (place, kernel) in self.digests.iter_mut().zip(kernels) {
                     *place = digest(kernel.path.as_bytes());
                 }
-                Ok(bytemuck::cast_slice(&digests[..kernels.len().min(digests.len())]))
+                Ok(bytemuck::cast_slice(&self.digests[..kernels.len().min(self.digests.len())]))
             }
             Some(Kind::Write) => {
                 let range = self.range(first, payload.len())?;
@@ -144,8 +144,8 @@ impl<'a> Server<'a> {
             }
             Some(Kind::Read) => Err(Failure::Refused("so many bytes do not fit a frame")),
             Some(Kind::Digest) => {
-                digests[0] = digest(&self.memory[self.range(first, second)?]);
-                Ok(bytemuck::bytes_of(&digests[0]))
+                self.digests[0] = digest(&self.memory[self.range(first, second)?]);
+                Ok(bytemuck::bytes_of(&self.digests[0]))
             }
             Some(Kind::Run) => {
                 let outcome = self.last_run.unwrap_or_else(|| {

@@ -48,21 +48,16 @@ impl Server<'_> {
         bases: &[[u8; 4]],
         slots: &mut [Slot],
     ) -> Result<(), Failure> {
-        let mut roles = 0u32;
         for (mut place, &bytes) in
             operands.as_chunks::<{ size_of::<Operand>() }>().0.iter().enumerate()
         {
             let operand: Operand = bytemuck::cast(bytes);
-            let role = operand.role().filter(|_| roles & (1 << operand.role) == 0);
-            let role = role.ok_or(Refused("an operand's role is unknown or taken"))?;
-            roles |= 1 << operand.role;
+            let role = operand.role().ok_or(Refused("an operand's role is unknown"))?;
             let base = bases.get(usize::from(operand.base));
             let base = u32::from_le_bytes(*base.ok_or(Refused("an operand names no base"))?);
             let (offset, len) =
                 (base.saturating_add(operand.offset) as usize, operand.len as usize);
-            if self.range(offset, len)?.is_empty() {
-                return Err(Refused("an operand is empty"));
-            }
+            self.range(offset, len)?;
             // Few have far to move, since hosts send them nearly in order.
             while place > 0 && slots[place - 1].offset > offset {
                 slots[place] = slots[place - 1];

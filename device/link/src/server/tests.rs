@@ -122,12 +122,10 @@ fn bad_plans_are_refused() {
     let rows = [
         (1, vec![], "a step names no kernel"),
         (0, vec![input(0, 1); 20], "a step has too many operands"),
-        (0, vec![input(0, 1), input(8, 1)], "an operand's role is unknown or taken"),
-        (0, vec![Operand { role: 99, ..input(0, 1) }], "an operand's role is unknown or taken"),
+        (0, vec![Operand { role: 99, ..input(0, 1) }], "an operand's role is unknown"),
         (0, vec![Operand { base: 1, ..input(0, 1) }], "an operand names no base"),
         (0, vec![input(MEMORY - 8, 9)], outside),
         (0, vec![output(u32::MAX - 7, 16)], outside),
-        (0, vec![input(0, 0)], "an operand is empty"),
         (0, vec![input(0, 9), output(8, 1)], "operands overlap"),
         (0, vec![input(8, 1), output(8, 1)], "operands overlap"),
     ];
@@ -153,7 +151,7 @@ fn random_plans_get_an_answer() {
                 role: random.u16(..20),
                 base: (random.u8(..) == 0).into(),
                 offset: random.u32(..MEMORY + 32),
-                len: random.u32(..200),
+                len: random.u32(..200) >> random.u8(..9),
             }));
             kinds.push(host.run(0, &operands).0);
             let steps = random.u32(..);
