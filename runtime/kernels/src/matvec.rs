@@ -131,6 +131,18 @@ fn multiply_rows<W: Weight>(
             while vector < count {
                 let (vectors, sums) =
                     (&vectors[vector * words..], &mut sums[vector * rows + first..]);
+                #[cfg(all(
+                    target_arch = "arm",
+                    target_os = "none",
+                    any(feature = "dsp", feature = "helium")
+                ))]
+                if size_of::<W>() == 1 {
+                    let (weights, sums) = (bytemuck::cast_slice(weights), &mut sums[..width]);
+                    if crate::micro::matvec::multiply(cpu, weights, &vectors[..words], sums) {
+                        vector += 1;
+                        continue;
+                    }
+                }
                 vector += match count - vector {
                     TILE.. => panel.multiply::<_, TILE, 2>(simd, vectors, sums),
                     _ => panel.multiply::<_, 1, 4>(simd, vectors, sums),

@@ -13,6 +13,8 @@ pub mod floats;
 pub mod helium;
 mod images;
 mod layer;
+#[cfg(all(target_arch = "arm", target_os = "none", any(feature = "dsp", feature = "helium")))]
+pub(crate) mod matvec;
 mod pack;
 pub mod plain;
 pub mod pool;
