@@ -96,7 +96,8 @@ fn error_with(tamper: impl FnMut(&mut Header, &mut Vec<u8>) + Send + 'static) ->
 
 #[test]
 fn a_bad_handshake_is_named() {
-    let rows: [(fn(&mut Identity), &str); 4] = [
+    type Change = fn(&mut Identity);
+    let rows: [(Change, &str); 4] = [
         (|it| it.version = padded("9.9\n"), "its firmware is flexlite 9.9?, not"),
         (|it| it.target = padded("z80"), "the device's target \"z80\" is unknown"),
         (|it| it.kernels = u32::MAX, "the device claims too many kernels"),

@@ -24,11 +24,13 @@ def tensor(dtype: DType, shape: list[int] | None, scale: float = SCALE, zero: in
     return Tensor(dtype, shape, Quant([scale], [zero]) if dtype.quantized else None)
 
 
-def fresh(g: Graph, dtype: DType, shape: list[int], scale: float = SCALE) -> Tensor:
-    return g.input(shape, dtype, tensor(dtype, shape, scale).quant)
+def fresh(g: Graph, dtype: DType, shape: list[int]) -> Tensor:
+    return g.input(shape, dtype, Quant([SCALE], [-9]) if dtype.quantized else None)
 
 
-def layer(g: Graph, name: str, x: Tensor, shape: list[int], options: Options) -> Tensor:
+def layer(
+    g: Graph, name: str, x: Tensor, shape: list[int], options: Options, *, per_channel: bool = True
+) -> Tensor:
     axis = 3 if name == "DEPTHWISE_CONV_2D" else 0
     channels = shape[axis]
     scale = 0.014 / (np.prod(shape) / channels) ** 0.5
@@ -36,7 +38,7 @@ def layer(g: Graph, name: str, x: Tensor, shape: list[int], options: Options) ->
     if x.dtype == F32:
         weights, bias = g.constant(values * scale, F32), g.constant(offsets * SCALE * scale, F32)
     else:
-        scales = scale * g.rng.uniform(0.5, 1, channels if len(shape) == 4 else 1)
+        scales = scale * g.rng.uniform(0.5, 1, channels if per_channel else 1)
         weights = g.constant(values, QI8, Quant(list(scales), [0], axis))
         bias = g.constant(offsets, I32, Quant(list(SCALE * scales), [0]))
     assert x.shape
@@ -67,8 +69,11 @@ def weighted_layers(g: Graph, dtype: DType) -> None:
         for stride in (1, 2):
             depthwise(g, picture(channels), window, stride)
     depthwise(g, picture(1), [3, 3], times=8)
-    for rows in (1, 4):
-        layer(g, "FULLY_CONNECTED", fresh(g, dtype, [rows, 32]), [10, 32], Options("FullyConnected"))
+    for rows, per_channel in [(1, False), (1, True), (4, False)]:
+        x, options = fresh(g, dtype, [rows, 32]), Options("FullyConnected")
+        layer(g, "FULLY_CONNECTED", x, [10, 32], options, per_channel=per_channel)
+    # Sums that are scaled up are beyond the tuned kernels of microcontrollers.
+    conv(g, picture(3), 5, [3, 3]).quant = tensor(dtype, None, SCALE / 1e4).quant
     # Chains, for the kernels that run several layers at once.
     depthwise(g, conv(g, picture(1, 64 if dtype == F32 else 128), 32, [1, 1]), [3, 3], 4)
     x = conv(g, depthwise(g, conv(g, picture(3, 32), 16, [3, 3], 2), [3, 3]), 8, [1, 1])
