@@ -48,7 +48,7 @@ HALF_THE_RAM = {"mlperf_kws", "mlperf_ic", "mlperf_vww", "micro_person_detect"}
 
 
 def bench(board: str, folder: Path) -> Any:
-    command = [RUN, board, "bench", folder / "model.tflite", "--json"]
+    command: list[str | Path] = [RUN, board, "bench", folder / "model.tflite", "--json"]
     command += ["--input", folder / "case0" / "input_0.npy"]
     return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
 

@@ -202,6 +202,21 @@ fn inspect_describes_models_even_if_they_cannot_run() {
 }
 
 #[test]
+fn inspect_says_whether_a_model_fits_a_board() {
+    let folder = Folder::new();
+    folder.write("list.tflite", include_bytes!("models/counting_list.tflite"));
+    folder.write("large.tflite", include_bytes!("models/large_variable.tflite"));
+    let on_board = |model| folder.json(&format!("inspect {model}.tflite --target nrf52840-dk"));
+    let [demo, list, large] =
+        ["demo", "list", "large"].map(|model| on_board(model)["target"].take());
+    assert_eq!(json!([demo["fits"], demo["needs_heap"]]), json!([true, false]));
+    assert_eq!(json!([list["fits"], list["needs_heap"]]), json!([true, true]));
+    assert!(large["problem"].as_str().unwrap().ends_with("RAM has 262144"), "{large}");
+    assert!(folder.text("inspect large.tflite --target nrf52840-dk").contains("no: it needs"));
+    assert_eq!(folder.attempt("inspect demo.tflite --target uno").0, Some(2));
+}
+
+#[test]
 fn ops_and_devices_are_listed() {
     let folder = Folder::new();
     let ops = folder.text("ops");

@@ -25,13 +25,13 @@ impl Needs {
                 arena: image.arena_size,
                 stack: 4 << 10,
                 data: image.size(),
-                code: (8 << 10) * (1 + image.kernel_paths.len()),
+                code: (56 + 4 * image.kernel_paths.len()) << 10,
             },
             Form::Loaded(loaded) => Self {
                 arena: loaded.heap_size,
                 stack: 16 << 10,
                 data: loaded.file.len(),
-                code: 800 << 10,
+                code: 1000 << 10,
             },
         }
     }

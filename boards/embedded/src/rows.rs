@@ -42,7 +42,7 @@ macro_rules! ops {
     ($($name:literal),* $(,)?) => {{
         use $crate::{device::{KernelRegistry, KernelRow}, rows, runtime::OpRow};
         const NAMES: &[&str] = &[$($name),*];
-        const _: () = { $(assert!(rows::has($name), "{}", concat!("boards have no op ", $name));)* };
+        const _: () = { $(::core::assert!(rows::has($name), "{}", ::core::concat!("boards have no op ", $name));)* };
         const FLEX: [KernelRow; rows::flex_count(NAMES)] = rows::flex_rows(NAMES);
         const BUILTINS: [OpRow; NAMES.len() - FLEX.len()] = rows::builtin_rows(NAMES);
         $crate::Ops {

@@ -53,8 +53,8 @@ impl<'a> Firmware<'a> {
         let folder = target.join(format!("models/{}/{:016x}", board.name, hasher.finish()));
         fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
 
-        // Every variant's product passes through the same path.
-        let lock = File::create(target.join("models/lock"))?;
+        // In each profile, every variant's product passes through the same path.
+        let lock = File::create(target.join(format!("models/{has_heap}.lock")))?;
         lock.lock()?;
         let kept = folder.join(product);
         if let Some(model) = model.filter(|_| !kept.exists()) {

@@ -10,7 +10,7 @@ extern crate alloc;
 #[cfg(feature = "std")]
 mod algorithms;
 #[cfg(any(test, not(feature = "std")))]
-#[cfg_attr(feature = "std", allow(dead_code))]
+#[cfg_attr(feature = "std", allow(unused))]
 mod plain;
 mod real;
 

@@ -111,6 +111,10 @@ impl InstructionSet {
         }
     }
 
+    /// Whether this code is itself built for a microcontroller. A compiler that runs on one plans for
+    /// no other processor, and tests this so that their kernels are not linked.
+    pub const HERE_IS_MICRO: bool = cfg!(all(target_os = "none", target_pointer_width = "32"));
+
     /// Whether the target is a microcontroller, whose plans save RAM and flash before time.
     #[inline]
     pub const fn is_micro(self) -> bool {
@@ -120,7 +124,9 @@ impl InstructionSet {
     /// Whether the target's vectors are registers, and so beat a plain loop.
     #[inline]
     pub const fn has_vectors(self) -> bool {
-        !matches!(self, Self::Reference | Self::Portable) && !self.is_micro()
+        !Self::HERE_IS_MICRO
+            && !matches!(self, Self::Reference | Self::Portable)
+            && !self.is_micro()
     }
 
     /// What its vectors are like.

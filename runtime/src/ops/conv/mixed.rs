@@ -86,7 +86,8 @@ impl Op for Mixed {
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
         if super::micro::tune(&self.layer, node, |node, filter| {
             self.micro_arithmetic(node, filter)
-        })? {
+        })? || InstructionSet::HERE_IS_MICRO
+        {
             return Ok(());
         }
         let constant_pack = || {
@@ -139,7 +140,8 @@ impl Mixed {
         target: InstructionSet,
     ) -> Result<Option<Pack>> {
         let (_, zero_point) = self.filter_quantization(info, usual.filter)?;
-        if target == InstructionSet::Reference || info.element != I8 || zero_point != 0 {
+        let is_plain = target == InstructionSet::Reference || InstructionSet::HERE_IS_MICRO;
+        if is_plain || info.element != I8 || zero_point != 0 {
             return Ok(None);
         }
         let (numbers, kernel) = match self.products {

@@ -63,7 +63,7 @@ impl Op for Convolution {
         let output = node.output(0, input.element, &problem.output_shape)?.storage;
 
         let instruction_set = node.target().instruction_set;
-        if instruction_set != InstructionSet::Reference {
+        if instruction_set != InstructionSet::Reference && !InstructionSet::HERE_IS_MICRO {
             let ending = tail::Ending::plain(self.activation, output);
             if input.element == ElementType::F32
                 && small::emit(
@@ -113,7 +113,11 @@ impl Op for Convolution {
     }
 
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
-        if micro::tune_plain(self, node)? { Ok(()) } else { packed::split_off_packing(self, node) }
+        if micro::tune_plain(self, node)? || InstructionSet::HERE_IS_MICRO {
+            Ok(())
+        } else {
+            packed::split_off_packing(self, node)
+        }
     }
 }
 
