@@ -91,7 +91,9 @@ fn plugins_that_conflict() {
         let error = flexlite::devices(&first.options().plugins(&second.path)).unwrap_err();
         let cause = format!("{what} is registered already, by {}", first.path.display());
         assert_names(error, &second, &cause);
-        assert_eq!(flexlite::devices(&second.options()).unwrap().len(), 3);
+        let devices = flexlite::devices(&second.options()).unwrap();
+        // The machine may have a GPU as well.
+        assert_eq!(devices.iter().filter(|device| device.device_type != "GPU").count(), 3);
     }
 }
 
