@@ -50,7 +50,7 @@ impl Folder {
         let mut command = Command::new(env!("CARGO_BIN_EXE_flexlite"));
         command.args(line.split_whitespace()).current_dir(&self.0);
         // Mesa's Vulkan drivers complain on standard error if they have no such folder.
-        command.env("XDG_RUNTIME_DIR", self.0.as_ref() as &Path);
+        command.env("XDG_RUNTIME_DIR", self.0.path());
         command
     }
 
