@@ -86,6 +86,11 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
         }
     }
 
+    #[inline(always)]
+    fn splat_four(self, words: [i32; 4]) -> Int {
+        [cast(words); 2]
+    }
+
     lanewise! {
         add: Int = vaddq_s32;
         sub: Int = vsubq_s32;
@@ -146,7 +151,6 @@ impl<const HAS_DOTPROD: bool, const HAS_I8MM: bool> Simd for Arm<HAS_DOTPROD, HA
             [[vuzp1q_s32(a[0], a[1]), vuzp1q_s32(b[0], b[1])], [vuzp2q_s32(a[0], a[1]), vuzp2q_s32(b[0], b[1])]]
         }
         fn splat_two(words: [i32; 2]) -> Int { [cast(vdupq_n_s64(cast(words))); 2] }
-        fn splat_four(words: [i32; 4]) -> Int { [cast(words); 2] }
         fn stack_pairs(low: &[i8], high: &[i8]) -> Int { zip_i16(vmovl_s8(read(low)), vmovl_s8(read(high))) }
         fn stack_flipped_pairs(low: &[i8], high: &[i8], flip: i16) -> Int {
             // The compiler cancels this zip against the unzip of `dot_pairs`, if nothing comes between them.
