@@ -173,8 +173,9 @@ impl Options {
 
     /// The drivers, with those of the plugins.
     pub(crate) fn registry(&self) -> Result<FactoryRegistry> {
+        let named = self.context.visible_devices.as_deref().unwrap_or_default();
         let mut registry = FactoryRegistry::default();
-        for factory in crate::plugins::added_to(self.factories.clone(), &self.plugins)? {
+        for factory in crate::plugins::added_to(self.factories.clone(), &self.plugins, named)? {
             let platform = factory.platform.clone();
             let blame = |error| platform.file().into_iter().fold(error, Error::within);
             registry.register(factory).map_err(blame)?;

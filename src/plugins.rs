@@ -36,8 +36,13 @@ pub fn plugins(options: &crate::Options) -> Result<Vec<PluginInfo>> {
 }
 
 /// The factories, of which the first is the CPU's, with those of the plugins at these paths.
+/// `named` has the devices that the user has asked for.
 #[cfg(all(feature = "plugins", target_os = "linux"))]
-pub fn added_to(mut factories: Vec<Factory>, paths: &[PathBuf]) -> Result<Vec<Factory>> {
+pub fn added_to(
+    mut factories: Vec<Factory>,
+    paths: &[PathBuf],
+    named: &[String],
+) -> Result<Vec<Factory>> {
     let (plugins, cpu) = (flexlite_plugin::Plugins::load(paths)?, factories[0].platform.clone());
     let added = plugins.factories(&cpu);
     factories[0].platform = plugins.extend_cpu(cpu);
@@ -46,12 +51,21 @@ pub fn added_to(mut factories: Vec<Factory>, paths: &[PathBuf]) -> Result<Vec<Fa
         let is_alike = |new: &Factory| new.platform.device_type() == platform.device_type();
         !(platform.is_on_demand() && added.iter().any(is_alike))
     });
+    let gpu = factories.iter().position(|factory| factory.platform.device_type() == "GPU");
+    if let Some(gpu) = gpu.filter(|_| !paths.is_empty() && flexlite_plugin::has_global_llvm()) {
+        if named.iter().any(|name| name.to_uppercase().contains("GPU")) {
+            return Err(crate::runtime::unsupported!(
+                "a plugin has brought an LLVM of its own, with which Vulkan's drivers cannot share a process"
+            ));
+        }
+        factories.remove(gpu);
+    }
     factories.extend(added);
     Ok(factories)
 }
 
 #[cfg(not(all(feature = "plugins", target_os = "linux")))]
-pub fn added_to(factories: Vec<Factory>, paths: &[PathBuf]) -> Result<Vec<Factory>> {
+pub fn added_to(factories: Vec<Factory>, paths: &[PathBuf], _: &[String]) -> Result<Vec<Factory>> {
     match paths.first() {
         None => Ok(factories),
         Some(path) => Err(crate::runtime::unsupported!(

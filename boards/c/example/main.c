@@ -19,10 +19,11 @@ int main(void) {
         print(model_error());
         return 1;
     }
-    const int8_t *scores = model_output_0();
-    for (size_t at = 0; at < MODEL_OUTPUT_0_COUNT; at++) {
+    size_t count;
+    const int8_t *scores = model_output(0, &count);
+    for (size_t at = 0; at < count; at++) {
         print_number(scores[at]);
-        print(at + 1 < MODEL_OUTPUT_0_COUNT ? " " : "\n");
+        print(at + 1 < count ? " " : "\n");
     }
     return 0;
 }

@@ -138,7 +138,11 @@ impl Header<'_> {
                 let Port { element, shape, quantization, .. } = port;
                 let (function, c) = (format!("{prefix}_{side}_{name}"), c_type(*element));
                 let (capitals, count) = (function.to_uppercase(), shape.iter().product::<usize>());
-                writeln!(f, "\n/* {element}{shape:?} */\n#define {capitals}_COUNT {count}")?;
+                if side == "input" || matches!(self.compiled.form, Form::Planned(_)) {
+                    writeln!(f, "\n/* {element}{shape:?} */\n#define {capitals}_COUNT {count}")?;
+                } else {
+                    writeln!(f, "\n/* {element}, of the size that {}_output gives */", self.name)?;
+                }
                 if let Some(it) = quantization.as_ref().filter(|it| it.scales.len() == 1) {
                     writeln!(f, "#define {capitals}_SCALE {:e}f", it.scales[0])?;
                     writeln!(f, "#define {capitals}_ZERO_POINT ({})", it.zero_points[0])?;

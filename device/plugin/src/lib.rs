@@ -29,6 +29,7 @@ mod value;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use library::has_global_llvm;
 pub use set::{PluginInfo, Plugins, libraries};
 
 /// What these locks guard is whole at every point, so a panic elsewhere does not matter.

@@ -29,6 +29,13 @@ pub fn open(path: &Path) -> Result<(usize, &'static Library)> {
     Ok((handle.addr(), Box::leak(Box::new(unsafe { Library::from_raw(handle) }))))
 }
 
+/// Whether an LLVM is in the process's global scope, as after Intel's plugin has loaded. Mesa's Vulkan
+/// drivers would call into it in place of their own, and abort.
+pub fn has_global_llvm() -> bool {
+    // SAFETY: the symbol is not used.
+    unsafe { Library::this().get::<*const ()>(b"LLVMAddAttributeAtIndex\0") }.is_ok()
+}
+
 fn explain(message: &str, path: &Path) -> Error {
     let message = message.strip_prefix(&format!("{}: ", path.display())).unwrap_or(message);
     let symbol = message.split_once("undefined symbol: ").map_or("", |(_, symbol)| symbol);
