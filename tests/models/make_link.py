@@ -71,7 +71,7 @@ def weighted_layers(g: Graph, dtype: DType) -> None:
     depthwise(g, picture(1), [3, 3], times=8)
     for rows, per_channel in [(1, False), (1, True), (4, False)]:
         x, options = fresh(g, dtype, [rows, 32]), Options("FullyConnected")
-        layer(g, "FULLY_CONNECTED", x, [10, 32], options, per_channel=per_channel)
+        layer(g, "FULLY_CONNECTED", x, [32, 32], options, per_channel=per_channel)
     # Sums that are scaled up are beyond the tuned kernels of microcontrollers.
     conv(g, picture(3), 5, [3, 3]).quant = tensor(dtype, None, SCALE / 1e4).quant
     # Chains, for the kernels that run several layers at once.
