@@ -43,6 +43,8 @@ def pair(c: Case, *, extreme: bool = False) -> list[Tensor]:
 
 def activation(c: Case) -> Options:
     stated = 0 if c.dtype == C64 else c.cycle([0, 1, 0, 2, 3])
+    # LiteRT wraps the lower bound of RELU_N1_TO_1 for uint32, and gives 1 for every result.
+    stated = 1 if c.dtype == U32 and stated == 2 else stated
     return Options(c.name.title(), fused_activation_function=stated)
 
 

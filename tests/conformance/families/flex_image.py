@@ -77,6 +77,12 @@ def blending_gradients(c: Case) -> None:
     flex(c, c.name, gradients, c.input(np.zeros(original)), **sampling(c))
 
 
+@flex_cases("ResizeBilinearGrad", [F64], count=1)
+def gradient_of_one_row(c: Case) -> None:
+    """TensorFlow aligns no corners here, which shows in how its products round."""
+    flex(c, c.name, positive(c, [1, 5, 3, 3]), c.input(np.zeros([1, 1, 4, 3])), align_corners=True)
+
+
 @flex_cases("ResizeNearestNeighborGrad", [F32], count=3)
 @flex_cases("ResizeNearestNeighborGrad", [F16, BF16, F64, I8, I32, U8], count=1)
 def nearest_gradients(c: Case) -> None:

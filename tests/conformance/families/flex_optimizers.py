@@ -83,7 +83,11 @@ def optimizer(c: Case, shape: list[int], *, constant: bool | None = None) -> dic
 @flex_cases(ANY, [C64, C128], count=1, tolerance=ACCUMULATED)
 def update(c: Case) -> None:
     if "Sparse" in c.name:
-        optimizer(c, c.shape((1, 3), most=16))
+        shape = c.shape((1, 3), most=16)
+        # For rows of one value, TensorFlow's FTRL adds in another order, which 16 bits show.
+        if "Ftrl" in c.name and c.dtype in (F16, BF16) and np.prod(shape[1:]) == 1:
+            shape = [shape[0], 2]
+        optimizer(c, shape)
     else:
         optimizer(c, [c.integer(33, 70)] if c.number % 4 == 1 else c.shape(most=12, empty=0.1))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..case import EXACT, Case, cases
-from ..dtypes import BOOL, F32, I8, I32
+from ..dtypes import BOOL, F32, I8, I32, Array
 from ..graph import Graph, Options, Tensor
 from .control import count_to, mirror, turns
 
@@ -57,9 +57,13 @@ def goes_on(state: list[int], compare: str, join: str | None) -> bool:
 
 @cases("WHILE", [F32], count=1)
 def invariant_work(c: Case) -> None:
-    limit, weights = c.ints([0], constant=False), c.input([3, 3])
+    def positive(*shape: int) -> Array:
+        """Terms that cannot cancel, so that a sum is a measure of its own rounding."""
+        return c.values(list(shape), low=0.25, high=4)
+
+    limit, weights = c.ints([0], constant=False), c.input(positive(3, 3))
     body, (_, same, row, _), c.outputs = count_to(
-        c, c, limit, [weights, c.input([1, 3]), c.input([3, 3])]
+        c, c, limit, [weights, c.input(positive(1, 3)), c.input([3, 3])]
     )
     squashed = body.op("TANH", [same])
     body.outputs += [
@@ -68,7 +72,7 @@ def invariant_work(c: Case) -> None:
         squashed,
     ]
     turns(c, limit, 3, 0, 1)
-    c.invoke({limit: [2], weights: c.values([3, 3])})
+    c.invoke({limit: [2], weights: positive(3, 3)})
 
 
 def set_row(graph: Graph, whole: Tensor, rows: Tensor, index: Tensor, gap: int = 1) -> Tensor:

@@ -54,7 +54,10 @@ impl Filtering {
         };
         let (rows, columns) = table.split_at_mut(self.resize.rows.output as usize);
         for (table, stretch) in [(rows, &self.resize.rows), (columns, &self.resize.columns)] {
-            table.iter_mut().zip(0..).for_each(|(taps, at)| *taps = filter(stretch, at));
+            // TensorFlow does not align the corners of a single pixel.
+            let aligns_corners = if stretch.input > 1 { stretch.aligns_corners } else { 0 };
+            let stretch = Stretch { aligns_corners, ..*stretch };
+            table.iter_mut().zip(0..).for_each(|(taps, at)| *taps = filter(&stretch, at));
         }
     }
 }
@@ -83,9 +86,7 @@ fn cubic(stretch: &Stretch, position: usize) -> Taps {
     let a = if is_keys { -0.5 } else { -0.75 };
     let near = |x: f64| (((a + 2.0) * x - (a + 3.0)) * x * x + 1.0) as f32;
     let far = |x: f64| (((a * x - 5.0 * a) * x + 8.0 * a) * x - 4.0 * a) as f32;
-    // TensorFlow does not align the corners of a single pixel.
-    let aligns_corners = if stretch.input > 1 { stretch.aligns_corners } else { 0 };
-    let center = Stretch { aligns_corners, ..*stretch }.center(position);
+    let center = stretch.center(position);
     let floor = math::floor(center);
     let x = f64::from(math::round_ties_even((center - floor) * STEPS) / STEPS);
     let mut weights = [far(1.0 + x), near(x), near(1.0 - x), far(2.0 - x)];
