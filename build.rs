@@ -14,6 +14,12 @@ fn main() {
     if loads_packed_relocations() == Some(true) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
     }
+    // 0.7 MB less, at the price of backtraces, which a debug build still has.
+    let is = |name: &str, value: &str| env::var(name).is_ok_and(|found| found == value);
+    if is("PROFILE", "release") && is("TARGET", "x86_64-unknown-linux-gnu") {
+        let root = env!("CARGO_MANIFEST_DIR");
+        println!("cargo::rustc-link-arg-bins=-T{root}/src/no_unwinding.ld");
+    }
 }
 
 /// Glibc does from version 2.36. Only the version on this machine can be known.
