@@ -1,9 +1,10 @@
 //! Invokes a model.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
+use crate::interrupt::{Canceller, Interrupts};
 use crate::runtime::kernels::{Cpu, pool::ThreadPool};
-use crate::runtime::{Instance, Invocation, Observer, Session};
+use crate::runtime::{Instance, Invocation, Observer, Session, TensorId};
 use crate::session::give_paths;
 use crate::{Budget, Element, Entry, Error, ErrorKind, Model, Port, Profile, Result, Tensor};
 
@@ -41,10 +42,16 @@ pub struct Interpreter {
     model: Model,
     threads: ThreadPool,
     session: Session,
+    interrupts: Interrupts,
     /// The signature in use.
     signature: Option<usize>,
     /// The subgraphs used so far, with the one in use first.
     runners: Vec<Runner>,
+}
+
+enum Side {
+    Input,
+    Output,
 }
 
 /// One subgraph with its operands.
@@ -60,8 +67,9 @@ impl Interpreter {
     /// Checks and plans the model for the shapes that it states. Inputs start as zeros.
     pub fn new(model: &Model) -> Result<Self> {
         let (threads, session) = (start_threads(model.threads())?, model.0.setup.start());
+        let (interrupts, signature, runners) = Default::default();
         let mut interpreter =
-            Self { model: model.clone(), threads, session, signature: None, runners: Vec::new() };
+            Self { model: model.clone(), threads, session, interrupts, signature, runners };
         interpreter.switch_to(None)?;
         Ok(interpreter)
     }
@@ -156,12 +164,29 @@ impl Interpreter {
 
     /// Runs the model. After an error the interpreter has no outputs, and works as before.
     pub fn invoke(&mut self) -> Result<()> {
-        self.run(None)
+        self.run(None, None)
+    }
+
+    /// Runs the model for as long as `goes_on`, which is asked before each step, gives true.
+    /// Otherwise the error is [`ErrorKind::Cancelled`].
+    pub fn invoke_while(&mut self, goes_on: impl Fn() -> bool) -> Result<()> {
+        self.run(None, Some(&goes_on))
+    }
+
+    /// A handle with which other threads end this interpreter's invokes.
+    pub fn canceller(&mut self) -> Canceller {
+        self.interrupts.canceller.get_or_insert_default().clone()
+    }
+
+    /// Gives each invoke a deadline, this long after its start. Past it, the invoke ends before its
+    /// next step, with [`ErrorKind::TimedOut`].
+    pub fn set_timeout(&mut self, timeout: Option<Duration>) {
+        self.interrupts.timeout = timeout;
     }
 
     /// Runs the model, and adds the time of each step to `profile`.
     pub fn invoke_profiled(&mut self, profile: &mut Profile) -> Result<()> {
-        self.run(Some(&mut profile.stopwatch()))
+        self.run(Some(&mut profile.stopwatch()), None)
     }
 
     /// An output of the last invoke. A clone of it stays as it is through later invokes.
@@ -173,6 +198,34 @@ impl Interpreter {
                 format_args!("output {name:?} has no value until an invoke succeeds"),
             )
         })
+    }
+
+    /// The tensor at this index in the file's subgraph, as TFLite's interfaces name tensors. Inputs,
+    /// outputs, state and [intermediates](crate::Options::keep_intermediates) can have a value.
+    pub fn tensor(&mut self, index: usize) -> Result<Option<&Tensor>> {
+        Ok(match self.operand(index) {
+            Some((Side::Input, position)) => self.runners[0].inputs.get(position),
+            Some((Side::Output, position)) => self.runners[0].outputs.get(position),
+            None => {
+                self.runners[0].instance.state(&mut self.session, TensorId(index))?.map(|it| &*it)
+            }
+        })
+    }
+
+    /// The bytes of a [`tensor`](Self::tensor), to change. No clone of it is affected.
+    pub fn tensor_bytes_mut(&mut self, index: usize) -> Result<Option<&mut [u8]>> {
+        let (operand, runner) = (self.operand(index), &mut self.runners[0]);
+        let tensor = match operand {
+            Some((Side::Input, position)) => runner.inputs.get_mut(position),
+            Some((Side::Output, position)) => runner.outputs.get_mut(position),
+            None => {
+                let state = runner.instance.state(&mut self.session, TensorId(index))?;
+                return state.map(Tensor::bytes_mut).transpose();
+            }
+        };
+        let Some(tensor) = tensor else { return Ok(None) };
+        self.session.pool.make_unique(tensor)?;
+        tensor.bytes_mut().map(Some)
     }
 
     /// Clears the state that LSTM, RNN, SVDF and streaming signal ops carry between invokes.
@@ -190,19 +243,35 @@ impl Interpreter {
         MemoryUse { arena_bytes: self.session.arena_size(), total_bytes: self.budget().used() }
     }
 
-    fn run(&mut self, observer: Option<&mut dyn Observer>) -> Result<()> {
+    fn run(
+        &mut self,
+        observer: Option<&mut dyn Observer>,
+        goes_on: Option<&dyn Fn() -> bool>,
+    ) -> Result<()> {
         let runner = &mut self.runners[0];
         runner.offer_inputs(&mut self.session);
         give_paths(&mut self.session, &runner.inputs);
-        let mut invocation = Invocation::new(&mut self.session, cpu(&self.model, &self.threads));
-        invocation.observer = observer.map(|observer| observer as _);
-        let result = runner.instance.run(&mut invocation, &mut runner.outputs);
+        let result = self.interrupts.watch(goes_on, |interrupt| {
+            let mut invocation =
+                Invocation::new(&mut self.session, cpu(&self.model, &self.threads));
+            invocation.observer = observer.map(|observer| observer as _);
+            invocation.interrupt = interrupt;
+            runner.instance.run(&mut invocation, &mut runner.outputs)
+        });
         give_paths(&mut self.session, &[]);
         self.session.finish_invoke();
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::OutOfMemory) {
             self.session.pool.clear();
         }
         result
+    }
+
+    /// Where the subgraph in use has a tensor of the file.
+    fn operand(&self, index: usize) -> Option<(Side, usize)> {
+        let Entry { routine, results, .. } = entry(&self.model, self.signature);
+        let input = routine.graph().inputs.iter().position(|id| id.0 == index);
+        let output = || results.iter().position(|&own| own == index);
+        input.map(|at| (Side::Input, at)).or_else(|| output().map(|at| (Side::Output, at)))
     }
 
     fn unique_input(&mut self, key: impl PortKey) -> Result<&mut Tensor> {

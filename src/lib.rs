@@ -15,8 +15,10 @@ mod catalog;
 pub mod cli;
 pub mod conformance;
 pub mod eager;
+mod file;
 pub mod firmware;
 mod interpreter;
+mod interrupt;
 mod model;
 mod options;
 mod plugins;
@@ -41,7 +43,9 @@ pub use runtime::{
 
 pub use crate::associated::associated_file;
 pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
+pub use crate::file::ModelFile;
 pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
+pub use crate::interrupt::Canceller;
 pub use crate::model::Model;
 pub use crate::options::Options;
 #[cfg(all(feature = "plugins", target_os = "linux"))]

@@ -1,11 +1,11 @@
 //! A model, loaded and compiled.
 
-use std::{fs::File, io, io::Read, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use crate::delegate::eager::{Context, Traffic};
-use crate::runtime::{Buffer, Compiler, Program, SharedBytes, Target};
+use crate::runtime::{Compiler, Program, Request, SharedBytes, Target};
 use crate::session::Setup;
-use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Options, Placement, Port, Result};
+use crate::{Budget, Entry, InstructionSet, ModelFile, Options, Placement, Port, Result};
 use crate::{DeviceInfo, Fallback, catalog};
 
 /// A checked and compiled model. Clones share its weights, and may be used from any thread.
@@ -31,15 +31,7 @@ impl Model {
     /// Loads a `.tflite` file with these options. Weights in other files are looked for from its
     /// folder, and must be in an [allowed](Options::allow_dir) one.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
-        let path = path.as_ref();
-        let limit = options.memory_limit;
-        let file: io::Result<SharedBytes> = match read_regular(path, limit) {
-            Some(bytes) => Ok(Arc::new(bytes)),
-            None => read(path, limit).map(|bytes| Arc::new(bytes) as SharedBytes),
-        };
-        file.map_err(|error| Error::new(ErrorKind::Io, error))
-            .and_then(|file| Self::compile(file, path.parent().unwrap_or(path), options))
-            .map_err(|error| error.within(path.display()))
+        ModelFile::read(path, options)?.compile(options)
     }
 
     /// Loads a model from memory. The bytes are dropped before this returns.
@@ -47,10 +39,10 @@ impl Model {
         bytes: impl AsRef<[u8]> + Send + Sync + 'static,
         options: &Options,
     ) -> Result<Self> {
-        Self::compile(Arc::new(bytes), Path::new(""), options)
+        ModelFile::new(bytes).compile(options)
     }
 
-    fn compile(file: SharedBytes, folder: &Path, options: &Options) -> Result<Self> {
+    pub(crate) fn compile(file: SharedBytes, folder: &Path, options: &Options) -> Result<Self> {
         let target = options.target()?;
         let setup = Setup::new(options)?;
         let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
@@ -63,9 +55,9 @@ impl Model {
         };
         // Packing pads weights a little.
         let expected = (*file).as_ref().len().saturating_mul(9) / 8;
-        let program = weights.in_bulk(expected, || {
-            compiler.compile_with(file, &|name| setup.read(&folder.join(name), &weights))
-        })?;
+        let read = &|name: &str| setup.read(&folder.join(name), &weights);
+        let request = Request { read, keeps_intermediates: options.keeps_intermediates };
+        let program = weights.in_bulk(expected, || compiler.compile_with(file, &request))?;
         let context = delegate.context().cloned();
         let (fallbacks, placements) = (delegate.take_fallbacks(), delegate.into_placements());
         Ok(Self(Arc::new(Compiled {
@@ -129,25 +121,4 @@ impl Model {
     pub fn weight_bytes(&self) -> usize {
         self.0.weights.used()
     }
-}
-
-/// A regular file, in huge pages if it is large. [`read`] takes what this does not, and says why it fails.
-fn read_regular(path: &Path, limit: usize) -> Option<Buffer> {
-    let len = std::fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > 0)?.len();
-    let budget = Budget::new(limit);
-    let mut bytes = budget.in_bulk(len.try_into().ok()?, || budget.allocate(len)).ok()?;
-    File::open(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
-}
-
-/// Stops at the limit, since a device or a pipe may never end.
-pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
-    if file.take(limit as u64).read_to_end(&mut bytes)? == limit {
-        return Err(io::Error::other(format!(
-            "the file is over the memory limit of {limit} bytes"
-        )));
-    }
-    Ok(bytes)
 }

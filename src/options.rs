@@ -30,6 +30,7 @@ pub struct Options {
     pub(crate) ops: OpTable,
     pub(crate) folders: Vec<PathBuf>,
     pub(crate) host: Host,
+    pub(crate) keeps_intermediates: bool,
 }
 
 impl Default for Options {
@@ -55,6 +56,7 @@ impl Default for Options {
             ops: OpTable::new(builtins::ALL),
             folders: Vec::new(),
             host: Host { printer: Some(Arc::new(print)), clock: Some(now) },
+            keeps_intermediates: false,
         }
     }
 }
@@ -73,6 +75,12 @@ impl Options {
     /// The most bytes for the model's weights, and for each interpreter's tensors. By default, 16 GiB.
     pub fn memory_limit(self, memory_limit: usize) -> Self {
         Self { memory_limit, ..self }
+    }
+
+    /// Whether [`Interpreter::tensor`](crate::Interpreter::tensor) also gives what each operator
+    /// wrote. This is for debugging: nothing is fused, and no memory is reused.
+    pub fn keep_intermediates(self, keeps_intermediates: bool) -> Self {
+        Self { keeps_intermediates, ..self }
     }
 
     /// Lets the model read and write every file under this folder, which must exist. Otherwise it

@@ -22,6 +22,8 @@ pub enum ErrorKind {
     OutOfMemory,
     /// The caller stopped the invoke.
     Cancelled,
+    /// The invoke ran past its timeout.
+    TimedOut,
     /// A streaming model has taken its input, and needs more before it has outputs. Invoke again.
     NotReady,
     /// A file or a device failed.

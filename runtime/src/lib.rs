@@ -78,14 +78,17 @@ mod tensor;
 #[cfg(feature = "alloc")]
 pub use {
     compiler::{
-        Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, ReadFile, Rewriter,
-        TypedBy, op_name,
+        Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, ReadFile, Request,
+        Rewriter, TypedBy, op_name,
     },
     error::{Error, ErrorKind, Result},
     graph::{
         Affine, Blocks, Builder, Excerpt, Graph, Node, Origin, Quantization, TensorId, TensorInfo,
     },
-    machine::{DynamicCall, Inputs, Instance, Invocation, Observer, Routine, Session, StepReport},
+    machine::{
+        DynamicCall, Inputs, Instance, Interrupt, Invocation, Observer, Routine, Session,
+        StepReport,
+    },
     memory::{Budget, Buffer, CountedVec, Lease},
     op::{DynamicOp, Form, Mobility, Op},
     planner::{Operand, Planner, Source, Stage, Storage, Target, Written},

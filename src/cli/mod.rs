@@ -109,6 +109,6 @@ pub fn exit_status<A: Parser>(
 
 /// Reads a file and parses it. An error of either step starts with the path.
 fn parse_file<T>(path: &Path, parse: impl FnOnce(Vec<u8>) -> Result<T>) -> Result<T> {
-    let bytes = crate::model::read(path, crate::Options::default().memory_limit);
+    let bytes = crate::file::read(path, crate::Options::default().memory_limit);
     bytes.map_err(Into::into).and_then(parse).with_context(|| path.display().to_string())
 }

@@ -110,7 +110,7 @@ impl Build {
 
     /// Compiles the model for these kernels. This does not check that it fits.
     pub fn compile(&self, kernels: InstructionSet) -> Result<Compiled> {
-        let file = crate::model::read(&self.model, Options::default().memory_limit);
+        let file = crate::file::read(&self.model, Options::default().memory_limit);
         (file.map_err(|error| Error::new(ErrorKind::Io, error)))
             .and_then(|file| self.compile_bytes(file, kernels))
             .map_err(|error| error.within(self.model.display()))

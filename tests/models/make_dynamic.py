@@ -48,6 +48,15 @@ def sum_of_first(c: Case) -> None:
 
 
 @written
+def spin(c: Case) -> None:
+    """Adds 1 to a total n times, in constant memory."""
+    count = c.ints([0], constant=False)
+    body, (_, total), results = control.count_to(c, c, count, [c.constant(np.zeros(1))])
+    body.outputs += [body.op("ADD", [total, body.constant(np.ones(1))])]
+    c.outputs = results
+
+
+@written
 def counting_list(c: Case) -> None:
     """Pushes the numbers below n on a list, and stacks it."""
     count = c.ints([0], constant=False)

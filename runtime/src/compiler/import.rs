@@ -5,22 +5,29 @@ use core::cell::{Cell, RefCell};
 use core::mem;
 
 use super::constants::Constants;
-use super::external::{ExternalBuffers, ReadFile};
+use super::external::ExternalBuffers;
 use super::table::Found;
-use super::{Compiler, Entry, Lowering, Port, Program, op_name};
+use super::{Compiler, Entry, Lowering, Port, Program, Request, op_name};
 use crate::delegate::Delegate;
 use crate::graph::{Builder, Graph, Origin, TensorId, TensorInfo};
 use crate::model::{Model, Vector, schema};
-use crate::{Error, Result, Routine, SharedBytes, Tensor, ensure, invalid, unsupported};
+use crate::{
+    ElementType, Error, Result, Routine, SharedBytes, Tensor, ensure, invalid, unsupported,
+};
 
 /// How deep subgraphs may call each other. Compiling and running them both use the stack.
 const MAX_NESTING: usize = 32;
+
+/// The custom ops in which vendors' compilers wrap code for their own chips.
+const ACCELERATORS: [(&str, &str); 2] =
+    [("edgetpu-custom-op", "an Edge TPU"), ("ethos-u", "an Ethos-U")];
 
 pub(super) struct Importer<'m> {
     pub model: Model<'m>,
     pub file: &'m SharedBytes,
     pub external: ExternalBuffers<'m>,
     pub compiler: &'m Compiler<'m>,
+    keeps_intermediates: bool,
     constants: RefCell<Constants>,
     /// By operator code: its name, and who lowers it.
     ops: Vec<(Arc<str>, Option<Handler<'m>>)>,
@@ -45,7 +52,11 @@ enum Progress {
     Done { routine: Arc<Routine>, nesting: usize },
 }
 
-pub(super) fn import(compiler: &Compiler, file: &SharedBytes, read: &ReadFile) -> Result<Program> {
+pub(super) fn import(
+    compiler: &Compiler,
+    file: &SharedBytes,
+    request: &Request,
+) -> Result<Program> {
     let model = Model::read((**file).as_ref())?;
     let ops = model.operator_codes().iter().map(|code| {
         let name = op_name(code);
@@ -62,8 +73,9 @@ pub(super) fn import(compiler: &Compiler, file: &SharedBytes, read: &ReadFile) -
     let importer = Importer {
         model,
         file,
-        external: ExternalBuffers::new(model, read),
+        external: ExternalBuffers::new(model, request.read),
         compiler,
+        keeps_intermediates: request.keeps_intermediates,
         constants: RefCell::default(),
         ops: ops.collect::<Result<_>>()?,
         subgraphs: RefCell::new(vec![Progress::Untouched; model.subgraphs().len()]),
@@ -86,6 +98,11 @@ impl<'m> Importer<'m> {
         missing.extend(used.filter(|op| op.1.is_none()).map(|op| &*op.0));
         if missing.is_empty() {
             return Ok(());
+        }
+        if let Some(&(op, chip)) = ACCELERATORS.iter().find(|(op, _)| missing.contains(op)) {
+            return Err(unsupported!(
+                "the model was compiled for {chip}, and needs its op {op}; use the file from before that compiler"
+            ));
         }
         Err(unsupported!(
             "the model needs ops that are not available: {}",
@@ -115,6 +132,24 @@ impl<'m> Importer<'m> {
                 Ok(routine)
             }
         }
+    }
+
+    /// A routine of its own, since callers of the subgraph expect only its outputs.
+    fn routine_with_intermediates(
+        &self,
+        index: usize,
+        results: &mut Vec<usize>,
+    ) -> Result<Arc<Routine>> {
+        let (mut graph, _) = self.lower_nested(index)?;
+        for id in self.subgraph(index).operators().iter().flat_map(|op| op.outputs().iter()) {
+            let id = TensorId(id as usize);
+            // A second owner would make each update of a list copy it.
+            if graph[id].element != ElementType::Variant {
+                graph.outputs.push(id);
+                results.push(id.0);
+            }
+        }
+        self.compiler.finish_with(graph, &mut self.constants.borrow_mut())
     }
 
     /// A call clears state tensors, which a copy would not. And copies within copies can grow exponentially.
@@ -222,7 +257,12 @@ impl<'m> Importer<'m> {
     }
 
     fn entry(&self, index: usize) -> Result<Entry> {
-        let (routine, subgraph) = (self.routine(index)?, self.subgraph(index));
+        let subgraph = self.subgraph(index);
+        let mut results: Vec<usize> = subgraph.outputs().iter().map(|id| id as usize).collect();
+        let routine = match self.keeps_intermediates {
+            true => self.routine_with_intermediates(index, &mut results)?,
+            false => self.routine(index)?,
+        };
         let ports = |ids: Vector<'m, i32>| {
             let port = |(position, id): (usize, i32)| {
                 let tensor = subgraph.tensors().get(id as usize).unwrap_or_default();
@@ -247,7 +287,7 @@ impl<'m> Importer<'m> {
             ids.iter().enumerate().map(port).collect()
         };
         let (inputs, outputs) = (ports(subgraph.inputs()), ports(subgraph.outputs()));
-        Ok(Entry { key: "".into(), subgraph: index, routine, inputs, outputs })
+        Ok(Entry { key: "".into(), subgraph: index, routine, inputs, outputs, results })
     }
 
     fn signature(&self, signature: schema::SignatureDef<'m>) -> Result<Entry> {

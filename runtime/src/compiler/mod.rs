@@ -42,15 +42,24 @@ pub struct Compiler<'a> {
     pub keeps_file: bool,
 }
 
+/// What a caller asks of one model.
+pub struct Request<'a> {
+    /// Reads the weights that it keeps in other files.
+    pub read: &'a ReadFile<'a>,
+    /// Whether an [`Entry`] also gives what each of its operators writes. That prevents fusing.
+    pub keeps_intermediates: bool,
+}
+
 impl Compiler<'_> {
     /// Checks and compiles a model file.
     pub fn compile(&self, file: SharedBytes) -> Result<Program> {
-        self.compile_with(file, &|name| Err(unsupported!("its data is in another file, {name:?}")))
+        let read = &|name: &str| Err(unsupported!("its data is in another file, {name:?}"));
+        self.compile_with(file, &Request { read, keeps_intermediates: false })
     }
 
-    /// Checks and compiles a model that may keep weights in other files.
-    pub fn compile_with(&self, file: SharedBytes, read: &ReadFile) -> Result<Program> {
-        import::import(self, &file, read)
+    /// [`compile`](Self::compile), with more to ask.
+    pub fn compile_with(&self, file: SharedBytes, request: &Request) -> Result<Program> {
+        import::import(self, &file, request)
     }
 
     /// Runs the passes over a graph that has just been lowered.

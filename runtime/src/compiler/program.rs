@@ -24,6 +24,9 @@ pub struct Entry {
     pub inputs: Vec<Port>,
     /// Its outputs.
     pub outputs: Vec<Port>,
+    /// The tensor of the file for each output of the routine: those of the subgraph, and then any
+    /// intermediates that were asked for.
+    pub results: Vec<usize>,
 }
 
 /// An input or output, as the model describes it.

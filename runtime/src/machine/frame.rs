@@ -1,13 +1,12 @@
 //! The tensors of one graph while it runs, and the walk over its stages and dynamic ops.
 
 use alloc::{boxed::Box, vec, vec::Vec};
-use core::{any::Any, mem, sync::atomic::AtomicBool};
+use core::{any::Any, mem};
 
 use flexlite_kernels::Cpu;
 
-use super::session::check_cancelled;
 use super::stage_cache::StageCache;
-use super::{DynamicCall, Invocation, Observer, Read, Routine, Session, StepReport};
+use super::{DynamicCall, Interrupt, Invocation, Observer, Read, Routine, Session, StepReport};
 use crate::graph::Graph;
 use crate::planner::{Source, Stage, Written};
 use crate::{DynamicOp, Error, Form, Result, Tensor, ensure, invalid, unsupported};
@@ -154,8 +153,8 @@ impl Frame {
         let result = match is_rehearsal {
             true => Ok(()),
             false => {
-                let Invocation { cpu, cancelled, ref mut observer, .. } = *invocation;
-                execute(&routine.graph, stage, &reads, &mut writes, (cpu, cancelled, observer))
+                let Invocation { cpu, interrupt, ref mut observer, .. } = *invocation;
+                execute(&routine.graph, stage, &reads, &mut writes, (cpu, interrupt, observer))
             }
         };
         (*sources, *buffers) = (reuse(reads), reuse(writes));
@@ -244,11 +243,11 @@ fn execute(
     stage: &Stage,
     sources: &[&[u8]],
     buffers: &mut [&mut [u8]],
-    (cpu, cancelled, observer): (Cpu, Option<&AtomicBool>, &mut Option<&mut dyn Observer>),
+    (cpu, interrupt, observer): (Cpu, Option<&Interrupt>, &mut Option<&mut dyn Observer>),
 ) -> Result<()> {
     let plan = stage.plan();
     for step in 0..plan.steps.len() {
-        check_cancelled(cancelled)?;
+        interrupt.map_or(Ok(()), |interrupt| interrupt())?;
         plan.execute_step(step, cpu, sources, buffers)
             .map_err(|fault| Error::from(fault).within(stage.report(graph, step).origin))?;
         if let Some(observer) = observer {

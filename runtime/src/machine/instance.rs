@@ -7,7 +7,7 @@ use flexlite_kernels::Cpu;
 
 use super::frame::Frame;
 use super::{DynamicCall, Invocation, Read, Routine, Session};
-use crate::{ErrorKind, Pool, Result, Tensor};
+use crate::{ErrorKind, Pool, Result, Tensor, TensorId};
 
 /// Nested calls can enter exponentially many graphs, which must not hold up loading.
 const REHEARSED_GRAPHS: usize = 10_000;
@@ -104,6 +104,21 @@ impl Instance {
             Err(error) if error.kind() == ErrorKind::Undetermined => Ok(false),
             result => result.map(|()| true),
         }
+    }
+
+    /// The value of one of this graph's tensors, if that is a state tensor.
+    pub fn state<'s>(
+        &self,
+        session: &'s mut Session,
+        id: TensorId,
+    ) -> Result<Option<&'s mut Tensor>> {
+        let Some(&(_, number)) = self.routine.states.iter().find(|state| state.0 == id) else {
+            return Ok(None);
+        };
+        let mut state = session.take_state(number, &self.routine.graph[id])?;
+        let result = session.pool.make_unique(&mut state);
+        session.return_state(number, state);
+        result.map(|()| session.state(number).as_mut())
     }
 
     /// Returns this graph's own state tensors to their first values.

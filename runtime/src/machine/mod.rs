@@ -14,7 +14,7 @@ use flexlite_kernels::{Cpu, InstructionSet};
 pub use self::call::{DynamicCall, Inputs};
 pub use self::instance::Instance;
 pub(crate) use self::instance::Turns;
-pub use self::session::{Invocation, Observer, Session, StepReport};
+pub use self::session::{Interrupt, Invocation, Observer, Session, StepReport};
 use crate::graph::{Graph, Node, TensorId, TensorInfo};
 use crate::{Budget, Form, Result, Target, Tensor};
 

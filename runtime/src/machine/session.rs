@@ -2,13 +2,12 @@
 
 use alloc::{boxed::Box, vec::Vec};
 use core::any::{Any, TypeId};
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use flexlite_kernels::Cpu;
 
 use crate::graph::{Origin, TensorInfo};
 use crate::resources::Resources;
-use crate::{Budget, Buffer, Error, ErrorKind, Pool, Result, Tensor};
+use crate::{Budget, Buffer, Pool, Result, Tensor};
 
 /// The memory and state of one interpreter.
 pub struct Session {
@@ -106,14 +105,17 @@ pub trait Observer {
     fn finished(&mut self, step: &StepReport);
 }
 
+/// Ends an invoke by giving an error.
+pub type Interrupt<'a> = dyn Fn() -> Result<()> + 'a;
+
 /// One invoke in progress.
 pub struct Invocation<'a> {
     /// The interpreter's memory and state.
     pub session: &'a mut Session,
     /// The processor to run on.
     pub cpu: Cpu<'a>,
-    /// Stops the invoke before its next step when set.
-    pub cancelled: Option<&'a AtomicBool>,
+    /// Asked before each step.
+    pub interrupt: Option<&'a Interrupt<'a>>,
     /// Told of each step.
     pub observer: Option<&'a mut dyn Observer>,
     /// In a rehearsal, how many more graphs it may enter.
@@ -123,7 +125,7 @@ pub struct Invocation<'a> {
 impl<'a> Invocation<'a> {
     /// An invoke that nobody watches or cancels.
     pub fn new(session: &'a mut Session, cpu: Cpu<'a>) -> Self {
-        Self { session, cpu, cancelled: None, observer: None, rehearsal: None }
+        Self { session, cpu, interrupt: None, observer: None, rehearsal: None }
     }
 
     /// Whether only shapes are being worked out, and values mean nothing.
@@ -131,17 +133,9 @@ impl<'a> Invocation<'a> {
         self.rehearsal.is_some()
     }
 
-    /// Fails if the caller has cancelled the invoke. Long loops call this.
+    /// Fails if the caller has cancelled the invoke, or its time is up. Long loops call this.
     #[inline]
     pub fn check_cancelled(&self) -> Result<()> {
-        check_cancelled(self.cancelled)
-    }
-}
-
-#[inline]
-pub(super) fn check_cancelled(flag: Option<&AtomicBool>) -> Result<()> {
-    match flag.is_some_and(|flag| flag.load(Relaxed)) {
-        true => Err(Error::new(ErrorKind::Cancelled, "the invoke was cancelled")),
-        false => Ok(()),
+        self.interrupt.map_or(Ok(()), |interrupt| interrupt())
     }
 }

@@ -50,7 +50,7 @@ unsafe fn report(status: *mut abi::TF_Status, work: impl FnOnce() -> Result<()>)
         ErrorKind::Invalid | ErrorKind::Usage => abi::TF_INVALID_ARGUMENT,
         ErrorKind::Unsupported => abi::TF_UNIMPLEMENTED,
         ErrorKind::OutOfMemory => abi::TF_RESOURCE_EXHAUSTED,
-        ErrorKind::Cancelled => abi::TF_CANCELLED,
+        ErrorKind::Cancelled | ErrorKind::TimedOut => abi::TF_CANCELLED,
         _ => abi::TF_INTERNAL,
     };
     // SAFETY: the caller's status is valid, and the host copies the message.

@@ -1,0 +1,87 @@
+//! A model's file, read but not compiled.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs::File, io, io::Read, sync::Arc};
+
+use crate::runtime::{Buffer, SharedBytes, model};
+use crate::{Budget, Error, ErrorKind, Model, Options, Result};
+
+/// The bytes of a `.tflite` file, to look into or to compile more than once. Clones share them.
+#[derive(Clone)]
+pub struct ModelFile {
+    pub(crate) bytes: SharedBytes,
+    path: Option<PathBuf>,
+}
+
+impl ModelFile {
+    /// Reads a file, which must be within the options' [memory limit](Options::memory_limit).
+    pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let (path, limit) = (path.as_ref(), options.memory_limit);
+        let bytes: io::Result<SharedBytes> = match read_regular(path, limit) {
+            Some(bytes) => Ok(Arc::new(bytes)),
+            None => read(path, limit).map(|bytes| Arc::new(bytes) as SharedBytes),
+        };
+        let bytes = bytes.map_err(|error| Error::new(ErrorKind::Io, error).within(path.display()));
+        Ok(Self { bytes: bytes?, path: Some(path.into()) })
+    }
+
+    /// A file that is in memory already.
+    pub fn new(bytes: impl AsRef<[u8]> + Send + Sync + 'static) -> Self {
+        Self { bytes: Arc::new(bytes), path: None }
+    }
+
+    /// Its contents.
+    pub fn bytes(&self) -> &[u8] {
+        (*self.bytes).as_ref()
+    }
+
+    /// Where it was read from.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Verifies it, and gives its tables as TFLite's schema has them.
+    pub fn schema(&self) -> Result<model::Model<'_>> {
+        model::Model::read(self.bytes()).map_err(|error| self.blame(error.into()))
+    }
+
+    /// Checks and compiles it. The model does not keep the bytes.
+    pub fn compile(&self, options: &Options) -> Result<Model> {
+        let folder = self.path().and_then(Path::parent).unwrap_or(Path::new(""));
+        Model::compile(self.bytes.clone(), folder, options).map_err(|error| self.blame(error))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        self.path().map(Path::display).into_iter().fold(error, Error::within)
+    }
+}
+
+impl fmt::Debug for ModelFile {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("ModelFile")
+            .field("path", &self.path)
+            .field("size", &self.bytes().len())
+            .finish()
+    }
+}
+
+/// A regular file, in huge pages if it is large. [`read`] takes what this does not, and says why it fails.
+fn read_regular(path: &Path, limit: usize) -> Option<Buffer> {
+    let len = std::fs::metadata(path).ok().filter(|it| it.is_file() && it.len() > 0)?.len();
+    let budget = Budget::new(limit);
+    let mut bytes = budget.in_bulk(len.try_into().ok()?, || budget.allocate(len)).ok()?;
+    File::open(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
+}
+
+/// Stops at the limit, since a device or a pipe may never end.
+pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
+    if file.take(limit as u64).read_to_end(&mut bytes)? == limit {
+        return Err(io::Error::other(format!(
+            "the file is over the memory limit of {limit} bytes"
+        )));
+    }
+    Ok(bytes)
+}
