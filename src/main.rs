@@ -1,5 +1,5 @@
 //! The `flexlite` command.
 
 fn main() -> std::process::ExitCode {
-    flexlite::cli::main(std::env::args_os()).into()
+    flexlite::cli::main(std::env::args_os(), &[]).into()
 }

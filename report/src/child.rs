@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use flexlite_runtime::Tensor;
 use serde_json::{Value, json};
 
+use crate::Request;
 use crate::trial::Trial;
 
 /// Starts each message, since a driver may print to standard output too.
@@ -24,26 +25,31 @@ pub struct Message {
 
 pub struct Launcher<'a> {
     program: PathBuf,
-    /// The user's arguments, up to the subcommand and after it.
-    arguments: (&'a [OsString], &'a [OsString]),
+    /// The arguments up to the subcommand, and after it.
+    arguments: (Vec<OsString>, &'a [OsString]),
     time_limit: Duration,
 }
 
 impl<'a> Launcher<'a> {
-    pub fn new(command_line: &'a [OsString], time_limit: Duration) -> Result<Self> {
+    pub fn new(request: &Request<'a>) -> Result<Self> {
+        let Request { restart, command_line, time_limit, .. } = *request;
         let arguments = &command_line[1..];
         let subcommand = arguments.iter().position(|word| word == "bench").unwrap_or(0);
-        let program = std::env::current_exe().context("finding this program")?;
+        let (before, after) = arguments.split_at(subcommand + 1);
+        let (program, first) = match restart {
+            [] => (std::env::current_exe().context("finding this program")?, restart),
+            [program, first @ ..] => (program.into(), first),
+        };
         // Or else the first trial alone would wait for the disk.
         _ = File::open(&program).and_then(|mut file| file.read_to_end(&mut Vec::new()));
-        Ok(Self { program, arguments: arguments.split_at(subcommand + 1), time_limit })
+        Ok(Self { program, arguments: ([first, before].concat(), after), time_limit })
     }
 
     pub fn run(&self, trial: &Trial, plugins: &[PathBuf]) -> Result<Vec<Message>> {
         // Files with no name never fill up as a pipe does, and are never left behind.
         let (output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = Command::new(&self.program);
-        command.args(self.arguments.0).arg(format!("--trial={trial}"));
+        command.args(&self.arguments.0).arg(format!("--trial={trial}"));
         for plugin in plugins {
             command.arg(OsString::from_iter(["--trial-plugin=".as_ref(), plugin.as_os_str()]));
         }

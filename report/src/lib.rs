@@ -34,6 +34,8 @@ pub use crate::trial::Trial;
 
 /// What a user asks of `bench --compare`.
 pub struct Request<'a> {
+    /// The program and first arguments that start the command; none if this executable is it.
+    pub restart: &'a [OsString],
     /// The whole command line, which each child process is given too.
     pub command_line: &'a [OsString],
     /// The model's file.
@@ -59,7 +61,7 @@ pub fn compare(request: &Request, outline: Outline) -> Result<()> {
         staging_for(report, path).with_context(|| blame(report))?;
     }
 
-    let launcher = Launcher::new(request.command_line, request.time_limit)?;
+    let launcher = Launcher::new(request)?;
     let comparison = survey::compare(request, outline, &launcher);
     let mut failures = comparison.configurations.iter().filter_map(|it| Some((it, it.error()?)));
     if let (None, Some((_, error))) = (comparison.baseline(), failures.clone().next()) {

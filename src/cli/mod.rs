@@ -20,7 +20,6 @@ mod npy;
 mod npy_header;
 mod picture;
 #[doc(hidden)]
-#[doc(hidden)]
 pub mod run;
 mod trace;
 
@@ -37,7 +36,8 @@ pub use self::fit::board_names;
 
 /// Runs TFLite models, with their Select TF (Flex) ops, without TensorFlow.
 #[derive(Parser)]
-#[command(name = "flexlite", version = concat!(env!("CARGO_PKG_VERSION"), " for ", env!("FLEXLITE_TARGET")))]
+#[command(name = "flexlite", bin_name = "flexlite")]
+#[command(version = concat!(env!("CARGO_PKG_VERSION"), " for ", env!("FLEXLITE_TARGET")))]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -66,13 +66,16 @@ enum Command {
 
 /// Runs a command line that starts with the program's name. The result is the exit status: 0 for
 /// success, 1 for a refusal and 2 for a usage error.
-pub fn main(command_line: impl IntoIterator<Item = OsString>) -> u8 {
+///
+/// `bench --compare` starts the command again. `restart` is the program and the first arguments
+/// that do so, such as `python -m flexlite`, or is empty if the running executable does.
+pub fn main(command_line: impl IntoIterator<Item = OsString>, restart: &[OsString]) -> u8 {
     let command_line = Vec::from_iter(command_line);
     exit_status(command_line.clone(), |Arguments { command, json }| match command {
         Command::Classify(arguments) => classify::main(&arguments, json),
         Command::Run(arguments) => run::main(&arguments, json),
         Command::Bench(arguments) if arguments.comparing.compare => {
-            compare::main(&arguments, &command_line, json)
+            compare::main(&arguments, restart, &command_line, json)
         }
         Command::Bench(arguments) => bench::main(&arguments, json),
         Command::Inspect(arguments) => inspect::main(&arguments, json),

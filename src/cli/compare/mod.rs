@@ -34,7 +34,12 @@ pub struct Flags {
     trial_plugin: Vec<PathBuf>,
 }
 
-pub fn main(arguments: &Arguments, command_line: &[OsString], json: bool) -> Result<()> {
+pub fn main(
+    arguments: &Arguments,
+    restart: &[OsString],
+    command_line: &[OsString],
+    json: bool,
+) -> Result<()> {
     let Flags { report, time_limit, trial, trial_plugin, .. } = &arguments.comparing;
     if let Some(trial) = trial {
         return trial::carry_out(&Trial::parse(trial)?, arguments, trial_plugin);
@@ -46,6 +51,7 @@ pub fn main(arguments: &Arguments, command_line: &[OsString], json: bool) -> Res
         check_rereadable(&InputFile::read(input)?.path)?;
     }
     let request = Request {
+        restart,
         command_line,
         model: path,
         device: arguments.engine.device.as_deref(),
