@@ -248,6 +248,7 @@ impl Interpreter {
         observer: Option<&mut dyn Observer>,
         goes_on: Option<&dyn Fn() -> bool>,
     ) -> Result<()> {
+        self.threads.revive();
         let runner = &mut self.runners[0];
         runner.offer_inputs(&mut self.session);
         give_paths(&mut self.session, &runner.inputs);

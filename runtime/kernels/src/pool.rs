@@ -4,7 +4,7 @@ use crate::Threads;
 use crate::simd::prefetch;
 use core::any::Any;
 use core::ptr::{self, null_mut};
-use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -23,6 +23,9 @@ const STACK_LINES: usize = 24;
 /// What a mailbox holds while its worker runs a share.
 const TAKEN: *mut () = ptr::dangling_mut();
 
+/// How many forks lie between the first process that made workers and this one.
+static FORKS: AtomicUsize = AtomicUsize::new(0);
+
 /// Worker threads that spin briefly between jobs and then sleep. Running a job allocates nothing.
 ///
 /// Part `i` is offered to thread `i`, whose cache holds what it wrote in the previous step. The caller runs part 0,
@@ -33,6 +36,8 @@ pub struct ThreadPool {
     workers: Vec<(Arc<Mailbox>, JoinHandle<()>)>,
     /// Whether a caller has the workers. Any other runs its parts itself.
     is_busy: AtomicBool,
+    /// [`FORKS`] in the process that has the workers.
+    forks: usize,
 }
 
 /// On a cache line of its own, since a worker polls it.
@@ -70,7 +75,9 @@ impl Job<'_> {
 impl ThreadPool {
     /// A pool of `threads` threads, of which the caller of [`Threads::run`] is one.
     pub fn new(threads: usize) -> io::Result<Self> {
-        let mut pool = Self { workers: Vec::new(), is_busy: AtomicBool::new(false) };
+        count_forks();
+        let forks = FORKS.load(Ordering::Relaxed);
+        let mut pool = Self { workers: Vec::new(), is_busy: AtomicBool::new(false), forks };
         for share in 1..threads {
             let mailbox = Arc::new(Mailbox::default());
             let theirs = Arc::clone(&mailbox);
@@ -80,6 +87,38 @@ impl ThreadPool {
             pool.workers.push((mailbox, worker));
         }
         Ok(pool)
+    }
+
+    /// Starts the workers again in the child of a fork, which inherits none. Until then, or if they cannot be
+    /// started, the caller runs every part.
+    #[inline]
+    pub fn revive(&mut self) {
+        if self.is_forked()
+            && let Ok(pool) = Self::new(self.count())
+        {
+            *self = pool;
+        }
+    }
+
+    #[inline]
+    fn is_forked(&self) -> bool {
+        self.forks != FORKS.load(Ordering::Relaxed)
+    }
+}
+
+/// Has each child count its fork, since asking for the process's id would cost every invoke a system call.
+fn count_forks() {
+    #[cfg(unix)]
+    {
+        extern "C" fn count() {
+            FORKS.fetch_add(1, Ordering::Relaxed);
+        }
+        // Not a `Once`, which a fork could leave locked.
+        static IS_COUNTING: AtomicBool = AtomicBool::new(false);
+        if !IS_COUNTING.swap(true, Ordering::Relaxed) {
+            // SAFETY: the handler only adds to an atomic, which the child of a fork may do.
+            unsafe { libc::pthread_atfork(None, None, Some(count)) };
+        }
     }
 }
 
@@ -166,6 +205,10 @@ unsafe impl Threads for ThreadPool {
 
 impl Drop for ThreadPool {
     fn drop(&mut self) {
+        if self.is_forked() {
+            // The handles name no thread here, or by now another one.
+            return self.workers.drain(..).for_each(core::mem::forget);
+        }
         for (mailbox, worker) in self.workers.drain(..) {
             mailbox.closed.store(true, Ordering::Relaxed);
             worker.thread().unpark();
@@ -178,7 +221,6 @@ impl Drop for ThreadPool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use core::sync::atomic::AtomicUsize;
     use std::sync::Barrier;
 
     #[test]
