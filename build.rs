@@ -8,8 +8,6 @@ fn main() {
     for name in ["TARGET", "OPT_LEVEL"] {
         println!("cargo::rustc-env=FLEXLITE_{name}={}", env::var(name).unwrap_or_default());
     }
-    #[cfg(feature = "plugins")]
-    flexlite_tf_api::export();
     // Half a megabyte less to store, and to read at each start.
     if loads_packed_relocations() == Some(true) {
         println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");

@@ -20,6 +20,7 @@ pub mod firmware;
 mod interpreter;
 mod interrupt;
 mod model;
+pub mod narrow;
 mod options;
 mod plugins;
 mod profile;

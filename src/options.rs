@@ -121,7 +121,7 @@ impl Options {
     }
 
     /// Loads a TensorFlow device plugin, or every `.so` file of a folder. A plugin is native code,
-    /// and stays in the process. The program's `build.rs` must call `flexlite_tf_api::export()`.
+    /// and stays in the process.
     pub fn plugins(mut self, path: impl Into<PathBuf>) -> Self {
         self.plugins.push(path.into());
         self

@@ -17,7 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 HEADER = ROOT / "device/abi/include/flexlite_plugin.h"
 TYPES = ROOT / "device/abi/src/generated.rs"
-FORWARDS = ROOT / "device/tf-api/src/functions.inc"
+FORWARDS = ROOT / "device/plugin/c/functions.inc"
 NOTICE = "Written by tools/generate_plugin_abi.py. Do not edit."
 THEIR_HEADERS = [
     "c_api_experimental.h",

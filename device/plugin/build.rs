@@ -1,16 +1,21 @@
-//! Builds the library that stands in for TensorFlow's.
+//! Builds the two small libraries that the host opens from memory before its first plugin.
 
 use std::{env, path::Path};
 
 fn main() {
-    println!("cargo::rerun-if-changed=src/stand_in.c");
-    if env::var("CARGO_CFG_TARGET_OS").as_deref() != Ok("linux") {
-        return;
+    for folder in ["c", flexlite_plugin_abi::INCLUDE_DIR] {
+        println!("cargo::rerun-if-changed={folder}");
     }
-    let library = Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("stand_in.so");
-    let mut command = cc::Build::new().debug(false).get_compiler().to_command();
-    command.args(["-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code,-z,norelro"]);
-    command.args(["-Wl,-soname,_pywrap_tensorflow_internal.so", "src/stand_in.c", "-o"]);
-    let status = command.arg(library).status();
-    assert!(status.is_ok_and(|status| status.success()), "{command:?} failed");
+    if env::var("CARGO_CFG_TARGET_OS").as_deref() == Ok("linux") {
+        build("exports", &["-I", flexlite_plugin_abi::INCLUDE_DIR]);
+        build("stand_in", &["-nostdlib", "-Wl,-soname,_pywrap_tensorflow_internal.so"]);
+    }
+}
+
+fn build(name: &str, flags: &[&str]) {
+    let folder = env::var_os("OUT_DIR").expect("cargo sets it");
+    let mut command = cc::Build::new().opt_level(2).debug(false).get_compiler().to_command();
+    command.args(["-shared", "-s", "-Wl,-z,noseparate-code,-z,norelro"]).args(flags);
+    command.args([&format!("c/{name}.c"), "-o"]).arg(Path::new(&folder).join(format!("{name}.so")));
+    assert!(command.status().is_ok_and(|status| status.success()), "{command:?} failed");
 }

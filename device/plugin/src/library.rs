@@ -1,11 +1,11 @@
 //! Opens a plugin's library in a process that has no TensorFlow.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::{fs::File, io, io::Write, path::Path, sync::OnceLock};
 
 use flexlite_runtime::{Error, ErrorKind, Result};
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LOCAL, RTLD_NOW};
 
 use crate::{api, status::Text};
 
@@ -13,14 +13,13 @@ use crate::{api, status::Text};
 const TENSORFLOW: [&str; 3] =
     ["_pywrap_tensorflow_internal.so", "libtensorflow_framework.so.2", "libtensorflow_cc.so.2"];
 const STAND_IN: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/stand_in.so"));
+/// The `TF_*` names. They would capture a real TensorFlow's calls, so only plugins bring them in.
+const EXPORTS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/exports.so"));
 
 /// Opens a library for good, and gives its handle, which is the same each time. Every import is bound
 /// now, since one that failed later would end the process.
 pub fn open(path: &Path) -> Result<(usize, &'static Library)> {
     static PREPARED: OnceLock<Result<()>> = OnceLock::new();
-    if PREPARED.get().is_none() {
-        bind_api()?;
-    }
     PREPARED.get_or_init(stand_in_for_tensorflow).clone()?;
     // SAFETY: the user has asked for this library's code to run.
     let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
@@ -50,21 +49,13 @@ fn explain(message: &str, path: &Path) -> Error {
     Error::new(ErrorKind::Unsupported, format_args!("it cannot be loaded: {message}{hint}"))
 }
 
-/// Points the `TF_*` functions that the process exports at ours.
-fn bind_api() -> Result<()> {
-    type Bind = unsafe extern "C" fn(extern "C" fn(Text) -> *const c_void) -> Text;
-    let refuse = |cause: &str| Error::new(ErrorKind::Usage, cause);
-    // SAFETY: `flexlite-tf-api` defines the function, with this type.
-    let missing = unsafe {
-        let bind = Library::this().get::<Bind>(b"TF_FlexliteBind\0").map_err(|_| {
-            refuse("to load plugins, the program's build.rs must call flexlite_tf_api::export()")
-        })?;
-        bind(api::find)
-    };
-    match &*missing.get() {
-        "" => Ok(()),
-        name => Err(refuse("flexlite-tf-api is of another version").within(name)),
-    }
+/// Makes the process export the `TF_*` functions, and points them at ours.
+fn export_api() -> io::Result<()> {
+    type Bind = unsafe extern "C" fn(extern "C" fn(Text) -> *const c_void);
+    let exports = open_image(EXPORTS, RTLD_GLOBAL)?;
+    // SAFETY: `exports.c` defines the function, with this type.
+    unsafe { exports.get::<Bind>(b"TF_FlexliteBind\0").map_err(io::Error::other)?(api::find) };
+    Ok(())
 }
 
 fn stand_in_for_tensorflow() -> Result<()> {
@@ -75,11 +66,8 @@ fn stand_in_for_tensorflow() -> Result<()> {
             return Err(Error::new(ErrorKind::Usage, cause));
         }
     }
-    TENSORFLOW.into_iter().try_for_each(|name| {
-        stand_in(name).map_err(|error| {
-            Error::new(ErrorKind::Io, error).within(format_args!("standing in for {name}"))
-        })
-    })
+    let result = export_api().and_then(|()| TENSORFLOW.into_iter().try_for_each(stand_in));
+    result.map_err(|error| Error::new(ErrorKind::Io, error).within("standing in for TensorFlow"))
 }
 
 /// The loader takes an open library of this soname for any that is needed by that name.
@@ -89,7 +77,11 @@ fn stand_in(name: &str) -> io::Result<()> {
     let soname = &mut image[at.expect("it is built under that name")..][..built_as.len()];
     soname.fill(0);
     soname[..name.len()].copy_from_slice(name.as_bytes());
+    open_image(&image, RTLD_LOCAL).map(drop)
+}
 
+/// Opens one of our own libraries for good.
+fn open_image(image: &[u8], scope: c_int) -> io::Result<&'static Library> {
     let label: *const c_char = c"tensorflow stand-in".as_ptr();
     // SAFETY: the label is a C string, and nothing else owns the new descriptor.
     let mut file = match unsafe { libc::memfd_create(label, libc::MFD_CLOEXEC) } {
@@ -97,10 +89,10 @@ fn stand_in(name: &str) -> io::Result<()> {
         // SAFETY: as above.
         descriptor => unsafe { File::from_raw_fd(descriptor) },
     };
-    file.write_all(&image)?;
+    file.write_all(image)?;
     // It stays open, since the loader would take the next file of this path for the same library.
     let path = format!("/proc/self/fd/{}", file.into_raw_fd());
     // SAFETY: the library has no code that runs on loading.
-    let library = unsafe { Library::open(Some(path), RTLD_NOW | RTLD_LOCAL) };
-    library.map(std::mem::forget).map_err(io::Error::other)
+    let library = unsafe { Library::open(Some(path), RTLD_NOW | scope) };
+    Ok(Box::leak(Box::new(library.map_err(io::Error::other)?)))
 }

@@ -1,4 +1,4 @@
-//! The `TF_*` functions. They are not exported from here: `flexlite-tf-api` has the names, and passes
+//! The `TF_*` functions. They are not exported from here: `c/exports.c` has the names, and passes
 //! each call on. A reference or a box stands for the pointer that the header has in its place.
 //!
 //! Every `unsafe` function here asks of its caller what the header does, and no more.
@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn every_exported_function_is_here() {
-        let list = include_str!("../../../tf-api/src/functions.inc");
+        let list = include_str!("../../c/functions.inc");
         let names = list.lines().skip(1).map(|line| {
             let before = line.split_once(", (").unwrap().0;
             CString::new(before.rsplit([' ', '(']).next().unwrap()).unwrap()

@@ -17,8 +17,7 @@
 /* A verbose message has its level negated. */
 static void (*host_log)(int level, const char *text);
 
-/* Gives the name of a function that the host lacks, or else null. */
-const char *TF_FlexliteBind(void *(*find)(const char *name)) {
+void TF_FlexliteBind(void *(*find)(const char *name)) {
 #define RETURN(RESULT, NAME, ...) CALL(NAME, )
 #define CALL(NAME, ...) {#NAME, (void **)&host_##NAME},
   static const struct {
@@ -28,9 +27,8 @@ const char *TF_FlexliteBind(void *(*find)(const char *name)) {
 #include "functions.inc"
   };
   for (size_t row = 0; row < sizeof rows / sizeof *rows; row++) {
-    if (!(*rows[row].slot = find(rows[row].name))) return rows[row].name;
+    *rows[row].slot = find(rows[row].name);
   }
-  return NULL;
 }
 
 #define LOG(NAME, TYPE, LEVEL)                       \
