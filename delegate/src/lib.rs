@@ -6,11 +6,13 @@
 extern crate alloc;
 #[cfg(not(target_has_atomic = "ptr"))]
 extern crate flexlite_alloc as alloc;
-#[cfg(feature = "files")]
+#[cfg(feature = "drafts")]
 extern crate std;
 
 #[cfg(feature = "files")]
 mod checkpoint;
+#[cfg(feature = "drafts")]
+pub mod draft;
 pub mod eager;
 #[cfg(feature = "files")]
 pub mod files;

@@ -83,11 +83,18 @@ impl Error {
     }
 }
 
+/// Whether a character of untrusted text must be shown as an escape: a control character, or one of
+/// Unicode's that break a line or change the direction of writing.
+pub fn steers_display(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
 impl fmt::Display for Error {
     /// Messages quote names from the model, which must not be able to steer a terminal.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let message = self.message.as_deref().map_or("", String::as_str);
-        message.chars().try_for_each(|letter| match letter.is_control() {
+        message.chars().try_for_each(|letter| match steers_display(letter) {
             true => write!(f, "{}", letter.escape_default()),
             false => f.write_char(letter),
         })
@@ -150,8 +157,8 @@ mod tests {
 
     #[test]
     fn names_from_a_model_cannot_steer_a_terminal() {
-        let error = invalid!("no tensor {}", "\x1b[2Jé\n").within("node 3");
-        assert_eq!(error.to_string(), "node 3: no tensor \\u{1b}[2Jé\\n");
+        let error = invalid!("no tensor {}", "\x1b[2Jé\u{202e}\n").within("node 3");
+        assert_eq!(error.to_string(), "node 3: no tensor \\u{1b}[2Jé\\u{202e}\\n");
     }
 
     #[test]

@@ -81,7 +81,7 @@ pub use {
         Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, ReadFile, Request,
         Rewriter, TypedBy, op_name,
     },
-    error::{Error, ErrorKind, Result},
+    error::{Error, ErrorKind, Result, steers_display},
     graph::{
         Affine, Blocks, Builder, Excerpt, Graph, Node, Origin, Quantization, TensorId, TensorInfo,
     },

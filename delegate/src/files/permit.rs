@@ -3,11 +3,12 @@
 use alloc::string::String;
 use core::fmt::Display;
 use std::fs::{self, File};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use flexlite_runtime::{Budget, Buffer, Error, ErrorKind, Result};
-use tempfile::{Builder, TempPath};
+
+use crate::draft::{Draft, regular};
 
 /// Leave to use one path, which only [`FileAccess`](super::FileAccess) gives.
 #[derive(Clone, Debug)]
@@ -19,7 +20,7 @@ pub struct Permit {
 
 /// A file that is whole on the disk under a temporary name. Dropping it removes it.
 pub struct Staged {
-    temporary: TempPath,
+    draft: Draft,
     target: Permit,
 }
 
@@ -64,12 +65,7 @@ impl Permit {
 
     /// Writes what is to replace the file, and makes its folder if there is none.
     pub fn stage(&self, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<Staged> {
-        self.stage_with(|temporary| {
-            let file = File::create_new(temporary)?;
-            let mut writer = BufWriter::with_capacity(1 << 16, &file);
-            let written = self.keep_permissions(&file).and_then(|()| write(&mut writer));
-            written.and_then(|()| writer.flush()).and_then(|()| file.sync_all())
-        })
+        self.stage_with(|| Draft::write(&self.path, write))
     }
 
     /// Stages the contents of another file, with no copy where the file system has hard links.
@@ -77,7 +73,7 @@ impl Permit {
         let (mut file, _) = source.open()?;
         // Whoever wrote it may not have. Not every system can flush a file that is open for reading.
         _ = file.sync_all();
-        self.stage_with(|temporary| fs::hard_link(&source.path, temporary))
+        self.stage_with(|| Draft::link(&self.path, &source.path))
             .or_else(|_| self.stage(|writer| io::copy(&mut file, writer).map(drop)))
     }
 
@@ -100,49 +96,21 @@ impl Permit {
         self.path.parent().unwrap_or(&self.path)
     }
 
-    fn stage_with(&self, make: impl FnOnce(&Path) -> io::Result<()>) -> Result<Staged> {
-        self.attempt(|| {
-            fs::metadata(&self.path).map_or(Ok(()), |old| regular(old).map(drop))?;
-            fs::create_dir_all(self.folder())?;
-            // Only the name is taken here, so that what a failed `make` leaves is removed too.
-            let mut names = Builder::new();
-            let name =
-                names.prefix(".flexlite-").rand_bytes(16).make_in(self.folder(), |_| Ok(()))?;
-            let temporary = name.into_temp_path();
-            make(&temporary).map(|()| Staged { temporary, target: self.clone() })
-        })
-    }
-
-    fn keep_permissions(&self, new: &File) -> io::Result<()> {
-        match fs::metadata(&self.path).map(|old| old.permissions()) {
-            Ok(old) if old.readonly() => Err(io::ErrorKind::PermissionDenied.into()),
-            Ok(old) if old != new.metadata()?.permissions() => new.set_permissions(old),
-            _ => Ok(()),
-        }
+    fn stage_with(&self, make: impl FnOnce() -> io::Result<Draft>) -> Result<Staged> {
+        let draft = self.attempt(|| fs::create_dir_all(self.folder()).and_then(|()| make()))?;
+        Ok(Staged { draft, target: self.clone() })
     }
 }
 
 impl Staged {
     /// The file where it is now.
     pub fn source(&self) -> Permit {
-        Permit::new(&self.target.name, self.temporary.to_path_buf())
+        Permit::new(&self.target.name, self.draft.path().into())
     }
 
     /// Gives the file its name in one step, which a loss of power cannot undo.
     pub fn commit(self) -> Result<()> {
-        self.target.attempt(|| fs::rename(&self.temporary, &self.target.path))?;
-        // Not every system can open or flush a folder.
-        _ = File::open(self.target.folder()).and_then(|folder| folder.sync_all());
-        Ok(())
-    }
-}
-
-/// A pipe or a device may never answer, and must not be replaced.
-fn regular(metadata: fs::Metadata) -> io::Result<fs::Metadata> {
-    if metadata.is_file() {
-        Ok(metadata)
-    } else {
-        Err(io::Error::other("it is not a regular file"))
+        self.target.attempt(|| Draft::commit(&[self.draft]))
     }
 }
 

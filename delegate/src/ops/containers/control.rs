@@ -109,7 +109,7 @@ fn print(call: &mut DynamicCall, channel: Channel, parts: &[&[u8]]) {
 fn escape(bytes: &[u8], text: &mut String, mut flush: impl FnMut(&mut String)) {
     for chunk in bytes.utf8_chunks() {
         for letter in chunk.valid().chars() {
-            match letter.is_control() && !matches!(letter, '\n' | '\t') {
+            match flexlite_runtime::steers_display(letter) && !matches!(letter, '\n' | '\t') {
                 true => text.extend(letter.escape_default()),
                 false => text.push(letter),
             }
