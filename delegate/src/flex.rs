@@ -4,15 +4,14 @@ use alloc::{string::String, sync::Arc, vec::Vec};
 use core::cell::{Cell, OnceCell, RefCell};
 
 use flexlite_device::FactoryRegistry;
-use flexlite_device::tensorflow::proto::{Message, NodeDef};
-use flexlite_device::tensorflow::{Attribute, Attributes, Operation};
-use flexlite_runtime::model::flexbuffer;
+use flexlite_device::tensorflow::Operation;
 use flexlite_runtime::{
-    Budget, Compiler, ElementType, Error, Form, Graph, Lowering, Mobility, Node, Origin, Result,
-    delegate::Delegate, invalid, unsupported,
+    Budget, Compiler, ElementType, Form, Graph, Lowering, Mobility, Node, Origin, Result,
+    delegate::Delegate, unsupported,
 };
 
 use crate::eager::{Context, ContextOptions, Reason};
+use crate::node_def::attributes;
 use crate::partition::Partition;
 
 /// A Flex operator's custom code is this, then the name of the TensorFlow op.
@@ -174,25 +173,4 @@ impl Delegate for FlexDelegate {
 
 fn is_flex(node: &Node) -> bool {
     node.form.downcast::<Operation>().is_some()
-}
-
-/// The options are a FlexBuffer vector of the op's name and a `NodeDef`.
-fn attributes(node: &Lowering) -> Result<Attributes> {
-    let damaged = |cause: &dyn core::fmt::Display| invalid!("its options are damaged: {cause}");
-    let encoded = flexbuffer::Value::root(node.custom_options())
-        .and_then(|root| root.as_vector()?.get(1)?.as_bytes())
-        .map_err(|error| damaged(&error))?;
-    let node_def = NodeDef::decode(encoded).map_err(|error| damaged(&error))?;
-    let function = |name: &str| {
-        let index = node.model().subgraphs().iter().position(|subgraph| subgraph.name() == name);
-        node.subgraph(index.ok_or_else(|| invalid!("there is no subgraph named {name}"))? as i64)
-    };
-    // Names with an underscore in front are hints to TensorFlow's graph passes.
-    let stated = node_def.attr.into_iter().filter(|(name, _)| !name.starts_with('_'));
-    let decode = |(name, value): (String, _)| {
-        let value = Attribute::from_proto(value, node.budget, &function);
-        let value = value.map_err(|error: Error| error.within(format_args!("attribute {name}")))?;
-        Ok((name, value))
-    };
-    stated.map(decode).collect()
 }

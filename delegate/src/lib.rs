@@ -18,7 +18,9 @@ pub mod eager;
 pub mod files;
 mod flex;
 pub mod host;
+mod node_def;
 pub mod ops;
 mod partition;
+mod wire;
 
 pub use flex::{Fallback, FlexDelegate, PREFIX, Placement};

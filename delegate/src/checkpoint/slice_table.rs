@@ -9,9 +9,10 @@ use flexlite_runtime::{
 use super::proto::{self, Contents, Listing, Message, Version};
 use super::slice::Slice;
 use super::table::{Table, TableWriter};
-use super::wire::{fields, put_field, put_field_start, put_varint, take_varint};
+use super::wire::{put_field, put_field_start, put_varint, take_varint};
 use super::{Item, Reader, Request, damaged, group, insert_once, within_tensor};
 use crate::files::Permit;
+use crate::wire::fields;
 
 /// The fields of `SavedTensorSlices`, then those of `SavedSlice`.
 const CONTENTS: u64 = 1;

@@ -174,7 +174,7 @@ impl Context {
     }
 
     /// Runs a kernel from host tensors to host tensors, which `operands` holds before and after.
-    pub fn execute_on_host(
+    fn execute_on_host(
         &self,
         kernel: &Kernel,
         state: &mut KernelState,

@@ -7,7 +7,8 @@ use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::type_sets::STRING;
 use flexlite_runtime::{DynamicCall, ElementType, Error, ErrorKind, Result, Tensor, Types, ensure};
 
-use super::files::{GUARDED, one_string};
+use super::files::GUARDED;
+use super::irregular::one_string;
 use crate::checkpoint::bundle::{Bundle, Prefix};
 use crate::checkpoint::slice_table::{self, SliceTables};
 use crate::checkpoint::{self, Item, Reader, Request};
@@ -110,6 +111,7 @@ fn set_outputs(call: &mut DynamicCall, reader: &dyn Reader) -> Result<()> {
     let (names, specs) = (call.input(1)?, call.optional_input(2));
     let labels = names_and_specs(&names, specs.as_ref(), call.output_count())?;
     labels.into_iter().enumerate().try_for_each(|(position, [name, spec])| {
+        call.invocation.check_cancelled()?;
         let request = Request { name, spec, element: call.output_info(position)?.element };
         let value = checkpoint::restore(reader, &request, call.invocation)?;
         call.set_output(position, value)

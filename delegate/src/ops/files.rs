@@ -4,8 +4,9 @@ use alloc::{format, string::String};
 
 use flexlite_device::KernelRow;
 use flexlite_runtime::type_sets::STRING;
-use flexlite_runtime::{DynamicCall, Error, Result, Tensor, invalid};
+use flexlite_runtime::{DynamicCall, Error, Result, Tensor};
 
+use super::irregular::one_string;
 use crate::files::{self, FileAccess, Naming};
 
 pub(super) const GUARDED: &str = "only a path that is an input, or under an allowed folder";
@@ -17,12 +18,6 @@ pub const ROWS: &[KernelRow] = &[
     KernelRow::new("ShardedFilename", STRING, |node| node.run_with(shard_name)),
     KernelRow::new("ShardedFilespec", STRING, |node| node.run_with(shard_name)),
 ];
-
-/// The only string of a tensor.
-pub(super) fn one_string(tensor: &Tensor) -> Result<&[u8]> {
-    let string = tensor.strings()?.get(0).filter(|_| tensor.count() == 1);
-    string.ok_or_else(|| invalid!("expected one string, not {tensor}"))
-}
 
 fn read_file(call: &mut DynamicCall) -> Result<()> {
     let path = call.input(0)?;

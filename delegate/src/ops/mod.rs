@@ -2,7 +2,9 @@
 
 #[cfg(feature = "files")]
 pub mod checkpoints;
+mod compose;
 pub mod containers;
+pub mod control;
 pub mod ctc;
 pub mod example;
 #[cfg(feature = "files")]
@@ -18,6 +20,8 @@ pub mod ragged;
 pub mod random;
 pub mod sparse;
 pub mod spectral;
+#[cfg(test)]
+mod tests;
 pub mod text;
 pub mod wav;
 
@@ -43,7 +47,6 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     #[cfg(feature = "files")]
     checkpoints::ROWS,
     containers::array::ROWS,
-    containers::control::ROWS,
     containers::list::ROWS,
     containers::map::ROWS,
     containers::optional::ROWS,
@@ -53,6 +56,7 @@ pub const ALL: KernelRegistry = KernelRegistry(&[
     containers::table_file::ROWS,
     containers::update::ROWS,
     containers::variable::ROWS,
+    control::ROWS,
     ctc::ROWS,
     example::ROWS,
     #[cfg(feature = "files")]

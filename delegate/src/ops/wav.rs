@@ -7,6 +7,8 @@ use flexlite_runtime::kernels::math;
 use flexlite_runtime::{DynamicCall, DynamicOp, Error, Form, Result, Tensor, Types};
 use flexlite_runtime::{ensure, invalid, shape};
 
+use super::irregular::scalar_string;
+
 /// The rows of this family.
 pub const ROWS: &[KernelRow] = &[
     KernelRow::new("DecodeWav", Types::of(&[String]), decode),
@@ -91,8 +93,7 @@ struct Decode {
 impl DynamicOp for Decode {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
         let input = call.input(0)?;
-        let file = input.strings()?.get(0).filter(|_| input.shape().is_empty());
-        let (format, data) = parse(file.ok_or_else(|| invalid!("{input} is not one string"))?)?;
+        let (format, data) = parse(scalar_string(&input)?)?;
         let stored = usize::from(format.channels);
         let frames = data.as_chunks::<2>().0.chunks_exact(stored);
         let channels = self.channels.unwrap_or(stored);

@@ -65,7 +65,7 @@ impl Resource for Array {
 impl Transient for Array {
     fn release(&mut self, pool: &mut Pool) {
         self.slots.iter_mut().for_each(|slot| pool.vacate(&mut slot.value));
-        self.slots.resize(0, Slot::default()).expect("shrinking allocates nothing");
+        self.slots.clear();
         self.gradients.clear();
     }
 }

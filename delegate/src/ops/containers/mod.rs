@@ -1,7 +1,6 @@
 //! Ops on what holds tensors: variables, lists, arrays, stacks, maps, optionals and tables.
 
 pub mod array;
-pub mod control;
 pub mod list;
 pub mod map;
 pub mod optional;
@@ -50,7 +49,7 @@ impl DynamicOp for Access {
 }
 
 /// Lowers an op whose outputs, if it has any, are scalars.
-fn scalars(
+pub(super) fn scalars(
     node: &mut KernelNode,
     run: impl Fn(&mut DynamicCall) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {

@@ -10,6 +10,7 @@ use flexlite_runtime::{Types, ensure, invalid, with_element};
 
 use super::scalars;
 use crate::files;
+use crate::ops::irregular::one_string;
 
 /// The rows of this family.
 pub const ROWS: &[KernelRow] =
@@ -46,8 +47,7 @@ fn lower(node: &mut KernelNode) -> Result<()> {
 impl Layout {
     fn fill(&self, call: &mut DynamicCall) -> Result<()> {
         let name = call.input(1)?;
-        let path = name.strings()?.get(0).filter(|_| name.count() == 1);
-        let path = path.ok_or_else(|| invalid!("expected one file name, not {name}"))?;
+        let path = one_string(&name)?;
         let (table, ..) = call.resource::<Table>()?;
         ensure!(!table.kind().is_mutable, "a mutable table cannot be filled from a file");
         if table.is_imported() {

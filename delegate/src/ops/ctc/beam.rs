@@ -92,16 +92,17 @@ impl<T: Float> Search<T> {
         self.prefixes.resize(1, root)?;
         self.beam.resize(1, branch)?;
         (self.prefixes[0], self.beam[0]) = (root, branch);
-        self.children.resize(0, None)?;
+        self.children.clear();
         self.children.resize(classes, None)
     }
 
     /// Takes in the logits of one more time.
     pub fn step(&mut self, logits: &[T], invocation: &Invocation) -> Result<()> {
+        invocation.check_cancelled()?;
         let largest = super::first_largest(logits).1;
         let sum = logits.iter().fold(T::zero(), |sum, &logit| sum + (logit - largest).exp());
         let offset = largest + sum.ln();
-        self.candidates.resize(0, Candidate { total: offset, rank: 0, label: None })?;
+        self.candidates.clear();
         for rank in 0..self.beam.len() {
             let total = self.stay(rank, logits, offset);
             self.admit(Candidate { total, rank: rank as u32, label: None })?;

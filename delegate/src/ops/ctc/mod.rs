@@ -74,7 +74,7 @@ impl Decoded {
     }
 
     fn clear(&mut self) -> Result<()> {
-        self.labels.resize(0, 0)?;
+        self.labels.clear();
         self.bounds.resize(1, 0)
     }
 

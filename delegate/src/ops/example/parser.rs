@@ -9,8 +9,9 @@ use flexlite_runtime::{
 };
 
 use super::wire;
-use crate::ops::irregular::{Column, Elements, Indices, Scratch, set_sparse_indices};
-use crate::ops::text::excerpt;
+use crate::ops::irregular::{
+    Column, Elements, Indices, Pace, Scratch, excerpt, set_sparse_indices,
+};
 
 /// Which string of which input names a feature, and how many that input must have.
 pub struct Key {
@@ -97,7 +98,7 @@ impl Index {
     }
 
     /// Of entries with the same key, the last counts.
-    fn scan(&mut self, records: Strings, features: &[Feature]) -> Result<()> {
+    fn scan(&mut self, records: Strings, features: &[Feature], pace: &mut Pace) -> Result<()> {
         let Self { keys, hashes, found } = self;
         found.clear();
         found.resize(shape::element_count(&[features.len(), records.len()])?, ABSENT)?;
@@ -108,6 +109,7 @@ impl Index {
                 let hash = fingerprint64(name);
                 let candidates = &hashes[hashes.partition_point(|other| other.0 < hash)..];
                 for &(_, number) in candidates.iter().take_while(|other| other.0 == hash) {
+                    pace.spend(name.len())?;
                     let feature = &features[number];
                     if feature.is_list == is_list && feature.key.within(&keys[number]) == name {
                         let start = value.as_ptr().addr() - record.as_ptr().addr();
@@ -142,8 +144,10 @@ pub fn parse(
             found: CountedVec::new(call.budget()),
         });
         index.update_keys(call, features)?;
-        index.scan(records, features)?;
+        let pace = &mut Pace::of(call);
+        index.scan(records, features, pace)?;
         features.iter().enumerate().try_for_each(|(number, feature)| {
+            pace.spend(records.joined().len() + features.len())?;
             let found = &index.found[number * records.len()..][..records.len()];
             let key = feature.key.within(&index.keys[number]);
             scratch.column.start(feature.element);

@@ -1,44 +1,13 @@
-//! Reads the messages of `example.proto` in place, where generated types would copy every value.
+//! Reads the messages of `example.proto`.
 
 use flexlite_runtime::{ElementType, Error, Result, ensure, invalid};
 
 use crate::ops::irregular::Column;
-
-const VARINT: u64 = 0;
-const FIXED_64: u64 = 1;
-const DELIMITED: u64 = 2;
-const FIXED_32: u64 = 5;
+use crate::wire::{DELIMITED, FIXED_32, VARINT, field, varint};
 
 #[cold]
 fn damaged() -> Error {
     invalid!("it is not a valid protocol buffer")
-}
-
-#[inline]
-fn varint(bytes: &mut &[u8]) -> Option<u64> {
-    let mut value = 0;
-    for shift in (0..64).step_by(7) {
-        let &byte = bytes.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return Some(value);
-        }
-    }
-    None
-}
-
-/// Takes a field off a message, and gives its tag and the bytes of its value.
-#[inline]
-fn field<'a>(message: &mut &'a [u8]) -> Option<(u64, &'a [u8])> {
-    let tag = varint(message)?;
-    let len = match tag & 7 {
-        VARINT => message.iter().position(|&byte| byte < 0x80)? + 1,
-        FIXED_64 => 8,
-        DELIMITED => varint(message)?.try_into().ok()?,
-        FIXED_32 => 4,
-        _ => return None,
-    };
-    Some((tag, message.split_off(..len)?))
 }
 
 /// Visits the strings or messages in the field of this number.

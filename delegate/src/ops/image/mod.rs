@@ -10,14 +10,9 @@ pub mod resize;
 pub mod suppression;
 pub mod warp;
 
-use alloc::vec::Vec;
-
-use flexlite_device::KernelNode;
-use flexlite_runtime::ElementType::{self, *};
+use flexlite_runtime::ElementType::*;
+use flexlite_runtime::Types;
 use flexlite_runtime::type_sets::FLOATS;
-use flexlite_runtime::{Form, Result, Types};
-
-use super::nn::lowering::{self, Compose};
 
 /// What most ops on images take.
 const PIXELS: Types = Types::of(&[F16, F32, F64, I8, I16, I32, I64, U8, U16]);
@@ -66,19 +61,4 @@ fn blend_pixels<T: Copy + Into<f32>>(
             sources[3][i].into(),
         ]);
     }
-}
-
-/// Casts the input at this position to the first of these types, unless it has one of them.
-fn cast_input(node: &mut KernelNode, position: usize, types: &[ElementType]) -> Result<()> {
-    let input = node.input(position)?;
-    if !types.contains(&node.info(input).element) {
-        node.inputs[position] = Some(node.cast(input, types[0]));
-    }
-    Ok(())
-}
-
-/// Lowers the op to a form whose result has type `element`, and casts that to the op's own.
-fn lower_through(node: &mut KernelNode, form: impl Into<Form>, element: ElementType) -> Result<()> {
-    let inputs = Vec::from_iter(node.inputs.iter().flatten().copied());
-    lowering::lower_through(node, form.into(), &inputs, element)
 }

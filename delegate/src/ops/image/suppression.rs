@@ -11,7 +11,7 @@ use flexlite_runtime::steps::detection::{Detections, Manner, tensorflow_rule};
 use flexlite_runtime::{Call, DynamicCall, DynamicOp, Fault, Form, Op, Planner, Result, Types};
 use flexlite_runtime::{ensure, kernel, shape};
 
-use super::cast_input;
+use crate::ops::compose::cast_input;
 
 const SINGLE: Types = Types::of(&[F32]);
 const NARROW: Types = Types::of(&[F16, F32]);

@@ -10,7 +10,8 @@ use flexlite_runtime::ops::resize::image_size;
 use flexlite_runtime::ops::view::View;
 use flexlite_runtime::{Call, Fault, Op, Planner, Result, Types, ensure, invalid, kernel};
 
-use super::{FLOATS, blend_pixels, cast_input, lower_through, with_channels};
+use super::{FLOATS, blend_pixels, with_channels};
+use crate::ops::compose::{cast_input, lower_in};
 
 const TYPES: Types = FLOATS.and(&[I32, I64, U8]);
 
@@ -45,7 +46,7 @@ fn lower(node: &mut KernelNode) -> Result<()> {
     let blended = if is_nearest { element } else { F32 };
     cast_input(node, 0, &[blended])?;
     cast_input(node, 3, &[blended])?;
-    lower_through(node, Warp { fill_mode, is_nearest }, blended)
+    lower_in(node, Warp { fill_mode, is_nearest }.into(), blended)
 }
 
 /// Inputs: images, a transform for each or for all, the new height and width, and the value of

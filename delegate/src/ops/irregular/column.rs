@@ -65,6 +65,15 @@ impl Column {
         self.bytes.len().checked_div(self.element.size()).unwrap_or(self.ends.len())
     }
 
+    /// Refuses more elements than it could hold, before time and memory go into making them.
+    pub fn expect(&self, count: usize) -> Result<()> {
+        let each = match self.element {
+            ElementType::String => size_of::<u32>(),
+            plain => plain.size(),
+        };
+        self.check_room((self.ends.len() as u64 + count as u64) * each as u64)
+    }
+
     /// Adds to the unfinished string, or adds whole plain elements.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
@@ -140,6 +149,7 @@ impl Column {
                 Ok(())
             }
             Elements::Strings(strings) => {
+                self.expect(count)?;
                 strings.iter().cycle().take(count).try_for_each(|string| self.push(string))
             }
         }
@@ -148,7 +158,10 @@ impl Column {
     /// Adds zeros or empty strings.
     pub fn pad(&mut self, count: usize) -> Result<()> {
         match self.element.size() {
-            0 => self.ends.resize(self.ends.len() + count, self.bytes.len() as u32),
+            0 => {
+                self.expect(count)?;
+                self.ends.resize(self.ends.len() + count, self.bytes.len() as u32)
+            }
             size => self.grow(count as u64 * size as u64).map(drop),
         }
     }

@@ -2,18 +2,23 @@
 //! depend on data, so they build them in working space that lasts between invokes.
 
 mod column;
+mod pace;
 mod splits;
+mod values;
 
 use alloc::{boxed::Box, string::String};
 
 use flexlite_device::KernelNode;
 use flexlite_runtime::{
-    CountedVec, DynamicCall, DynamicOp, ElementType, Error, Form, Result, Tensor, Types, ensure,
-    invalid,
+    CountedVec, DynamicCall, DynamicOp, ElementType, Error, Form, Result, Tensor, Types, invalid,
 };
 
 pub use self::column::{Column, Elements};
+pub use self::pace::Pace;
 pub use self::splits::{Indices, group_by, set_sparse_indices};
+#[cfg(feature = "files")]
+pub use self::values::one_string;
+pub use self::values::{excerpt, number_reader, scalar_string};
 
 /// The types that an op can move without knowing what they mean.
 pub const MOVABLE: Types = Types::PLAIN.and(&[ElementType::String]);
@@ -96,12 +101,6 @@ pub fn append_strings(node: &mut KernelNode, shape: &[usize], strings: &[&[u8]])
 /// The shape of a tensor that must have `N` axes.
 pub fn sizes<const N: usize>(tensor: &Tensor) -> Result<[usize; N]> {
     tensor.shape().try_into().map_err(|_| invalid!("expected {N} axes, not {tensor}"))
-}
-
-/// The string in a scalar.
-pub fn only_string(tensor: &Tensor) -> Result<&[u8]> {
-    ensure!(tensor.shape().is_empty(), "expected one string, not {tensor}");
-    Ok(tensor.strings()?.get(0).unwrap_or_default())
 }
 
 /// Where the element at `position` of shape `full` comes from, in a shape that broadcasts to it.

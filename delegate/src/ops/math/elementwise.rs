@@ -8,13 +8,14 @@ use flexlite_runtime::ops::elementwise::{
 };
 use flexlite_runtime::ops::list::ListOp;
 use flexlite_runtime::steps::elementwise::Function;
-use flexlite_runtime::{CountedVec, DynamicCall, Op, Planner, Result, Tensor, TypedBy, Types};
+use flexlite_runtime::{DynamicCall, Op, Planner, Result, TypedBy, Types};
 
 use super::functions::*;
 use super::{COMPLEX, FLOATS, FRACTIONS, INTEGERS, NUMBERS, REALS, TRUTHS};
 use super::{complex, element, logic};
+use crate::ops::compose::{Compose, lower_through};
 use crate::ops::containers::list::or_variants;
-use crate::ops::nn::lowering::{Compose, lower_through};
+use crate::ops::irregular::{self, Pace, Scratch};
 
 const SIGNED: Types = FLOATS.and(&[I8, I16, I32, I64]);
 const SIGNED_NUMBERS: Types = SIGNED.and(&[Complex64, Complex128]);
@@ -173,17 +174,19 @@ where
 }
 
 fn add(node: &mut KernelNode) -> Result<()> {
-    if element(node)? == String { node.run_with(join_strings) } else { binary(node, &Add) }
+    if element(node)? == String { irregular::lower(node, join_strings) } else { binary(node, &Add) }
 }
 
-fn join_strings(call: &mut DynamicCall) -> Result<()> {
-    let (a, b) = (call.input(0)?, call.input(1)?);
+fn join_strings(call: &mut DynamicCall, Scratch { column, .. }: &mut Scratch) -> Result<()> {
+    let (a, b, mut pace) = (call.input(0)?, call.input(1)?, Pace::of(call));
     let (shape, pairs) = string_pairs(&a, &b)?;
-    let mut text = CountedVec::new(call.budget());
-    pairs.clone().flatten().try_for_each(|part| text.extend_from_slice(part))?;
-    let strings = pairs.scan(&text[..], |rest, [a, b]| rest.split_off(..a.len() + b.len()));
-    let joined = Tensor::from_strings(&shape, strings, call.budget())?;
-    call.set_output(0, joined)
+    column.expect(shape.iter().product())?;
+    for [a, b] in pairs {
+        pace.spend(a.len() + b.len())?;
+        column.write(a)?;
+        column.push(b)?;
+    }
+    column.finish(call, 0, &shape)
 }
 
 /// A quotient of floats is rounded to their type first: 1 over 0.1 is then 10, not 9.

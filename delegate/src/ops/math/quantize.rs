@@ -10,7 +10,7 @@ use flexlite_runtime::{ensure, functions, kernel, shape, unsupported};
 
 use super::element;
 use super::levels::{self, *};
-use crate::ops::nn::lowering::{Compose, lower_through};
+use crate::ops::compose::{Compose, lower_through};
 
 const SINGLE: Types = Types::of(&[F32]);
 const QUANTIZED: Types = Types::of(&[I8, I16, I32, U8, U16]);

@@ -14,7 +14,7 @@ use flexlite_runtime::ops::segment::{CountSegments, ReduceSegments, ReduceSorted
 use flexlite_runtime::{Call, Fault, Form, Op, Planner, Result, Types, kernel, with_element};
 
 use super::{FLOATS, NUMBERS, REALS, TRUTHS, element};
-use crate::ops::nn::lowering::{Compose, lower_through};
+use crate::ops::compose::{Compose, lower_through};
 
 const HALVES: Types = Types::of(&[F16, Bf16]);
 /// The types that are too narrow for the sum behind a mean.

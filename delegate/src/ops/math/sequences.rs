@@ -11,7 +11,7 @@ use flexlite_runtime::{ensure, kernel, shape, with_element};
 use half::{bf16, f16};
 
 use super::{FLOATS, REALS, element};
-use crate::ops::nn::lowering::{Compose, lower_through};
+use crate::ops::compose::{Compose, lower_through};
 
 /// The rows of this family.
 pub const ROWS: &[KernelRow] = &[

@@ -6,7 +6,7 @@ use flexlite_runtime::ops::{fold::Reduction, normalize::LocalResponse};
 use flexlite_runtime::{Result, Tensor, TensorId};
 
 use super::bias::Channels;
-use super::lowering::{Compose, planned};
+use crate::ops::compose::{Compose, planned};
 
 const ADD: Binary = Binary::new(&Add);
 const SUB: Binary = Binary::new(&Sub);

@@ -7,7 +7,7 @@ use flexlite_runtime::ops::fold::{Folding, Reduction};
 use flexlite_runtime::shape::Shape;
 use flexlite_runtime::{Form, Operand, Result, TensorId, ensure};
 
-use super::lowering::{Compose, planned};
+use crate::ops::compose::{Compose, planned};
 
 /// Which axis holds the channels.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use flexlite_runtime::ops::{fold::Reduction, normalize::Softmax, reduce::Reduce}
 use flexlite_runtime::steps::locate::{Coordinate, Outside};
 use flexlite_runtime::{Planner, Result, ensure, kernel, shape, with_element};
 
-use super::lowering::{Compose, planned};
 use super::steps;
+use crate::ops::compose::{Compose, planned};
 
 pub const SOFTMAX: Softmax = Softmax { beta: 1.0, is_logarithmic: false };
 pub const LOG_SOFTMAX: Softmax = Softmax { beta: 1.0, is_logarithmic: true };

@@ -13,9 +13,9 @@ use flexlite_runtime::ops::view::{View, shape_input};
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{Form, Planner, Result, TensorId, TensorInfo, invalid};
 
-use super::lowering::{Compose, planned};
 use super::steps::Windows;
 use super::{einsum, windows};
+use crate::ops::compose::{Compose, planned};
 
 /// The kinds of convolution, by their filters.
 #[derive(Clone, Copy, PartialEq, Eq)]

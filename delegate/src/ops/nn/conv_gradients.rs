@@ -12,8 +12,8 @@ use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{Planner, Result, Tensor, TensorId, TensorInfo, kernel, with_element};
 
 use super::conv::{Kind, Layer, Sizes, regrouped, reshape};
-use super::lowering::{Compose, planned};
 use super::{einsum, pool, steps};
+use crate::ops::compose::{Compose, planned};
 
 /// Inputs: the shape of the input, the filter, and the gradient of the output.
 pub fn of_input(node: &mut KernelNode, kind: Kind) -> Result<()> {

@@ -7,7 +7,7 @@ use flexlite_runtime::ops::elementwise::{Binary, functions::FloorMod};
 use flexlite_runtime::ops::{gather::Gather, view::View};
 use flexlite_runtime::{Result, ensure};
 
-use super::lowering::{Compose, planned};
+use crate::ops::compose::{Compose, planned};
 
 /// The letters of the source and the destination.
 fn formats(node: &KernelNode) -> Result<[Vec<u8>; 2]> {

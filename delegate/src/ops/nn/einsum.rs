@@ -13,8 +13,8 @@ use flexlite_runtime::ops::view::{View, shape_input};
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{Form, Planner, Result, TensorId, ensure, invalid};
 
-use super::lowering::{Compose, planned};
 use super::matrices;
+use crate::ops::compose::{Compose, planned};
 
 /// The label that stands for any number of axes.
 const ELLIPSIS: u8 = b'.';

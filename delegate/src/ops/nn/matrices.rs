@@ -9,8 +9,8 @@ use flexlite_runtime::shape::Shape;
 use flexlite_runtime::{Builder, Complex, Form, Planner, Result, TensorId};
 use flexlite_runtime::{ensure, kernel, with_element};
 
-use super::lowering::{Compose, planned};
 use super::steps;
+use crate::ops::compose::{Compose, planned};
 use crate::ops::math::complex::Conjugate;
 
 /// Two matrices, either of which may be transposed.

@@ -11,10 +11,10 @@ use flexlite_runtime::steps::locate::{Coordinate, Outside};
 use flexlite_runtime::{ElementType, Operand, Planner, Result, Storage, kernel, with_element};
 use half::{bf16, f16};
 
-use super::lowering::planned;
 use super::pool::Pattern;
 use super::steps::{self, Contest, Windows};
 use super::windows::{self, lay_over};
+use crate::ops::compose::planned;
 
 macro_rules! for_real {
     ($element:expr, $step:ident) => {

@@ -7,7 +7,6 @@ pub(crate) mod conv;
 mod conv_gradients;
 mod data_format;
 mod einsum;
-pub(crate) mod lowering;
 mod matrices;
 mod maxima;
 mod pool;

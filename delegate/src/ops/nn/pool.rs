@@ -10,9 +10,9 @@ use flexlite_runtime::ops::view::shape_input;
 use flexlite_runtime::shape::{Ints, Shape};
 use flexlite_runtime::{Op, Operand, Planner, Result, TensorId, ensure, kernel, with_element};
 
-use super::lowering::{Compose, planned};
 use super::steps::{self, Overlap, Windows};
 use super::windows::{lay_over, paddings, spatial};
+use crate::ops::compose::{Compose, planned};
 
 /// How the windows of a pool are given.
 pub struct Pattern {

@@ -1,14 +1,12 @@
 //! Ragged tensors in variants, which is how they pass through lists and loops.
 
-use alloc::vec::Vec;
-
 use flexlite_device::KernelNode;
 use flexlite_runtime::list::Bundle;
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{ElementType, Lease, Result, Tensor, ensure, invalid};
 
 use super::{Parts, Ragged, append_splits, parts, set_even_splits};
-use crate::ops::irregular::{self, Elements, Indices, Scratch};
+use crate::ops::irregular::{self, Elements, Indices, Pace, Scratch};
 
 /// What a variant holds.
 struct Encoded {
@@ -38,7 +36,9 @@ pub fn encode(node: &mut KernelNode) -> Result<()> {
         }
         let (input, element) = (Ragged::new(&parts)?, parts[parts.len() - 1].element());
         let mut variants = call.budget().vec(input.rows)?;
+        let mut pace = Pace::of(call);
         for row in 0..input.rows {
+            pace.spend(BYTES_PER_PART as usize * parts.len())?;
             let (mut own, mut items) = (Parts::new(), row..row + 1);
             let mut lease = Lease::new(call.budget());
             lease.resize(parts.len() as u64 * BYTES_PER_PART)?;
@@ -80,7 +80,14 @@ pub fn decode(node: &mut KernelNode) -> Result<()> {
             return parts.try_for_each(|(output, part)| call.set_output(output, part.clone()));
         }
 
-        let stacked: Vec<_> = elements.map(Ragged::new).collect::<Result<_>>()?;
+        // Elements that are one tensor take no memory of their own, until they are listed here.
+        let mut lease = Lease::new(call.budget());
+        lease.resize(variant.count() as u64 * (inner as u64 + 1) * BYTES_PER_PART)?;
+        let (mut stacked, mut pace) = (call.budget().vec(variant.count())?, Pace::of(call));
+        for parts in elements {
+            stacked.push(Ragged::new(parts)?);
+            pace.spend(parts[..inner].iter().map(Tensor::count).fold(0, usize::saturating_add))?;
+        }
         set_even_splits(call, variant.shape(), column)?;
         let (mut ranges, mut total) = (alloc::vec![0..1; stacked.len()], 0);
         for axis in 0..=inner {

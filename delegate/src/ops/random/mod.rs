@@ -15,7 +15,7 @@ use flexlite_runtime::ops::random::{Draw, Multinomial};
 use flexlite_runtime::type_sets::FLOATS;
 use flexlite_runtime::{Result, TensorId, TypedBy, Types};
 
-use crate::ops::nn::lowering::lower_through;
+use crate::ops::compose::lower_through;
 use forms::{Integers, Parametric, Shuffle, TruncatedNormal};
 use place::{KeyAndCounter, PHILOX};
 

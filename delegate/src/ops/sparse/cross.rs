@@ -8,7 +8,9 @@ use flexlite_runtime::{Bool, DynamicCall, ElementType, Result, Tensor, ensure, s
 use smallvec::SmallVec;
 
 use super::Sparse;
-use crate::ops::irregular::{self, Elements, Indices, Scratch, only_string, set_sparse_indices};
+use crate::ops::irregular::{
+    self, Elements, Indices, Pace, Scratch, scalar_string, set_sparse_indices,
+};
 use crate::ops::text::strong_hash;
 
 /// What is made of each combination.
@@ -63,7 +65,7 @@ pub fn joined(node: &mut KernelNode) -> Result<()> {
     let columns = Columns::of(node)?;
     irregular::lower(node, move |call, scratch| {
         let separator = call.input(columns.inputs())?;
-        columns.cross(call, scratch, Cross::Joined(only_string(&separator)?))
+        columns.cross(call, scratch, Cross::Joined(scalar_string(&separator)?))
     })
 }
 
@@ -167,6 +169,7 @@ impl Columns {
             let (count, values, first_hash) = (values.count(), Elements::of(values)?, hashes.len());
             let cursor = Cursor { values, layout, first_hash, row: 0..0, chosen: 0 };
             if let Cross::Hashed { hash, .. } = cross {
+                call.invocation.check_cancelled()?;
                 let mut all = (0..count).map(|at| hash(cursor.value(at), layout.is_err()));
                 all.try_for_each(|hash| hashes.push(hash as i64))?;
             }
@@ -175,13 +178,16 @@ impl Columns {
 
         column.start(call.output_info(1)?.element);
         splits.resize(batch.unwrap_or(0) + 1, 0)?;
+        let mut pace = Pace::of(call);
         for (row, end) in splits[1..].iter_mut().enumerate() {
-            call.invocation.check_cancelled()?;
+            pace.spend(cursors.len())?;
             cursors.iter_mut().for_each(|cursor| cursor.enter(row));
             let count =
                 cursors.iter().fold(1, |count, cursor| cursor.row.len().saturating_mul(count));
             ensure!(count <= shape::MAX_ELEMENTS - column.count(), "there are too many crosses");
+            column.expect(count)?;
             for _ in 0..count {
+                pace.spend(cursors.len())?;
                 match cross {
                     Cross::Joined(separator) => {
                         for (number, cursor) in cursors.iter().enumerate() {

@@ -9,8 +9,7 @@ use flexlite_runtime::shape::{self, Ints};
 use flexlite_runtime::{Bool, Complex, DynamicCall, Result, ensure, with_element};
 
 use super::{Sparse, parts};
-use crate::ops::irregular::{self, Column, Elements, Indices, Scratch, group_by};
-use crate::ops::text::reader;
+use crate::ops::irregular::{self, Column, Elements, Indices, Scratch, group_by, number_reader};
 
 /// Sets the first three outputs to the parts of a sparse tensor.
 pub fn finish(
@@ -108,7 +107,7 @@ pub fn add(node: &mut KernelNode) -> Result<()> {
         [f32, f64, i8, i16, i32, i64, Complex<f32>, Complex<f64>],
         |T| push_sum::<T> as fn([&[u8]; 2], f64, &mut Column) -> Result<bool>
     )?;
-    let read = reader(node.input_info(6)?.element)?;
+    let read = number_reader(node.input_info(6)?.element)?;
     irregular::lower(node, move |call, Scratch { column, positions, .. }| {
         let (left_parts, right_parts, least) = (parts(call, 0)?, parts(call, 3)?, call.input(6)?);
         let (left, right) = (Sparse::new(&left_parts)?, Sparse::new(&right_parts)?);

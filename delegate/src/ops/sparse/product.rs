@@ -1,20 +1,17 @@
 //! Products of a sparse matrix and a dense one. A sparse segment sum is such a product too.
 
-use alloc::vec::Vec;
-
 use flexlite_device::KernelNode;
 use flexlite_runtime::ElementType::{self, Bf16, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32};
-use flexlite_runtime::ops::{
-    elementwise::Cast, gather::locate, segment::CountSegments, view::View,
-};
+use flexlite_runtime::ops::{gather::locate, segment::CountSegments, view::View};
 use flexlite_runtime::steps::locate::{Coordinate, Outside};
 use flexlite_runtime::{
-    Complex, Form, Op, Operand, Planner, Result, Storage, TensorId, ensure, invalid, kernel, shape,
+    Complex, Form, Op, Operand, Planner, Result, Storage, ensure, invalid, kernel, shape,
     with_element,
 };
 
 use super::layout::check_order;
 use super::steps;
+use crate::ops::compose::{cast_input, lower_in};
 
 /// Lowers to a form that sums in a wider type if the op's is narrow. The inputs at `positions` have
 /// that type.
@@ -28,12 +25,8 @@ pub fn lower_widened(
         I8 | I16 | I32 | U8 | U16 | U32 | ElementType::U64 => I64,
         _ => return node.lower_to(form),
     };
-    let mut inputs: Vec<Option<TensorId>> = node.inputs.clone();
-    for &position in positions {
-        inputs[position] = Some(node.compute(Cast, [inputs[position]], wide));
-    }
-    let result = node.compute(form, inputs, wide);
-    node.lower_with(Cast, [result])
+    positions.iter().try_for_each(|&position| cast_input(node, position, &[wide]))?;
+    lower_in(node, form.into(), wide)
 }
 
 /// Declares output 0 as `rows` rows, to which rows of `table` are added.

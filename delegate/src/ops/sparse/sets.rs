@@ -8,8 +8,7 @@ use flexlite_runtime::shape::Ints;
 use flexlite_runtime::{Result, Tensor, ensure, invalid};
 
 use super::{Sparse, parts};
-use crate::ops::irregular::{self, Elements, Scratch};
-use crate::ops::text::reader;
+use crate::ops::irregular::{self, Elements, Scratch, number_reader};
 
 /// Sorts by set, then by value.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +80,7 @@ pub fn lower(node: &mut KernelNode, is_sparse: [bool; 2]) -> Result<()> {
             other => return Err(invalid!("there is no set operation {other}")),
         };
     let (checks_order, element) = (node.op.get("validate_indices")?, node.output_info(1)?.element);
-    let read = reader(element).ok();
+    let read = number_reader(element).ok();
     irregular::lower(node, move |call, Scratch { column, positions, .. }| {
         let side = |is_sparse, first| match is_sparse {
             true => parts(call, first).map(Side::Sparse),

@@ -81,8 +81,8 @@ pub fn add_rows<T: Number>(call: &mut Call) -> Result<(), Fault> {
     let (sources, targets) = (call.input::<u32>(1), call.input::<u32>(2));
     let (factors, output, cpu) = (call.input::<T>(3), call.output::<T>(0), call.cpu);
     // Every thread reads all the targets, which pays only if rows are long.
-    let cost = if width < 16 { 0 } else { (sources.len() / (output.len() / width) + 1) * width };
-    cpu.split(output, width, cost, |first, part| {
+    let adds = if width < 16 { 0 } else { sources.len() / (output.len() / width) + 1 };
+    cpu.split(output, width, adds.saturating_mul(width), |first, part| {
         part.fill(T::ZERO);
         let rows = part.len() / width;
         cpu.vectorized(

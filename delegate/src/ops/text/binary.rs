@@ -10,8 +10,8 @@ use flexlite_device::tensorflow::proto::{Dim, Message, TensorProto, TensorShapeP
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{ElementType, Result, ensure, invalid};
 
-use super::{excerpt, map_strings};
-use crate::ops::irregular;
+use super::map_strings;
+use crate::ops::irregular::{self, excerpt};
 
 const BASE64: GeneralPurpose = GeneralPurpose::new(
     &URL_SAFE,

@@ -6,7 +6,7 @@ use flexlite_device::KernelNode;
 use flexlite_runtime::{Result, ensure, invalid, shape};
 
 use super::{map_strings, measure_strings, trim};
-use crate::ops::irregular::{self, Indices, broadcast_source};
+use crate::ops::irregular::{self, Indices, Pace, broadcast_source};
 
 fn counts_characters(node: &KernelNode) -> Result<bool> {
     Ok(node.op.get::<&str>("unit")? == "UTF8_CHAR")
@@ -55,12 +55,15 @@ pub fn substring(node: &mut KernelNode) -> Result<()> {
             true => position,
             false => broadcast_source(position, &shape, own),
         };
-        let range_count = starts.count();
+        let (range_count, mut pace) = (starts.count(), Pace::of(call));
+        scratch.column.expect(count)?;
         for position in 0..count {
             let string = strings.get(source(position, input.shape(), strings.len()));
+            let string = string.unwrap_or_default();
+            pace.spend(string.len())?;
             let range = source(position, starts.shape(), range_count);
             let start = ranges.0.at(range);
-            let part = cut(string.unwrap_or_default(), start, ranges.1.at(range))
+            let part = cut(string, start, ranges.1.at(range))
                 .ok_or_else(|| invalid!("position {start} is outside string {position}"))?;
             scratch.column.push(part)?;
         }

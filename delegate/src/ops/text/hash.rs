@@ -5,8 +5,8 @@ use flexlite_runtime::kernels::farmhash::fingerprint64;
 use flexlite_runtime::{ElementType, Result, ensure, invalid};
 use siphasher::sip::SipHasher24;
 
-use super::{excerpt, measure_strings};
-use crate::ops::irregular::{self, Elements, Scratch, only_string};
+use super::measure_strings;
+use crate::ops::irregular::{self, Elements, Scratch, excerpt, scalar_string};
 
 /// TensorFlow's keyed hash, which is SipHash-2-4.
 pub fn strong_hash(key: [i64; 2], bytes: &[u8]) -> u64 {
@@ -53,7 +53,7 @@ pub fn bucket_strong(node: &mut KernelNode) -> Result<()> {
 pub fn fingerprint(node: &mut KernelNode) -> Result<()> {
     irregular::lower(node, |call, Scratch { column, .. }| {
         let (input, method) = (call.input(0)?, call.input(1)?);
-        let method = only_string(&method)?;
+        let method = scalar_string(&method)?;
         ensure!(method == b"farmhash64", "there is no method \"{}\"", excerpt(method));
         let (&rows, row) =
             input.shape().split_first().ok_or_else(|| invalid!("a scalar has no rows"))?;

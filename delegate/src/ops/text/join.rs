@@ -8,7 +8,7 @@ use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{Result, ensure};
 use smallvec::SmallVec;
 
-use crate::ops::irregular::{self, Elements, Indices, Scratch, group_by};
+use crate::ops::irregular::{self, Elements, Indices, Pace, Scratch, group_by};
 
 fn separator(node: &KernelNode) -> Result<Vec<u8>> {
     node.op.get::<&[u8]>("separator").map(Vec::from)
@@ -25,8 +25,9 @@ pub fn elementwise(node: &mut KernelNode) -> Result<()> {
             ensure!(is_scalar || input.shape() == shape, "{input} does not have shape {shape:?}");
             parts.push((Elements::of(input)?, usize::from(!is_scalar)));
         }
-        let shape = Shape::from_slice(shape);
+        let (shape, mut pace) = (Shape::from_slice(shape), Pace::of(call));
         for position in 0..shape.iter().product() {
+            pace.spend(parts.len())?;
             for (number, (strings, step)) in parts.iter().enumerate() {
                 column.write(if number > 0 { &separator } else { &[] })?;
                 column.write(strings.at(position * step))?;
@@ -87,7 +88,7 @@ pub fn segments(node: &mut KernelNode) -> Result<()> {
         let mut shape = Shape::from_slice(&input.shape()[ids.shape().len()..]);
         let (width, strings) = (shape.iter().product(), Elements::of(&input)?);
         shape.insert(0, shape::size(Indices::of(&count)?.at(0))?);
-        shape::element_count(&shape)?;
+        column.expect(shape::element_count(&shape)?)?;
         group_by(Indices::of(&ids)?.iter(), shape[0], splits, positions)?;
         for members in Indices::Wide(splits).rows() {
             for offset in 0..width {

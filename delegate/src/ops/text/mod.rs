@@ -19,7 +19,7 @@ use flexlite_runtime::ElementType::*;
 use flexlite_runtime::type_sets::STRING;
 use flexlite_runtime::{Element, Result, TypedBy, Types};
 
-pub(super) use self::{hash::strong_hash, numbers::reader};
+pub(super) use self::hash::strong_hash;
 use super::irregular::{self, Column, MOVABLE};
 
 const PADDED_RAW: Types = Types::of(&[F16, Bf16, F32, F64, I8, I16, I32, I64, U8, U16]);
@@ -94,9 +94,4 @@ fn trim_start(string: &[u8]) -> &[u8] {
 fn trim(string: &[u8]) -> &[u8] {
     let string = trim_start(string);
     &string[..string.len() - string.iter().rev().take_while(|byte| is_space(byte)).count()]
-}
-
-/// The start of a string, escaped for a message.
-pub(super) fn excerpt(string: &[u8]) -> impl core::fmt::Display {
-    string[..string.len().min(80)].escape_ascii()
 }

@@ -5,23 +5,10 @@ use core::{fmt::Write, str::FromStr};
 
 use flexlite_device::KernelNode;
 use flexlite_runtime::kernels::number::{Convert, Wide};
-use flexlite_runtime::{Complex, Element, ElementType, Result, ensure, invalid, with_element};
-use half::{bf16, f16};
+use flexlite_runtime::{Element, ElementType, Result, ensure, invalid, with_element};
 
-use super::{excerpt, measure_strings, trim};
-use crate::ops::irregular::{self, Column, Elements, Scratch};
-
-/// A function that reads the bytes of one number of this type.
-pub fn reader(element: ElementType) -> Result<fn(&[u8]) -> Wide> {
-    fn read<T: Convert>(bytes: &[u8]) -> Wide {
-        bytemuck::pod_read_unaligned::<T>(bytes).widen()
-    }
-    with_element!(
-        if element == ElementType::Bool { ElementType::U8 } else { element },
-        [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64, Complex<f32>, Complex<f64>],
-        |T| read::<T> as fn(&[u8]) -> Wide
-    )
-}
+use super::{measure_strings, trim};
+use crate::ops::irregular::{self, Column, Elements, Pace, Scratch, excerpt, number_reader};
 
 /// The `%f`, `%e` and `%g` of `printf`.
 #[derive(Clone, Copy, PartialEq)]
@@ -152,11 +139,12 @@ pub fn as_string(node: &mut KernelNode) -> Result<()> {
     let flag = fill.first().copied();
     let format =
         Format { notation, precision: precision.unwrap_or(6), width: width as usize, flag };
-    let (read, longest) = (reader(element).ok(), precision.filter(|_| width > 0));
+    let (read, longest) = (number_reader(element).ok(), precision.filter(|_| width > 0));
     irregular::lower_map(node, move |call, Scratch { column, digits, .. }| {
         let input = call.input(0)?;
-        let elements = Elements::of(&input)?;
+        let (elements, mut pace) = (Elements::of(&input)?, Pace::of(call));
         for value in (0..input.count()).map(|position| elements.at(position)) {
+            pace.spend(format.precision)?;
             match read {
                 _ if element == ElementType::Bool => {
                     column.write(if value == [0] { b"false" } else { b"true" })

@@ -4,15 +4,15 @@
 use alloc::{sync::Arc, vec, vec::Vec};
 
 use flexlite_device::{KernelNode, KernelRow};
-use flexlite_runtime::{Bool, DynamicCall, Error, Invocation, Result, invalid};
+use flexlite_runtime::{Bool, Budget, DynamicCall, Error, Invocation, Lease, Result, invalid};
 use regex_automata::hybrid::{self, dfa::DFA};
 use regex_automata::nfa::thompson::{self, WhichCaptures, pikevm};
 use regex_automata::util::primitives::NonMaxUsize;
 use regex_automata::{Anchored, Input, MatchKind};
 use regex_syntax::hir::{Hir, Look};
 
-use super::{STRING, excerpt, re2};
-use crate::ops::irregular::{self, Column, append_strings, only_string};
+use super::{STRING, re2};
+use crate::ops::irregular::{self, Column, Pace, append_strings, excerpt, scalar_string};
 
 /// The rows of this family.
 #[rustfmt::skip]
@@ -40,19 +40,21 @@ struct Pattern {
     source: Vec<u8>,
     finder: hybrid::regex::Regex,
     groups: pikevm::PikeVM,
+    /// A few bytes of a pattern can stand for megabytes of automata.
+    _lease: Lease,
 }
 
 impl Pattern {
-    fn new(source: &[u8], is_whole: bool) -> Result<Arc<Self>> {
+    fn new(source: &[u8], is_whole: bool, budget: &Budget) -> Result<Arc<Self>> {
         let compiled = re2::parse(source).and_then(|hir| match is_whole {
-            true => Self::compile(source, &Hir::concat(vec![hir, Hir::look(Look::End)])),
-            false => Self::compile(source, &hir),
+            true => Self::compile(source, &Hir::concat(vec![hir, Hir::look(Look::End)]), budget),
+            false => Self::compile(source, &hir, budget),
         });
         let place = |error: Error| error.within(format_args!("pattern \"{}\"", excerpt(source)));
         compiled.map(Arc::new).map_err(place)
     }
 
-    fn compile(source: &[u8], hir: &Hir) -> Result<Self> {
+    fn compile(source: &[u8], hir: &Hir, budget: &Budget) -> Result<Self> {
         let nfa = |is_reverse: bool| {
             let config = thompson::Config::new()
                 .utf8(false)
@@ -70,12 +72,14 @@ impl Pattern {
         if forward.states().len().saturating_mul(forward.group_info().slot_len()) > 1 << 21 {
             return Err(invalid!("it has too many groups for its size"));
         }
+        let (reverse, mut lease) = (nfa(true)?, Lease::new(budget));
+        lease.resize((source.len() + forward.memory_usage() + reverse.memory_usage()) as u64)?;
         let finder = hybrid::regex::Builder::new().build_from_dfas(
             dfa(forward.clone(), MatchKind::LeftmostFirst)?,
-            dfa(nfa(true)?, MatchKind::All)?,
+            dfa(reverse, MatchKind::All)?,
         );
         let groups = pikevm::PikeVM::new_from_nfa(forward).map_err(refusal)?;
-        Ok(Self { source: source.into(), finder, groups })
+        Ok(Self { source: source.into(), finder, groups, _lease: lease })
     }
 }
 
@@ -88,6 +92,7 @@ struct Matcher {
     pattern: Arc<Pattern>,
     finder: hybrid::regex::Cache,
     groups: Option<pikevm::Cache>,
+    lease: Lease,
 }
 
 /// Lowers an op whose input 1 is a pattern. That is compiled at load if it is a constant, and else
@@ -98,22 +103,25 @@ fn lower(
     run: impl Fn(&mut DynamicCall, &mut Matcher, &mut Column) -> Result<()> + Send + Sync + 'static,
 ) -> Result<()> {
     let constant = node.input_info(1)?.constant.as_ref();
-    let constant =
-        constant.map(|source| Pattern::new(only_string(source)?, is_whole)).transpose()?;
+    let constant = constant
+        .map(|source| Pattern::new(scalar_string(source)?, is_whole, node.budget))
+        .transpose()?;
     irregular::lower_map(node, move |call, scratch| {
         call.with_state(Option::<Matcher>::default, |call, kept| {
             let source = call.input(1)?;
-            let source = only_string(&source)?;
+            let source = scalar_string(&source)?;
             let matcher = match kept {
                 Some(matcher) if matcher.pattern.source == source => matcher,
                 _ => {
-                    let pattern =
-                        constant.clone().map_or_else(|| Pattern::new(source, is_whole), Ok)?;
-                    let finder = pattern.finder.create_cache();
-                    kept.insert(Matcher { pattern, finder, groups: None })
+                    let compile = || Pattern::new(source, is_whole, call.budget());
+                    let pattern = constant.clone().map_or_else(compile, Ok)?;
+                    let (finder, lease) =
+                        (pattern.finder.create_cache(), Lease::new(call.budget()));
+                    kept.insert(Matcher { pattern, finder, groups: None, lease })
                 }
             };
-            run(call, matcher, &mut scratch.column)
+            let result = run(call, matcher, &mut scratch.column);
+            result.and_then(|()| matcher.count_caches()).inspect_err(|_| *kept = None)
         })
     })
 }
@@ -121,8 +129,10 @@ fn lower(
 fn full_match(node: &mut KernelNode) -> Result<()> {
     lower(node, true, |call, Matcher { pattern, finder, .. }, _| {
         let (input, automaton) = (call.input(0)?, pattern.finder.forward());
+        let mut pace = Pace::of(call);
         let matches = call.output::<Bool>(0, input.shape())?;
         for (slot, string) in matches.iter_mut().zip(input.strings()?.iter()) {
+            pace.spend(string.len())?;
             let whole = Input::new(string).anchored(Anchored::Yes);
             let found = automaton.try_search_fwd(finder.forward_mut(), &whole);
             *slot = found.map_err(refusal)?.is_some().into();
@@ -135,7 +145,7 @@ fn replace(node: &mut KernelNode) -> Result<()> {
     let is_global: bool = node.op.get("replace_global")?;
     lower(node, false, move |call, matcher, column| {
         let (input, rewrite) = (call.input(0)?, call.input(2)?);
-        let rewrite = Rewrite::new(only_string(&rewrite)?);
+        let rewrite = Rewrite::new(scalar_string(&rewrite)?);
         let groups = matcher.pattern.groups.get_nfa().group_info().all_group_len();
         if rewrite.last_group >= groups || (rewrite.is_cut_short && !is_global) {
             return call.set_output(0, input);
@@ -149,6 +159,12 @@ fn replace(node: &mut KernelNode) -> Result<()> {
 }
 
 impl Matcher {
+    /// They grow as strings are read, up to limits of their own.
+    fn count_caches(&mut self) -> Result<()> {
+        let groups = self.groups.as_ref().map_or(0, pikevm::Cache::memory_usage);
+        self.lease.resize((self.finder.memory_usage() + groups) as u64)
+    }
+
     fn replace(
         &mut self,
         string: &[u8],
@@ -157,7 +173,7 @@ impl Matcher {
         column: &mut Column,
         invocation: &Invocation,
     ) -> Result<()> {
-        let Self { pattern, finder, groups } = self;
+        let Self { pattern, finder, groups, .. } = self;
         let (mut copied, mut from, mut last_end) = (0, 0, None);
         while from <= string.len() {
             invocation.check_cancelled()?;

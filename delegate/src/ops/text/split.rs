@@ -5,7 +5,7 @@ use flexlite_runtime::{DynamicCall, Result};
 use memchr::memmem::Finder;
 
 use super::{is_space, trim_start};
-use crate::ops::irregular::{self, Column, Indices, Scratch, only_string, set_sparse_indices};
+use crate::ops::irregular::{self, Column, Indices, Scratch, scalar_string, set_sparse_indices};
 
 fn split_each(
     call: &mut DynamicCall,
@@ -29,7 +29,7 @@ pub fn at_bytes(node: &mut KernelNode) -> Result<()> {
     let skips_empty: bool = node.op.get("skip_empty")?;
     irregular::lower(node, move |call, scratch| {
         let delimiters = call.input(1)?;
-        let (delimiters, mut is_delimiter) = (only_string(&delimiters)?, [false; 256]);
+        let (delimiters, mut is_delimiter) = (scalar_string(&delimiters)?, [false; 256]);
         delimiters.iter().for_each(|&byte| is_delimiter[usize::from(byte)] = true);
         split_each(call, scratch, &|string, column| {
             if delimiters.is_empty() || string.is_empty() {
@@ -45,7 +45,7 @@ pub fn at_bytes(node: &mut KernelNode) -> Result<()> {
 /// Splits at a separator, or at runs of white space if it is empty.
 pub fn at_separator(node: &mut KernelNode) -> Result<()> {
     let limit = usize::try_from(node.op.get::<i64>("maxsplit")?).unwrap_or(usize::MAX);
-    irregular::lower(node, move |call, scratch| match only_string(&call.input(1)?)? {
+    irregular::lower(node, move |call, scratch| match scalar_string(&call.input(1)?)? {
         _ if limit == 0 => split_each(call, scratch, &|string, column| column.push(string)),
         [] => split_each(call, scratch, &|string, column| words(string, limit, column)),
         [separator] => split_each(call, scratch, &|string, column| {

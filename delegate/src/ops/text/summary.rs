@@ -6,8 +6,8 @@ use flexlite_device::KernelNode;
 use flexlite_runtime::kernels::number::Wide;
 use flexlite_runtime::{ElementType, Invocation, Result, Tensor, ensure};
 
-use super::numbers::{Format, Notation, reader};
-use crate::ops::irregular::{self, Column, Elements, Scratch};
+use super::numbers::{Format, Notation};
+use crate::ops::irregular::{self, Column, Elements, Scratch, number_reader};
 
 /// Puts a summary of each input in the place of a placeholder.
 pub fn format(node: &mut KernelNode) -> Result<()> {
@@ -43,7 +43,7 @@ fn summarize(
 ) -> Result<()> {
     const MOST_AXES: usize = 254;
     ensure!(tensor.shape().len() <= MOST_AXES, "a tensor of over {MOST_AXES} axes cannot be shown");
-    let (elements, read) = (Elements::of(tensor)?, reader(tensor.element()).ok());
+    let (elements, read) = (Elements::of(tensor)?, number_reader(tensor.element()).ok());
     let (count, ends) = (tensor.count(), ends.min(tensor.count()));
     match tensor.element() {
         ElementType::Bool if ends == 0 => return Ok(()),

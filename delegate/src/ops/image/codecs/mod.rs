@@ -17,6 +17,7 @@ use flexlite_runtime::{DynamicCall, DynamicOp, Error, Form, Lease, Result, Tenso
 use flexlite_runtime::{ensure, invalid};
 
 use self::Format::*;
+use crate::ops::irregular::scalar_string;
 
 const FILES: Types = Types::of(&[String]);
 
@@ -112,8 +113,7 @@ struct Decode {
 impl DynamicOp for Decode {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
         let (contents, element) = (call.input(0)?, call.output_info(0)?.element);
-        ensure!(contents.shape().is_empty(), "expected one file, not {contents}");
-        let file = contents.strings()?.get(0).unwrap_or_default();
+        let file = scalar_string(&contents)?;
         let (format, channels) = (Format::of(file)?, self.channels);
         ensure!(self.formats.contains(&format), "the op does not read {format:?} files");
         let is_refused = matches!((format, channels), (Bmp | Gif, 1) | (Gif | Jpeg, 4));

@@ -11,7 +11,8 @@ use flexlite_runtime::{Op, Planner, Result, Storage, TypedBy, Types};
 use flexlite_runtime::{ensure, invalid, kernel, with_element};
 
 use self::grid::Cropping;
-use super::{PIXELS, cast_input, lower_through};
+use super::PIXELS;
+use crate::ops::compose::{cast_input, lower_in};
 
 /// The rows of this family.
 pub const ROWS: &[KernelRow] = &[
@@ -28,7 +29,8 @@ pub const ROWS: &[KernelRow] = &[
     .typed_by(TypedBy::Input(1)),
     KernelRow::new("CropAndResizeGradImage", Types::of(&[F16, F32, F64]), |node| {
         let sums = if node.output_info(0)?.element == F64 { F64 } else { F32 };
-        lower_through(node, ImageGradient { is_nearest: is_nearest(node)? }, sums)
+        let form = ImageGradient { is_nearest: is_nearest(node)? };
+        lower_in(node, form.into(), sums)
     })
     .typed_by(TypedBy::Output(0)),
 ];

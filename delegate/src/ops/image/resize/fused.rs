@@ -6,8 +6,8 @@ use flexlite_runtime::kernels::resize::{self, Lerp, Weight};
 use flexlite_runtime::ops::resize::{Method, Resize, Sampling, image_size};
 use flexlite_runtime::{Call, Fault, Op, Planner, Result, kernel};
 
+use crate::ops::compose::Compose;
 use crate::ops::nn::conv::convolve_mirrored;
-use crate::ops::nn::lowering::Compose;
 
 pub fn lower(node: &mut KernelNode) -> Result<()> {
     let align_corners = node.op.get("resize_align_corners")?;

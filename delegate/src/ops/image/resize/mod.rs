@@ -11,7 +11,8 @@ use flexlite_runtime::ops::resize::{Method, Resize, Sampling};
 use flexlite_runtime::{Result, TypedBy, Types};
 
 use self::{bicubic::Bicubic, gradient::Gradient, taps::Filter};
-use super::{FLOATS, PIXELS, cast_input, lower_through};
+use super::{FLOATS, PIXELS};
+use crate::ops::compose::{cast_input, lower_in};
 
 const RESIZED: Types = PIXELS.and(&[Bf16]);
 
@@ -55,5 +56,6 @@ fn gradient(node: &mut KernelNode, filter: Filter) -> Result<()> {
     if filter == Filter::Nearest {
         cast_input(node, 0, &[sums])?;
     }
-    lower_through(node, Gradient { filter, sampling: sampling(node)? }, sums)
+    let form = Gradient { filter, sampling: sampling(node)? };
+    lower_in(node, form.into(), sums)
 }

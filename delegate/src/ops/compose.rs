@@ -1,4 +1,6 @@
-//! What the rows of this family are put together from.
+//! Short ways for a row to put its op together from several nodes.
+
+use alloc::vec::Vec;
 
 use flexlite_runtime::ElementType::{self, *};
 use flexlite_runtime::ops::{elementwise::Cast, reshape::ShapeOf};
@@ -33,11 +35,22 @@ pub fn lower_through(
     inputs: &[TensorId],
     element: ElementType,
 ) -> Result<()> {
-    if node.output_info(0)?.element == element {
-        return node.lower_with(form, inputs.to_vec());
+    give_output(node, 0, form, inputs, element)
+}
+
+/// [`lower_through`], for a form that takes the op's own inputs.
+pub fn lower_in(node: &mut Builder, form: Form, element: ElementType) -> Result<()> {
+    let inputs = Vec::from_iter(node.inputs.iter().flatten().copied());
+    lower_through(node, form, &inputs, element)
+}
+
+/// Casts the input at this position to the first of these types, unless it has one of them.
+pub fn cast_input(node: &mut Builder, position: usize, types: &[ElementType]) -> Result<()> {
+    let input = node.input(position)?;
+    if !types.contains(&node.info(input).element) {
+        node.inputs[position] = Some(node.cast(input, types[0]));
     }
-    let result = node.compute(form, inputs.to_vec(), element);
-    node.lower_with(Cast, [result])
+    Ok(())
 }
 
 /// Short ways to add nodes.
@@ -106,7 +119,7 @@ impl Compose for Builder<'_> {
         form: impl Into<Form>,
         inputs: &[TensorId],
     ) -> Result<()> {
-        finish(self, position, form.into(), inputs)
+        give_output(self, position, form.into(), inputs, self.info(inputs[0]).element)
     }
 }
 
@@ -114,12 +127,18 @@ fn apply(node: &mut Builder, form: Form, inputs: &[TensorId]) -> TensorId {
     node.compute(form, inputs.iter().copied(), node.info(inputs[0]).element)
 }
 
-fn finish(node: &mut Builder, position: usize, form: Form, inputs: &[TensorId]) -> Result<()> {
+fn give_output(
+    node: &mut Builder,
+    position: usize,
+    form: Form,
+    inputs: &[TensorId],
+    element: ElementType,
+) -> Result<()> {
     let output = node.output(position)?;
-    if node.info(output).element == node.info(inputs[0]).element {
+    if node.info(output).element == element {
         node.add(form, inputs.iter().copied(), [output]);
     } else {
-        let wide = apply(node, form, inputs);
+        let wide = node.compute(form, inputs.iter().copied(), element);
         node.add(Cast, [wide], [output]);
     }
     Ok(())

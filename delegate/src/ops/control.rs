@@ -9,7 +9,8 @@ use flexlite_runtime::{Bool, Complex, DynamicCall, DynamicOp, ElementType, Form,
 use flexlite_runtime::{Tensor, TensorId, Types, ensure, invalid, unsupported, with_element};
 use half::{bf16, f16};
 
-use super::scalars;
+use super::containers::scalars;
+use super::irregular::scalar_string;
 use crate::host::{Channel, Host};
 
 /// A summary ends after about this many bytes.
@@ -90,8 +91,7 @@ fn print_string(node: &mut KernelNode) -> Result<()> {
     let end: Vec<u8> = node.op.get::<&[u8]>("end")?.into();
     scalars(node, move |call| {
         let text = call.input(0)?;
-        ensure!(text.shape().is_empty(), "expected one string, not {text}");
-        print(call, channel, &[text.strings()?.get(0).unwrap_or_default(), &end]);
+        print(call, channel, &[scalar_string(&text)?, &end]);
         Ok(())
     })
 }
@@ -107,17 +107,20 @@ fn print(call: &mut DynamicCall, channel: Channel, parts: &[&[u8]]) {
 
 /// Appends bytes from a model in a form that cannot steer a terminal. `flush` empties a long text.
 fn escape(bytes: &[u8], text: &mut String, mut flush: impl FnMut(&mut String)) {
+    let mut push = |letter| {
+        text.push(letter);
+        if text.len() > LONGEST {
+            flush(text);
+        }
+    };
     for chunk in bytes.utf8_chunks() {
         for letter in chunk.valid().chars() {
             match flexlite_runtime::steers_display(letter) && !matches!(letter, '\n' | '\t') {
-                true => text.extend(letter.escape_default()),
-                false => text.push(letter),
-            }
-            if text.len() > LONGEST {
-                flush(text);
+                true => letter.escape_default().for_each(&mut push),
+                false => push(letter),
             }
         }
-        text.extend(chunk.invalid().escape_ascii().map(char::from));
+        chunk.invalid().escape_ascii().map(char::from).for_each(&mut push);
     }
 }
 
@@ -191,6 +194,14 @@ mod tests {
     use flexlite_runtime::Budget;
 
     use super::*;
+
+    #[test]
+    fn bytes_that_are_not_text_are_printed_in_pieces_too() {
+        let (mut text, mut flushed) = (String::new(), 0);
+        escape(&[0xff; LONGEST], &mut text, |text| flushed += core::mem::take(text).len());
+        assert!(text.len() <= LONGEST);
+        assert_eq!(flushed + text.len(), "\\xff".len() * LONGEST);
+    }
 
     #[test]
     fn summaries_have_the_layout_of_tensorflow() {
