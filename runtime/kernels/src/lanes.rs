@@ -8,6 +8,10 @@ use crate::{Cpu, dispatch};
 /// The most 32-bit lanes in any instruction set's vector.
 pub const MOST_LANES: usize = 16;
 
+/// The number of each lane.
+pub(crate) const LANE_NUMBERS: [i32; MOST_LANES] =
+    [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
+
 impl Cpu<'_> {
     /// The 32-bit lanes in a vector.
     pub fn lanes(self) -> usize {

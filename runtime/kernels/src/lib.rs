@@ -16,6 +16,7 @@ pub mod farmhash;
 pub mod fft;
 pub mod fixed_point;
 pub mod fold;
+mod instruction_set;
 pub mod lanes;
 pub mod math;
 pub mod matvec;
@@ -46,4 +47,5 @@ pub mod strided;
 pub mod suppression;
 pub mod window;
 
-pub use cpu::{Cpu, InstructionSet, Threads, share};
+pub use cpu::{Cpu, Threads, share};
+pub use instruction_set::InstructionSet;

@@ -15,23 +15,9 @@ pub use self::circular::{atan, atan2, cos, sin, tan};
 pub use self::half::{from_half, to_half};
 pub use self::lanes::{Floats, Lanes};
 pub use self::power::pow;
-use crate::Cpu;
 
 /// ln 2 in two parts, of which the first has so few bits that small multiples of it are exact.
 const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
-
-/// Replaces each value by `function` of it, such as `map_in_place(cpu, values, math::exp)`.
-#[inline]
-pub fn map_in_place(cpu: Cpu, values: &mut [f32], function: impl Fn(f32) -> f32) {
-    cpu.vectorized(
-        #[inline(always)]
-        || {
-            for value in values {
-                *value = function(*value);
-            }
-        },
-    );
-}
 
 /// `e^x`.
 #[inline(always)]

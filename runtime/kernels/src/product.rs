@@ -6,11 +6,11 @@ use core::ops::Range;
 
 use bytemuck::{Pod, Zeroable, cast_slice_mut};
 
+use crate::Cpu;
 use crate::activation::Activation;
 use crate::lanes::{MOST_LANES, transposed};
 use crate::math::Floats;
-use crate::simd::{Simd, is_native};
-use crate::{Cpu, dispatch};
+use crate::simd::{Simd, dispatch_vectors};
 
 /// The product of `[rows, depth]` values with weights, for a target that has vectors.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -60,13 +60,10 @@ impl Product {
         let mut job = Job { product: self, operands: *operands, stride: outputs, padded };
         if self.is_transposed == 1 {
             let scratch = cast_slice_mut(scratch);
-            dispatch!(cpu, |simd| if is_native(simd) {
-                self.transpose(simd, operands.weights, scratch)
-            });
+            dispatch_vectors!(cpu, |simd| self.transpose(simd, operands.weights, scratch));
             (job.operands.weights, job.stride) = (scratch, padded);
         }
         let Operands { input, residual, .. } = job.operands;
-        assert!(cpu.instruction_set().has_vectors());
         assert!(padded.checked_mul(depth).is_some());
         assert!(rows.checked_mul(depth) == Some(input.len()));
         assert!(rows.checked_mul(outputs) == Some(output.len()));
@@ -75,11 +72,11 @@ impl Product {
         // SAFETY: the sizes are checked above, and each sweep starts at a row that exists.
         unsafe {
             while row + 2 < rows {
-                row += dispatch!(cpu, |simd| job.many_rows(simd, row, output));
+                row += dispatch_vectors!(cpu, |simd| job.many_rows(simd, row, output));
             }
             // One row has too few sums to hide the time that a step takes, so it keeps several sets.
             while row < rows {
-                row += dispatch!(cpu, |simd| job.sweep::<_, 1, 4>(simd, row, output));
+                row += dispatch_vectors!(cpu, |simd| job.sweep::<_, 1, 4>(simd, row, output));
             }
         }
     }
@@ -148,7 +145,6 @@ impl Job<'_> {
         first: usize,
         output: &mut [f32],
     ) -> usize {
-        assert!(is_native(simd));
         let Product { rows, depth, outputs, panel, .. } = *self.product;
         let rows = first..first + if ROWS == 1 { 1 } else { ROWS.min(rows as usize - first) };
         let (Operands { weights, bias, .. }, outputs) = (self.operands, outputs as usize);

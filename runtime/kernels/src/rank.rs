@@ -5,7 +5,8 @@ use half::{bf16, f16};
 use num_traits::PrimInt;
 
 use crate::fold::block_starts;
-use crate::rows::{LANE_NUMBERS, Rows, across};
+use crate::lanes::{LANE_NUMBERS, MOST_LANES};
+use crate::rows::{Rows, across};
 use crate::simd::{Simd, is_native};
 use crate::{Cpu, dispatch};
 
@@ -201,7 +202,7 @@ const FEW: usize = 8;
 fn best_of_few<S: Simd, T: Common>(simd: S, search: &Search, input: &[T], output: &mut [u32]) {
     let (length, words) = (search.length as usize, search.words as usize);
     let (columns, mut rest) = (Search { inner: S::LANES as u32, ..*search }, input);
-    let mut block = [T::zeroed(); FEW * LANE_NUMBERS.len()];
+    let mut block = [T::zeroed(); FEW * MOST_LANES];
     for output in output.chunks_mut(S::LANES * words) {
         if output.len() < S::LANES * words {
             return plainly(Cpu::REFERENCE, search, rest, output);
@@ -238,7 +239,7 @@ fn best_in_short_rows<S: Simd, T: Common>(
     }
     let total = output.len() / search.words as usize;
     while first + S::LANES <= total && (first + S::LANES) * length + SHORT <= input.len() {
-        let mut totals = [simd.splat(i32::MIN); LANE_NUMBERS.len()];
+        let mut totals = [simd.splat(i32::MIN); MOST_LANES];
         for (row, best) in totals[..S::LANES].iter_mut().enumerate() {
             let block = &input[(first + row) * length..][..SHORT];
             for at in (0..SHORT / S::LANES).map(|vector| vector * S::LANES) {

@@ -13,6 +13,9 @@ pub struct Multiplier {
 }
 
 impl Multiplier {
+    /// The scale of the coarser input of a sum, which a shift applies exactly.
+    pub(crate) const HALF: Self = Self { multiplier: 1 << 30, shift: 0 };
+
     /// The nearest multiplier to `real`. Scales under 2^-32, and those that are not finite, become zero.
     pub fn from_real(real: f64) -> Self {
         let (fraction, mut shift) = libm::frexp(real);

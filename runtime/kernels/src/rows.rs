@@ -1,10 +1,8 @@
 //! Works on several rows at once, so that short rows share the cost of folding across lanes.
 
+use crate::lanes::{LANE_NUMBERS, MOST_LANES};
 use crate::math::{Floats, Lanes};
 use crate::simd::Simd;
-
-/// The number of each lane.
-pub(crate) const LANE_NUMBERS: [i32; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// Rows of one length. Each is whole vectors and a tail, which overlaps them or the next row.
 #[derive(Clone, Copy)]
@@ -94,7 +92,7 @@ impl<S: Simd> Rows<S> {
     ) -> S::Int {
         // Subtotals keep the sums of long rows accurate.
         const MOST_IN_ORDER: usize = 64;
-        let (simd, mut totals) = (self.simd, [identity; LANE_NUMBERS.len()]);
+        let (simd, mut totals) = (self.simd, [identity; MOST_LANES]);
         for (row, slot) in totals[..count].iter_mut().enumerate() {
             let mut total =
                 simd.select_by_sign(self.is_fresh, lift(self.spot(row, None)), identity);
@@ -147,7 +145,7 @@ impl<S: Simd> Rows<S> {
 #[inline(always)]
 pub(crate) fn across<S: Simd>(
     simd: S,
-    totals: &mut [S::Int; LANE_NUMBERS.len()],
+    totals: &mut [S::Int; MOST_LANES],
     merge: impl Fn(S::Int, S::Int) -> S::Int,
 ) -> S::Int {
     for level in (0..S::LANES.ilog2()).rev() {

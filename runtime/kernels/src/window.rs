@@ -77,6 +77,17 @@ impl Axis {
         (self.size as usize).saturating_sub(1) * self.dilation as usize + 1
     }
 
+    /// The length of padded input under this many neighbouring positions.
+    #[inline]
+    pub(crate) fn extent(&self, positions: usize) -> usize {
+        positions.saturating_sub(1) * self.stride as usize + self.span()
+    }
+
+    /// Whether any window reaches outside the input.
+    pub(crate) fn is_padded(&self) -> bool {
+        self.padding > 0 || self.extent(self.output as usize) > self.input as usize
+    }
+
     /// The taps that fall inside the input at output `position`.
     #[inline]
     pub fn taps(&self, position: usize) -> Range<usize> {

@@ -2,7 +2,7 @@
 
 use flexlite_device::KernelNode;
 use flexlite_runtime::ElementType::{F32, U32};
-use flexlite_runtime::kernels::pooling::MOST_LANES;
+use flexlite_runtime::kernels::lanes::MOST_LANES;
 use flexlite_runtime::ops::conv::Slide;
 use flexlite_runtime::ops::gather::{gather_rows, locate};
 use flexlite_runtime::ops::view::View;

@@ -2,7 +2,7 @@
 
 use super::finish::{Finish, Place};
 use super::layout::Layout;
-use super::schedule::{Block, Schedule, reach};
+use super::schedule::{Block, Schedule};
 use super::source::Source;
 use super::thin;
 use super::tile::{Product, opaque};
@@ -96,7 +96,7 @@ fn stage<'a, S: Simd, I: Source<S>>(
     let (channels, pitch) = (layout.filter.inputs(), schedule.pixel_pitch as usize);
     let (size, step) = (4 * S::LANES, S::LANES * I::DOT.depth());
     let (start, width) =
-        (block.columns.start * columns.stride as usize, reach(columns, block.columns.len()));
+        (block.columns.start * columns.stride as usize, columns.extent(block.columns.len()));
     let before = (columns.padding as usize).saturating_sub(start).min(width);
     let skipped = start.saturating_sub(columns.padding as usize).min(columns.input as usize);
     let inside = (columns.input as usize - skipped).min(width - before);
@@ -104,7 +104,7 @@ fn stage<'a, S: Simd, I: Source<S>>(
     let first = (block.rows.start * rows.stride as usize).wrapping_sub(rows.padding as usize);
     // No tap reads the rows that a stride jumps over.
     let jump = if rows.size == 1 { rows.stride as usize } else { 1 };
-    let (height, row_length) = (reach(rows, block.rows.len()), columns.input as usize * channels);
+    let (height, row_length) = (rows.extent(block.rows.len()), columns.input as usize * channels);
     let image = block.image * rows.input as usize * row_length + skipped * channels;
     let [left, right, end] = [before, before + inside, width].map(|pixels| pixels * pitch);
     let mut staged = 0;

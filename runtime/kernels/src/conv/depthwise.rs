@@ -12,15 +12,19 @@ use super::source::Source;
 use super::{Filter, Geometry};
 use crate::cpu::{Disjoint, share};
 use crate::simd::{Registers, Simd};
+use crate::window::Axis;
 use bytemuck::cast_slice_mut;
 
 /// The pixels of a tile.
 const PIXELS: usize = 8;
 
-/// Whether a filter can have this method. Sums of 16-bit values must fit a lane.
+/// More products of 16-bit values might not fit a lane.
+const MOST_TAPS: u32 = 511;
+
+/// Whether a filter can have this method.
 pub(super) fn suits(filter: &Filter) -> bool {
     let Filter { outputs, groups, depth, .. } = *filter;
-    depth == 1 && groups > 1 && outputs == groups && filter.products() < 512
+    depth == 1 && groups > 1 && outputs == groups && filter.products() <= MOST_TAPS as usize
 }
 
 /// How many taps of a row each loaded column serves: all of them, or one.
@@ -47,6 +51,22 @@ pub(super) fn tile_columns(taps: u32, stride: u32) -> usize {
     if taps == 1 { PIXELS } else { (PIXELS - 1) * stride as usize + taps as usize }
 }
 
+/// Whether tiles can trust the addresses that follow from a schedule, which is plain data and so may hold anything.
+#[inline]
+pub(super) fn is_sound(Schedule { rows, columns, layout, .. }: &Schedule) -> bool {
+    let image =
+        [columns.input, layout.filter.outputs].into_iter().try_fold(rows.input, u32::checked_mul);
+    let span = |axis: &Axis| u64::from(axis.size.saturating_sub(1)) * u64::from(axis.dilation);
+    let step = u64::from(columns.stride.max(columns.dilation));
+    let tile = (tile_columns(layout.run_steps.min(5), columns.stride.min(2)) as u64) * step;
+    (1..=MOST_TAPS).contains(&layout.runs)
+        && (1..=3).contains(&layout.passes)
+        && layout.step_words == 1
+        && layout.filter.outputs > 1
+        && image.is_some()
+        && span(rows).max(span(columns)).max(tile) <= i32::MAX as u64
+}
+
 /// Computes one thread's part of the output.
 ///
 /// # Safety
@@ -64,7 +84,7 @@ pub(super) unsafe fn convolve<S: Simd, I: Source<S>, F: Finish<S, I::Vector>>(
     let (height, width) = (rows.output as usize, columns.output as usize);
     let (stride, dilation) = (columns.stride as usize, columns.dilation as usize);
     let vector_bytes = layout.vector_bytes() as usize;
-    assert!(layout.runs > 0 && layout.passes > 0 && channels > 1 && layout.dot == I::DOT);
+    assert!(is_sound(schedule) && layout.dot == I::DOT);
     assert!(packed.len() / vector_bytes >= channels.div_ceil(S::LANES));
     // Tiles of two vectors take the channels up to here.
     let pairs = if layout.panel_vectors == 2 { channels.div_ceil(S::LANES) / 2 } else { 0 };

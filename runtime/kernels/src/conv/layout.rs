@@ -239,7 +239,8 @@ impl Layout {
             _ => (index / per_group, index % per_group, self.filter.group_outputs()),
         };
         let before = index * self.panel_vectors as usize;
-        let vectors = (self.panel_vectors as usize).min(self.group_vectors as usize - before);
+        let vectors =
+            (self.panel_vectors as usize).min((self.group_vectors as usize).saturating_sub(before));
         let end = outputs.min((before + vectors) * lanes);
         // The last depthwise panel overlaps the one before it, so that it too fills its vectors.
         let start = match self.method {

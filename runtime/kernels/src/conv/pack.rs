@@ -5,6 +5,8 @@ use super::layout::{Dot, Layout, Method, Panel};
 use super::source::Bytes;
 use super::{Quantized, Rounding, Scale, octets, of_channel, thin, winograd};
 use crate::activation::Bounds;
+use crate::cpu::{Disjoint, share};
+use crate::lanes::{MOST_LANES, transposed};
 use crate::rescale::Multiplier;
 use crate::simd::{Simd, rescale_factors, step_factors};
 use crate::{Cpu, dispatch};
@@ -17,9 +19,10 @@ type PackPanel<'a> = dyn Fn(&Panel, &mut [u8], &mut [u8]) + Sync + 'a;
 fn each_panel(cpu: Cpu, layout: &Layout, packed: &mut [u8], pack: &PackPanel) {
     let (count, parts) =
         (layout.panel_count(), cpu.parts(layout.panel_count(), layout.vector_bytes() as usize));
-    let packed = crate::cpu::Disjoint::new(packed);
+    assert!(layout.bytes() <= packed.len() as u64);
+    let packed = Disjoint::new(packed);
     cpu.fork(parts, &mut [], 0, &|part, parts, _| {
-        for panel in crate::cpu::share(count, part, parts).map(|index| layout.panel(index)) {
+        for panel in share(count, part, parts).map(|index| layout.panel(index)) {
             // SAFETY: panels do not overlap, and each is in one part.
             let bytes = unsafe { packed.slice(panel.bytes.clone()) };
             let lanes = panel.vectors * layout.lanes as usize;
@@ -267,25 +270,19 @@ impl Lines<'_> {
     /// Writes each word of the first `length` bytes as a row of `width` lanes.
     #[inline(always)]
     fn transpose<S: Simd>(self, simd: S, length: usize, rows: &mut [u32], width: usize) {
-        let (flips, half) = ([self.flip; 64], S::LANES / 2);
+        let flips = [self.flip; 64];
         for (first, rows) in
             (0..length).step_by(4 * S::LANES).zip(rows.chunks_mut(S::LANES * width))
         {
             let size = (length - first).min(4 * S::LANES);
             let flips = simd.load(&flips[..size]);
             for lane in (0..width).step_by(S::LANES) {
-                let mut square = [simd.splat(0); 16];
+                let mut square = [simd.splat(0); MOST_LANES];
                 for (vector, line) in square[..S::LANES].iter_mut().zip(lane..self.count) {
                     *vector =
                         simd.xor(simd.load(&self.from[line * self.pitch + first..][..size]), flips);
                 }
-                for _ in 0..S::LANES.ilog2() {
-                    let before = square;
-                    for index in 0..half {
-                        [square[2 * index], square[2 * index + 1]] =
-                            simd.interleave(before[index], before[half + index]);
-                    }
-                }
+                let square = transposed(simd, square);
                 for (&vector, row) in
                     square[..size.div_ceil(4)].iter().zip(rows.chunks_exact_mut(width))
                 {

@@ -131,10 +131,8 @@ impl Schedule {
         let loaded = depthwise::tile_columns(run_steps, self.columns.stride) as u64;
         // A tile may reach past the last output, which must not overflow on any target.
         let step = u64::from(self.columns.stride.max(self.columns.dilation));
-        i32::try_from(
-            2 * loaded * step + reach(&self.columns, self.columns.output as usize) as u64,
-        )
-        .ok()?;
+        i32::try_from(2 * loaded * step + self.columns.extent(self.columns.output as usize) as u64)
+            .ok()?;
         let table = 8 * u64::from(runs) * dot.stacked_rows() as u64 * loaded;
         let row = u64::from(self.columns.input) * u64::from(self.pixel_pitch);
         let descent = row.checked_mul(self.rows.stride.into())?;
@@ -163,14 +161,14 @@ impl Schedule {
         self.choose_blocks();
         self.count_blocks();
         let is_staged =
-            self.layout.dot != Dot::FLOATS || is_padded(&self.rows) || is_padded(&self.columns);
+            self.layout.dot != Dot::FLOATS || self.rows.is_padded() || self.columns.is_padded();
         let width = match is_staged {
-            true => reach(&self.columns, self.block_columns as usize),
+            true => self.columns.extent(self.block_columns as usize),
             false => self.columns.input as usize,
         };
         let row_pitch = width as u64 * u64::from(self.pixel_pitch);
         // Whole vectors are written and read, up to one past the end.
-        let bytes = row_pitch.checked_mul(reach(&self.rows, self.block_rows as usize) as u64)?;
+        let bytes = row_pitch.checked_mul(self.rows.extent(self.block_rows as usize) as u64)?;
         let bytes = u32::try_from(bytes.checked_add(64)?).ok()?;
         self.row_pitch = row_pitch as u32;
         let pixels = 4 * u64::from(self.block_rows) * u64::from(self.block_columns);
@@ -271,16 +269,6 @@ impl Schedule {
         assert!(image < self.batches);
         Block { image: image as usize, rows, columns }
     }
-}
-
-/// The length of input under this many neighbouring outputs.
-#[inline]
-pub(super) fn reach(axis: &Axis, outputs: usize) -> usize {
-    outputs.saturating_sub(1) * axis.stride as usize + axis.span()
-}
-
-fn is_padded(axis: &Axis) -> bool {
-    axis.padding > 0 || reach(axis, axis.output as usize) > axis.input as usize
 }
 
 /// How many pixels, or squares, the tiles have a row of sums for.

@@ -313,6 +313,29 @@ fn thin_tiles_count_an_infinity_once() {
 }
 
 #[test]
+fn depthwise_tiles_refuse_a_schedule_that_no_planner_makes() {
+    let axis = Axis::new(9, 3, 1, 1, Padding::Same).unwrap();
+    let filter = Filter { groups: 8, ..Filter::outputs_last(8, 3, 3, 1) };
+    let geometry = Geometry { batches: 1, rows: axis, columns: axis, filter };
+    let layout = Layout::new(&geometry, Numbers::Bytes(-128), Array::<16>::REGISTERS);
+    let planned = Schedule::new(&geometry, layout, 1).unwrap();
+    assert!(depthwise::is_sound(&planned));
+    let changes: [fn(&mut Schedule); 6] = [
+        |schedule| schedule.layout.step_words = 0,
+        |schedule| schedule.layout.runs = 1 << 31,
+        |schedule| schedule.layout.passes = 1 << 31,
+        |schedule| schedule.rows.input = 1 << 30,
+        |schedule| schedule.rows.dilation = 1 << 31,
+        |schedule| schedule.columns.stride = 1 << 29,
+    ];
+    for (number, change) in changes.into_iter().enumerate() {
+        let mut schedule = planned;
+        change(&mut schedule);
+        assert!(!depthwise::is_sound(&schedule), "change {number}");
+    }
+}
+
+#[test]
 fn the_reference_gives_a_worked_example() {
     let axis = Axis::new(2, 2, 1, 1, Padding::Same).unwrap();
     let geometry = Geometry {

@@ -4,7 +4,7 @@ use super::finish::{Finish, Place, Sums, unrolled};
 use super::layout::{Dot, widest_panel};
 use super::octets;
 use super::source::Source;
-use crate::rows::LANE_NUMBERS;
+use crate::lanes::LANE_NUMBERS;
 use crate::simd::{Simd, prefetch};
 use bytemuck::{Zeroable, cast};
 

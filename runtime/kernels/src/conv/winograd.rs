@@ -285,7 +285,9 @@ fn stage<S: Simd, const SIDE: usize>(
             lines[y] = &input[(image * rows.input as usize + row) * length..][..length];
         }
     }
-    let first = left.wrapping_sub(columns.padding as usize).wrapping_mul(depth);
+    // Further into the padding, an offset of 32 bits could wrap all the way round.
+    let left = (left as i64 - i64::from(columns.padding)).clamp(-6, columns.input.into());
+    let first = (left as usize).wrapping_mul(depth);
     assert!(pitch >= depth && depth >= S::LANES);
     assert!(pitch.checked_mul(points * points).is_some_and(|size| size <= to.len()));
     // The last vector overlaps the one before it, so that it too is whole.

@@ -6,13 +6,10 @@
 
 use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
-use super::quantized::{Difference, Product, Scaling, SquaredDifference, Sum};
+use super::quantized::Scaling;
+use crate::Cpu;
 use crate::rescale::Multiplier;
-use crate::simd::{Simd, VectorMultiplier, is_native, rescale_factors};
-use crate::{Cpu, dispatch};
-
-/// The scale of the coarser input of a sum, which a shift applies exactly.
-const HALF: Multiplier = Multiplier { multiplier: 1 << 30, shift: 0 };
+use crate::simd::{Simd, VectorMultiplier, dispatch_vectors, rescale_factors};
 
 /// A formula that has a vector version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,39 +94,21 @@ impl Arithmetic {
         })
     }
 
-    /// Writes the result for each pair of `a` and `b`.
+    /// Writes the result for each pair of `a` and `b`, on a target that has vectors.
     pub fn run(&self, cpu: Cpu, mut a: &[u8], mut b: &[u8], mut output: &mut [u8]) {
         while !output.is_empty() {
-            let done = dispatch!(cpu, |simd| match (is_native(simd), self.is_signed != 0) {
-                (false, _) => 0,
+            let done = dispatch_vectors!(cpu, |simd| match self.is_signed != 0 {
                 _ if self.operation == Operation::SquaredDifference as u32 => 0,
-                (true, true) => self.run_quickly::<_, true>(simd, [a, b], output),
-                (true, false) => self.run_quickly::<_, false>(simd, [a, b], output),
+                true => self.run_quickly::<_, true>(simd, [a, b], output),
+                false => self.run_quickly::<_, false>(simd, [a, b], output),
             });
             // Some scales meet ties all the time.
             let end = output.len().min(done + if done == 0 { 1024 } else { 64 });
             if done < end {
                 let (a, b, output) = (&a[done..end], &b[done..end], &mut output[done..end]);
-                dispatch!(cpu, |simd| match is_native(simd) {
-                    true => Exact::new(simd, self).run([a, b], output),
-                    false => self.run_plainly(a, b, output),
-                });
+                dispatch_vectors!(cpu, |simd| Exact::new(simd, self).run([a, b], output));
             }
             (a, b, output) = (&a[end..], &b[end..], &mut output[end..]);
-        }
-    }
-
-    fn run_plainly(&self, a: &[u8], b: &[u8], output: &mut [u8]) {
-        let formula = [
-            Scaling::apply::<Sum>,
-            Scaling::apply::<Difference>,
-            Scaling::apply::<Product>,
-            Scaling::apply::<SquaredDifference>,
-        ][self.operation as usize];
-        let value =
-            |&byte: &u8| if self.is_signed != 0 { (byte as i8).into() } else { byte.into() };
-        for (result, (a, b)) in output.iter_mut().zip(a.iter().zip(b)) {
-            *result = formula(&self.scaling, value(a), value(b)) as u8;
         }
     }
 
@@ -258,7 +237,7 @@ impl<S: Simd> Exact<S> {
     #[inline(always)]
     fn scale(simd: S, scaling: &Scaling, input: usize) -> (S::Int, Option<VectorMultiplier<S>>) {
         match (scaling.inputs[input], scaling.fraction_bits as i32) {
-            (HALF, bits @ 1..) => (simd.splat(bits - 1), None),
+            (Multiplier::HALF, bits @ 1..) => (simd.splat(bits - 1), None),
             (scale, bits) => (simd.splat(bits), Some(VectorMultiplier::new(simd, scale))),
         }
     }
@@ -304,7 +283,7 @@ mod tests {
     use super::*;
     use crate::InstructionSet;
     use crate::activation::Bounds;
-    use crate::elementwise::quantized::Finish;
+    use crate::elementwise::quantized::{Difference, Finish, Product, SquaredDifference, Sum};
 
     /// Numbers of every size, some of them powers of two, at which roundings meet ties.
     fn scaling(random: &mut fastrand::Rng, operation: Operation, is_signed: bool) -> Scaling {
@@ -312,7 +291,7 @@ mod tests {
             let fraction = if random.u8(..3) == 0 { 1.0 } else { 1.0 + random.f64() };
             Multiplier::from_real(fraction * 2f64.powi(random.i32(powers)))
         };
-        let mut inputs = [HALF, scale(-12..-1)];
+        let mut inputs = [Multiplier::HALF, scale(-12..-1)];
         let output = scale(if operation == Operation::Product { -12..3 } else { -23..-15 });
         random.shuffle(&mut inputs);
         let least = if is_signed { -128 } else { 0 };
@@ -347,7 +326,11 @@ mod tests {
 
             let arithmetic = Arithmetic::new(operation, is_signed, scaling).unwrap();
             let mut output = vec![0; length];
-            for cpu in InstructionSet::ALL.into_iter().filter_map(Cpu::serial) {
+            for cpu in InstructionSet::ALL
+                .into_iter()
+                .filter(|set| set.has_vectors())
+                .filter_map(Cpu::serial)
+            {
                 output.fill(0);
                 arithmetic.run(cpu, &a, &b, &mut output);
                 assert!(output == wanted, "{cpu:?}, seed {seed}");

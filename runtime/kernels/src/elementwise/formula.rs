@@ -5,9 +5,9 @@
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use super::tiles::{Elements, Tile, Tiling, Walk};
+use crate::Cpu;
 use crate::math::{self, Floats, Lanes};
-use crate::simd::Simd;
-use crate::{Cpu, dispatch};
+use crate::simd::{Simd, dispatch_vectors};
 
 /// The most tensors that a formula reads.
 pub const MAX_TERMS: usize = 10;
@@ -152,10 +152,10 @@ pub struct Program {
 }
 
 impl Program {
-    /// Fills `output`. An absent term stands for what that holds at the start.
+    /// Fills `output`, on a target that has vectors. An absent term stands for what that holds at the start.
     pub fn run(&self, cpu: Cpu, terms: &[Option<&[u8]>], output: &mut [u8], scratch: &mut [u8]) {
         self.tiling.run(cpu, [4, self.cost as usize], output, scratch, &|tile, output, scratch| {
-            dispatch!(cpu, |simd| self.run_tile(simd, terms, tile, output, scratch));
+            dispatch_vectors!(cpu, |simd| self.run_tile(simd, terms, tile, output, scratch));
         });
     }
 
@@ -257,7 +257,11 @@ mod tests {
                     constants: [1.0, -0.0],
                 },
             ]);
-            for cpu in InstructionSet::ALL.into_iter().filter_map(|set| Cpu::new(set, &pool)) {
+            for cpu in InstructionSet::ALL
+                .into_iter()
+                .filter(|set| set.has_vectors())
+                .filter_map(|set| Cpu::new(set, &pool))
+            {
                 let terms = [Some(cast_slice(&a)).filter(|_| seed % 2 == 0), Some(cast_slice(&b))];
                 let mut output = a.clone();
                 let mut scratch =

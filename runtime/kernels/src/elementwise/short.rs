@@ -7,8 +7,8 @@ use bytemuck::pod_read_unaligned;
 
 use super::formula::{Instruction, MAX_TERMS, Program};
 use crate::math::Floats;
-use crate::simd::{Simd, is_native};
-use crate::{Cpu, InstructionSet, dispatch};
+use crate::simd::{Simd, dispatch_vectors};
+use crate::{Cpu, InstructionSet};
 
 /// The vectors that are worked on together.
 const VECTORS: usize = 2;
@@ -37,10 +37,7 @@ impl Program {
 
     /// [`run`](Self::run) for a formula that [is short](Self::is_short) and has every term.
     pub fn run_short(&self, cpu: Cpu, terms: &[Option<&[u8]>], output: &mut [u8]) {
-        dispatch!(cpu, |simd| {
-            assert!(is_native(simd));
-            self.evaluate(simd, terms, output);
-        });
+        dispatch_vectors!(cpu, |simd| self.evaluate(simd, terms, output));
     }
 
     /// Each instruction, with the operand that names the one before it.

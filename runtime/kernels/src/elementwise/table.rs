@@ -1,12 +1,12 @@
 //! Any function of one byte, as a table.
 
-use crate::simd::Simd;
-use crate::{Cpu, dispatch};
+use crate::Cpu;
+use crate::simd::{Simd, dispatch_vectors};
 
 /// Writes the entry of `table` for each input.
 pub fn look_up(cpu: Cpu, table: &[u8; 256], input: &[u8], output: &mut [u8]) {
     if cpu.instruction_set().has_vectors() {
-        return dispatch!(cpu, |simd| look_up_vectors(simd, table, input, output));
+        return dispatch_vectors!(cpu, |simd| look_up_vectors(simd, table, input, output));
     }
     for (result, &index) in output.iter_mut().zip(input) {
         *result = table[usize::from(index)];

@@ -12,7 +12,7 @@ use num_traits::Float;
 
 pub use self::spectrogram::Spectrogram;
 use crate::lanes::{MOST_LANES, Rows, zip};
-use crate::simd::Simd;
+use crate::simd::{Simd, is_native};
 use crate::{Cpu, dispatch};
 
 /// A transform along rows. The inverse ones divide by the length.
@@ -171,20 +171,27 @@ impl RowFft {
     #[inline(never)]
     fn transform_plane(&self, cpu: Cpu, twiddles: &[u32], places: &[u32], plane: &mut [u32]) {
         match self.is_double {
-            true => dispatch!(cpu, |simd| self.transform::<_, f64>(simd, twiddles, places, plane)),
-            false => dispatch!(cpu, |simd| self.transform::<_, f32>(simd, twiddles, places, plane)),
+            // Doubles that lie across an array of singles would be put together at each use.
+            true => dispatch!(cpu, |simd| match is_native(simd) {
+                true => self.transform::<_, f64>(twiddles, places, points(simd, plane)),
+                false => self.transform::<[f64; 2], f64>(twiddles, places, cast_slice_mut(plane)),
+            }),
+            false => dispatch!(cpu, |simd| self.transform::<_, f32>(
+                twiddles,
+                places,
+                points(simd, plane)
+            )),
         }
     }
 
     #[inline(always)]
-    fn transform<S: Simd, T: Pod + Float>(
+    fn transform<V: Pod, T: Pod + Float>(
         &self,
-        _: S,
         twiddles: &[u32],
         places: &[u32],
-        plane: &mut [u32],
+        points: &mut [[V; 2]],
     ) {
-        let (points, last) = (cast_slice_mut::<_, [S::Float; 2]>(plane), self.points());
+        let last = self.points();
         let (circle, separating) = cast_slice::<_, [T; 2]>(twiddles).split_at(last);
         let separating = (T::from(self.scale()).unwrap_or_else(T::nan), separating);
         if self.is_inverse && self.is_real {
@@ -204,4 +211,10 @@ impl RowFft {
             [points[0][1], points[last][1]] = Zeroable::zeroed();
         }
     }
+}
+
+/// A plane as complex numbers in a token's vectors.
+#[inline(always)]
+fn points<S: Simd>(_: S, plane: &mut [u32]) -> &mut [[S::Float; 2]] {
+    cast_slice_mut(plane)
 }

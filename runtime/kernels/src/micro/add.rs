@@ -22,11 +22,10 @@ pub struct ByteSum {
 impl ByteSum {
     /// The sum with these numbers, unless the output's scale is far finer than the inputs'.
     pub fn new(scaling: &Scaling) -> Option<Self> {
-        const HALF: Multiplier = Multiplier { multiplier: 1 << 30, shift: 0 };
-        let coarser = scaling.inputs.iter().position(|&scale| scale == HALF)?;
+        let coarser = scaling.inputs.iter().position(|&scale| scale == Multiplier::HALF)?;
         let scale = match scaling.inputs[1 - coarser] {
             // On even values under 2^29, a multiplier this near to 1 leaves only the shift.
-            HALF => Multiplier { multiplier: i32::MAX, shift: -1 },
+            Multiplier::HALF => Multiplier { multiplier: i32::MAX, shift: -1 },
             scale => scale,
         };
         let (scales, zero_points) = ([scale, scaling.output], scaling.zero_points);

@@ -41,6 +41,9 @@ impl Numbers {
 }
 
 /// A convolution for a kernel of one [`Shape`].
+///
+/// Steps check their operands against it, but trust it as they trust their own code: it must be what
+/// [`new`](Self::new) gave for that shape. Firmware has no flash to spare for working it out again.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Layer {
@@ -66,9 +69,12 @@ pub struct Layer {
 }
 
 impl Layer {
-    /// For a geometry with results. `None` if it takes too much memory.
+    /// `None` if it takes too much memory, has no weights or no results, or its groups do not suit the shape.
     pub fn new(geometry: &Geometry, shape: &Shape, numbers: Numbers) -> Option<Self> {
         let Geometry { mut batches, mut rows, mut columns, filter } = *geometry;
+        let groups = if shape.is_depthwise { filter.outputs } else { 1 };
+        let suits = filter.groups == groups && (filter.depth == 1 || !shape.is_depthwise);
+        (suits && filter.count() > 0 && geometry.pixels() > 0).then_some(())?;
         let is_pointwise = |axis: &Axis| *axis == Axis::pointwise(axis.input);
         if is_pointwise(&rows) && is_pointwise(&columns) {
             (batches, rows) = (1, Axis::pointwise(batches * rows.input));
@@ -105,10 +111,7 @@ impl Layer {
     }
 
     fn is_padded(&self) -> bool {
-        [self.rows, self.columns].iter().any(|axis| {
-            let reach = (axis.output - 1) as usize * axis.stride as usize + axis.span();
-            axis.padding > 0 || reach > axis.input as usize
-        })
+        self.rows.is_padded() || self.columns.is_padded()
     }
 
     /// Whether results only ever land on input that has been read.

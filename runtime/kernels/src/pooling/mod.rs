@@ -1,18 +1,17 @@
 //! Pools with small windows in one pass, with a vector of channels at a time. The passes of
-//! [`fold`](crate::fold) specify their results, and serve larger windows.
+//! [`fold`](crate::fold) specify their results, and serve larger windows and targets with no vectors.
 
 mod walk;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::simd::Simd;
+use crate::Cpu;
+use crate::lanes::LANE_NUMBERS;
+use crate::simd::{Simd, dispatch_vectors};
 use crate::window::Axis;
-use crate::{Cpu, dispatch};
 
 /// The most taps that a window may have.
 const MOST_TAPS: usize = 32;
-/// The most floats in a vector.
-pub const MOST_LANES: usize = 16;
 
 /// Windows over `[batch, depth, height, width, channels]`. Rows count through the batch.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
@@ -52,7 +51,7 @@ impl Windows {
 /// Writes the largest element of each window that is not NaN, and at least the least finite float.
 pub fn max(cpu: Cpu, windows: &Windows, input: &[f32], output: &mut [f32]) {
     cpu.split(output, windows.row_len(), windows.row_cost(), |first, rows| {
-        dispatch!(cpu, |simd| windows.walk(
+        dispatch_vectors!(cpu, |simd| windows.walk(
             simd,
             (first, rows),
             true,
@@ -71,7 +70,7 @@ pub fn max(cpu: Cpu, windows: &Windows, input: &[f32], output: &mut [f32]) {
 /// Writes the largest byte of each window.
 pub fn max_bytes(cpu: Cpu, windows: &Windows, is_signed: bool, input: &[u8], output: &mut [u8]) {
     cpu.split(output, windows.row_len(), windows.row_cost() / 4 + 1, |first, rows| {
-        dispatch!(cpu, |simd| {
+        dispatch_vectors!(cpu, |simd| {
             let least = simd.splat(bytemuck::cast([i8::MIN; 4]));
             let flip = if is_signed { simd.splat(0) } else { least };
             windows.walk(
@@ -95,7 +94,7 @@ pub fn max_bytes(cpu: Cpu, windows: &Windows, is_signed: bool, input: &[u8], out
 /// Writes the mean of the taps of each window that are inside the input.
 pub fn average(cpu: Cpu, windows: &Windows, input: &[f32], output: &mut [f32]) {
     cpu.split(output, windows.row_len(), windows.row_cost(), |first, rows| {
-        dispatch!(cpu, |simd| windows.walk(
+        dispatch_vectors!(cpu, |simd| windows.walk(
             simd,
             (first, rows),
             true,
@@ -112,11 +111,11 @@ pub fn average(cpu: Cpu, windows: &Windows, input: &[f32], output: &mut [f32]) {
 }
 
 /// [`max`] of each element plus its weight. The `filter` repeats the channels of each tap, for
-/// [`MOST_LANES`] elements more at least.
+/// [`MOST_LANES`](crate::lanes::MOST_LANES) elements more at least.
 pub fn dilate(cpu: Cpu, windows: &Windows, [input, filter]: [&[f32]; 2], output: &mut [f32]) {
     let pitch = filter.len() / windows.taps();
     cpu.split(output, windows.row_len(), windows.row_cost(), |first, rows| {
-        dispatch!(cpu, |simd| windows.walk(
+        dispatch_vectors!(cpu, |simd| windows.walk(
             simd,
             (first, rows),
             true,
@@ -145,10 +144,9 @@ pub fn winners(
     names_taps: bool,
     offsets: &mut [u32],
 ) {
-    const LANES: [u32; MOST_LANES] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15];
     let (channels, is_plain) = (windows.channels, filter.is_empty());
     cpu.split(offsets, windows.row_len(), windows.row_cost(), |first, rows| {
-        dispatch!(cpu, |simd| windows.walk(
+        dispatch_vectors!(cpu, |simd| windows.walk(
             simd,
             (first, rows),
             is_plain,
@@ -179,7 +177,7 @@ pub fn winners(
                         (new, simd.select_by_sign(has_changed, simd.splat(offset as i32), best));
                 }
                 let start = if names_taps { place.channel } else { place.start };
-                simd.add(best, simd.add(simd.splat(start as i32), simd.load(&LANES)))
+                simd.add(best, simd.add(simd.splat(start as i32), simd.load(&LANE_NUMBERS)))
             }
         ));
     });
@@ -190,7 +188,7 @@ mod tests {
     use std::{vec, vec::Vec};
 
     use super::*;
-    use crate::{InstructionSet, pool::ThreadPool, window::Padding};
+    use crate::{InstructionSet, lanes::MOST_LANES, pool::ThreadPool, window::Padding};
 
     /// For each result, the number of each tap inside the input with the offset that it reads.
     fn plain_taps(windows: &Windows, batch: usize) -> Vec<Vec<(usize, usize)>> {
@@ -243,7 +241,11 @@ mod tests {
             let filter: Vec<_> =
                 (0..windows.taps() * pitch).map(|at| weight(at / pitch, at % pitch)).collect();
             let results = plain_taps(&windows, 2);
-            for cpu in InstructionSet::ALL.into_iter().filter_map(|set| Cpu::new(set, &threads)) {
+            for cpu in InstructionSet::ALL
+                .into_iter()
+                .filter(|set| set.has_vectors())
+                .filter_map(|set| Cpu::new(set, &threads))
+            {
                 let [mut maxima, mut means, mut dilated] =
                     [(); 3].map(|_| vec![0.0; results.len()]);
                 let (mut greatest, mut offsets) = (vec![0; results.len()], vec![0; results.len()]);
@@ -271,6 +273,6 @@ mod tests {
                 }
             }
         }
-        assert!(checked > 10_000);
+        assert!(checked > 10_000 || !InstructionSet::best().has_vectors());
     }
 }

@@ -37,14 +37,22 @@ fn build_as<T: Pod, const N: usize>(lane: impl Fn(usize) -> T) -> [i32; N] {
     vector
 }
 
-macro_rules! lanewise {
-    ($($name:ident: $vector:ident as $lane:ty = $combine:expr;)*) => {$(
+macro_rules! operations {
+    ($($function:item)*) => {$(
         #[cfg_attr(debug_assertions, inline(never))]
-#[cfg_attr(not(debug_assertions), inline(always))]
-        fn $name(self, a: Self::$vector, b: Self::$vector) -> Self::$vector {
-            cast(zip_as::<$lane, N>(cast(a), cast(b), $combine))
-        }
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        $function
     )*};
+}
+
+macro_rules! lanewise {
+    ($($name:ident: $vector:ident as $lane:ty = $combine:expr;)*) => {
+        operations! {$(
+            fn $name(self, a: Self::$vector, b: Self::$vector) -> Self::$vector {
+                cast(zip_as::<$lane, N>(cast(a), cast(b), $combine))
+            }
+        )*}
+    };
 }
 
 impl<const N: usize> Simd for Array<N> {
@@ -90,147 +98,105 @@ impl<const N: usize> Simd for Array<N> {
         max_f32: Float as f32 = |a, b| if a > b { a } else { b };
     }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn look_up(self, table: &[u8; 256], bytes: Self::Int) -> Self::Int {
-        zip_as(bytes, bytes, |index: u8, _| table[usize::from(index)])
-    }
+    operations! {
+        fn look_up(self, table: &[u8; 256], bytes: Self::Int) -> Self::Int {
+            zip_as(bytes, bytes, |index: u8, _| table[usize::from(index)])
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn splat(self, value: i32) -> Self::Int {
-        [value; N]
-    }
+        fn splat(self, value: i32) -> Self::Int {
+            [value; N]
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn duplicate_odd(self, a: Self::Int) -> Self::Int {
-        from_fn(|lane| a[lane | 1])
-    }
+        fn duplicate_odd(self, a: Self::Int) -> Self::Int {
+            from_fn(|lane| a[lane | 1])
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn select_by_sign(self, a: Self::Int, negative: Self::Int, other: Self::Int) -> Self::Int {
-        from_fn(|lane| if a[lane] < 0 { negative[lane] } else { other[lane] })
-    }
+        fn select_by_sign(self, a: Self::Int, negative: Self::Int, other: Self::Int) -> Self::Int {
+            from_fn(|lane| if a[lane] < 0 { negative[lane] } else { other[lane] })
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn sum(self, a: Self::Int) -> i32 {
-        a.into_iter().fold(0, i32::wrapping_add)
-    }
+        fn sum(self, a: Self::Int) -> i32 {
+            a.into_iter().fold(0, i32::wrapping_add)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn interleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2] {
-        [0, N / 2].map(|first| from_fn(|lane| [a, b][lane % 2][first + lane / 2]))
-    }
+        fn interleave(self, a: Self::Int, b: Self::Int) -> [Self::Int; 2] {
+            [0, N / 2].map(|first| from_fn(|lane| [a, b][lane % 2][first + lane / 2]))
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stack_pairs(self, low: &[i8], high: &[i8]) -> Self::Int {
-        let (low, high) = (self.load_i8(low), self.load_i8(high));
-        from_fn(|lane| low[lane] & 0xffff | high[lane] << 16)
-    }
+        fn stack_pairs(self, low: &[i8], high: &[i8]) -> Self::Int {
+            let (low, high) = (self.load_i8(low), self.load_i8(high));
+            from_fn(|lane| low[lane] & 0xffff | high[lane] << 16)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn stack_triples(self, [a, b, c]: [&[u8]; 3]) -> Self::Int {
-        let (a, b, c) = (self.load_u8(a), self.load_u8(b), self.load_u8(c));
-        from_fn(|lane| a[lane] | b[lane] << 8 | c[lane] << 16)
-    }
+        fn stack_triples(self, [a, b, c]: [&[u8]; 3]) -> Self::Int {
+            let (a, b, c) = (self.load_u8(a), self.load_u8(b), self.load_u8(c));
+            from_fn(|lane| a[lane] | b[lane] << 8 | c[lane] << 16)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn rescale(self, sums: Self::Int, [a, b, c]: [Self::Int; 3], _: bool) -> Self::Int {
-        from_fn(|lane| factors::apply_integers(sums[lane], [a[lane], b[lane], c[lane]]))
-    }
+        fn rescale(self, sums: Self::Int, [a, b, c]: [Self::Int; 3], _: bool) -> Self::Int {
+            from_fn(|lane| factors::apply_integers(sums[lane], [a[lane], b[lane], c[lane]]))
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn narrow_rescaled(self, vectors: [Self::Int; 4], offset: Option<i16>) -> Self::Int {
-        let offset = offset.map_or(0, i32::from);
-        build_as(|index| vectors.as_flattened()[index].saturating_add(offset).clamp(0, 255) as u8)
-    }
+        fn narrow_rescaled(self, vectors: [Self::Int; 4], offset: Option<i16>) -> Self::Int {
+            let offset = offset.map_or(0, i32::from);
+            build_as(|index| vectors.as_flattened()[index].saturating_add(offset).clamp(0, 255) as u8)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn dot_pairs(self, sum: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int {
-        let (a, b) = (cast_slice::<i32, i16>(&a), cast_slice::<i32, i16>(&b));
-        let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
-        self.add(sum, from_fn(|lane| product(2 * lane).wrapping_add(product(2 * lane + 1))))
-    }
+        fn dot_pairs(self, sum: Self::Int, a: Self::Int, b: Self::Int) -> Self::Int {
+            let (a, b) = (cast_slice::<i32, i16>(&a), cast_slice::<i32, i16>(&b));
+            let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
+            self.add(sum, from_fn(|lane| product(2 * lane).wrapping_add(product(2 * lane + 1))))
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn dot_quads(self, sum: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int {
-        let (a, b) = (cast_slice::<i32, u8>(&unsigned), cast_slice::<i32, i8>(&signed));
-        let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
-        self.add(sum, from_fn(|lane| (4 * lane..4 * lane + 4).map(product).sum()))
-    }
+        fn dot_quads(self, sum: Self::Int, unsigned: Self::Int, signed: Self::Int) -> Self::Int {
+            let (a, b) = (cast_slice::<i32, u8>(&unsigned), cast_slice::<i32, i8>(&signed));
+            let product = |index: usize| i32::from(a[index]) * i32::from(b[index]);
+            self.add(sum, from_fn(|lane| (4 * lane..4 * lane + 4).map(product).sum()))
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_i8(self, values: &[i8]) -> Self::Int {
-        read::<[i8; N], _>(values).map(i32::from)
-    }
+        fn load_i8(self, values: &[i8]) -> Self::Int {
+            read::<[i8; N], _>(values).map(i32::from)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_u8(self, values: &[u8]) -> Self::Int {
-        read::<[u8; N], _>(values).map(i32::from)
-    }
+        fn load_u8(self, values: &[u8]) -> Self::Int {
+            read::<[u8; N], _>(values).map(i32::from)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_i16(self, values: &[i16]) -> Self::Int {
-        read::<[i16; N], _>(values).map(i32::from)
-    }
+        fn load_i16(self, values: &[i16]) -> Self::Int {
+            read::<[i16; N], _>(values).map(i32::from)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn load_i8_as_i16(self, values: &[i8]) -> Self::Int {
-        let pairs: [[i8; 2]; N] = read(values);
-        build_as(|index| i16::from(pairs.as_flattened()[index]))
-    }
+        fn load_i8_as_i16(self, values: &[i8]) -> Self::Int {
+            let pairs: [[i8; 2]; N] = read(values);
+            build_as(|index| i16::from(pairs.as_flattened()[index]))
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn narrow_to_i8(self, vectors: [Self::Int; 4]) -> Self::Int {
-        build_as(|index| vectors.as_flattened()[index].clamp(i8::MIN.into(), i8::MAX.into()) as i8)
-    }
+        fn narrow_to_i8(self, vectors: [Self::Int; 4]) -> Self::Int {
+            build_as(|index| vectors.as_flattened()[index].clamp(i8::MIN.into(), i8::MAX.into()) as i8)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn narrow_to_i16(self, vectors: [Self::Int; 2]) -> Self::Int {
-        build_as(|index| {
-            vectors.as_flattened()[index].clamp(i16::MIN.into(), i16::MAX.into()) as i16
-        })
-    }
+        fn narrow_to_i16(self, vectors: [Self::Int; 2]) -> Self::Int {
+            build_as(|index| {
+                vectors.as_flattened()[index].clamp(i16::MIN.into(), i16::MAX.into()) as i16
+            })
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn splat_f32(self, value: f32) -> Self::Float {
-        [value; N]
-    }
+        fn splat_f32(self, value: f32) -> Self::Float {
+            [value; N]
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn mul_add_f32(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float {
-        self.add_f32(self.mul_f32(a, b), c)
-    }
+        fn mul_add_f32(self, a: Self::Float, b: Self::Float, c: Self::Float) -> Self::Float {
+            self.add_f32(self.mul_f32(a, b), c)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn to_f32(self, a: Self::Int) -> Self::Float {
-        a.map(|lane| lane as f32)
-    }
+        fn to_f32(self, a: Self::Int) -> Self::Float {
+            a.map(|lane| lane as f32)
+        }
 
-    #[cfg_attr(debug_assertions, inline(never))]
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn round_to_i32(self, a: Self::Float) -> Self::Int {
-        // Floats from 2^23 up have no fraction, so adding that much rounds.
-        const WHOLE: f32 = 8_388_608.0;
-        a.map(|lane| if lane.abs() < WHOLE { (lane.abs() + WHOLE - WHOLE).copysign(lane) } else { lane } as i32)
+        fn round_to_i32(self, a: Self::Float) -> Self::Int {
+            // Floats from 2^23 up have no fraction, so adding that much rounds.
+            const WHOLE: f32 = 8_388_608.0;
+            a.map(|lane| if lane.abs() < WHOLE { (lane.abs() + WHOLE - WHOLE).copysign(lane) } else { lane } as i32)
+        }
     }
 }

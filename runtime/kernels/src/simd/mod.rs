@@ -7,6 +7,7 @@
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 mod arm;
 mod array;
+mod dispatch;
 mod factors;
 mod multiplier;
 #[cfg(test)]
@@ -17,130 +18,15 @@ mod x86;
 #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
 pub use arm::{Arm, Dotprod, I8mm, Neon};
 pub use array::{Array, Portable};
+pub use dispatch::Token;
+pub(crate) use dispatch::{dispatch_vectors, is_native, with_dot_token};
 pub use factors::{rescale_factors, step_factors};
 pub use multiplier::VectorMultiplier;
 #[cfg(target_arch = "x86_64")]
 pub use x86::{Avx2, Avx512Vnni, AvxVnni};
 
+pub use crate::instruction_set::Registers;
 use bytemuck::Pod;
-
-/// Evaluates `$body` with `$simd` bound to the token of `$cpu`, where that token's instructions are enabled.
-/// The reference target gets the portable token.
-///
-/// ```
-/// use flexlite_kernels::{Cpu, InstructionSet, dispatch, simd::Simd};
-///
-/// #[inline(always)]
-/// fn double<S: Simd>(simd: S, values: &mut [f32]) {
-///     for chunk in values.chunks_mut(S::LANES) {
-///         let vector = simd.load_f32(chunk);
-///         simd.store_f32(simd.add_f32(vector, vector), chunk);
-///     }
-/// }
-///
-/// let (cpu, mut values) = (Cpu::serial(InstructionSet::best()).unwrap(), [1.0; 11]);
-/// dispatch!(cpu, |simd| double(simd, &mut values));
-/// assert_eq!(values, [2.0; 11]);
-/// ```
-#[macro_export]
-macro_rules! dispatch {
-    ($cpu:expr, |$simd:ident| $body:expr) => {
-        match $crate::simd::Token::of($cpu) {
-            $crate::simd::Token::Portable($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            $crate::simd::Token::Neon($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(target_arch = "x86_64")]
-            $crate::simd::Token::Avx2($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
-            #[cfg(target_arch = "x86_64")]
-            $crate::simd::Token::Avx512Vnni($simd) => $crate::simd::Simd::enter(
-                $simd,
-                #[inline(always)]
-                || $body,
-            ),
-        }
-    };
-}
-
-/// [`dispatch!`](crate::dispatch) for kernels that multiply bytes, which alone gain from the sets that only add a dot product.
-/// It chooses the token and does not [`enter`](Simd::enter) it.
-#[macro_export]
-macro_rules! with_dot_token {
-    ($cpu:expr, |$simd:ident| $body:expr) => {
-        match $cpu {
-            #[cfg(target_arch = "x86_64")]
-            cpu if let Some($simd) = $crate::simd::AvxVnni::of(cpu) => $body,
-            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            cpu if let Some($simd) = $crate::simd::Dotprod::of(cpu) => $body,
-            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            cpu if let Some($simd) = $crate::simd::I8mm::of(cpu) => $body,
-            cpu => $crate::dispatch!(cpu, |$simd| $body),
-        }
-    };
-}
-pub(crate) use with_dot_token;
-
-/// What must be known of an instruction set to pack weights for it on any host.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Registers {
-    /// The number of 32-bit lanes in a vector.
-    pub lanes: usize,
-    /// The number of vectors that fit in registers.
-    pub count: usize,
-    /// Whether one instruction adds four products of bytes to each lane.
-    pub has_quads: bool,
-    /// Whether that is [`Simd::dot_signed_quads`], and not [`Simd::dot_quads`].
-    pub has_signed_quads: bool,
-    /// Whether [`Simd::dot_octets`] is quicker still.
-    pub has_octets: bool,
-    /// Whether [`Simd::rescale`] works in floats, which needs a choice of rounding for each instruction.
-    pub rescales_floats: bool,
-}
-
-/// One of the tokens that this build has.
-#[derive(Clone, Copy)]
-pub enum Token {
-    /// Any processor.
-    Portable(Portable),
-    /// NEON.
-    #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-    Neon(Neon),
-    /// AVX2 and FMA.
-    #[cfg(target_arch = "x86_64")]
-    Avx2(Avx2),
-    /// AVX-512 with VNNI.
-    #[cfg(target_arch = "x86_64")]
-    Avx512Vnni(Avx512Vnni),
-}
-
-impl Token {
-    /// The token for the instruction set of `cpu`.
-    #[inline(always)]
-    pub fn of(cpu: crate::Cpu<'_>) -> Self {
-        match cpu.instruction_set() {
-            #[cfg(target_arch = "x86_64")]
-            crate::InstructionSet::Avx2 | crate::InstructionSet::AvxVnni => Self::Avx2(Avx2(())),
-            #[cfg(target_arch = "x86_64")]
-            crate::InstructionSet::Avx512Vnni => Self::Avx512Vnni(Avx512Vnni(())),
-            #[cfg(all(target_arch = "aarch64", target_feature = "neon"))]
-            crate::InstructionSet::Neon
-            | crate::InstructionSet::Dotprod
-            | crate::InstructionSet::I8mm => Self::Neon(arm::NEON),
-            _ => Self::Portable(Array),
-        }
-    }
-}
 
 /// Proof that the host has an instruction set, and that set's operations. [`Array`] specifies each of them.
 ///
@@ -438,12 +324,6 @@ pub(crate) fn prefetch(_address: *const u8) {
     unsafe {
         core::arch::asm!("prfm pldl2keep, [{}]", in(reg) _address, options(readonly, nostack, preserves_flags));
     }
-}
-
-/// Whether a token's vectors are registers. Testing this leaves no code for emulated ones.
-#[inline(always)]
-pub(crate) fn is_native<S: Simd>(_: S) -> bool {
-    core::any::TypeId::of::<S>() != core::any::TypeId::of::<Portable>()
 }
 
 /// The vector with `value(lane)` in each lane.

@@ -146,8 +146,8 @@ macro_rules! wide_overrides {
                     0 => {}
                     1 => store!(quarter, _mm_storeu_si128, _mm_mask_storeu_epi8),
                     2 => store!(half, _mm256_storeu_si256, _mm256_mask_storeu_epi8),
-                    3 => unreachable!("a part is one, two or four quarters"),
-                    _ => store!(vector, _mm512_storeu_si512, _mm512_mask_storeu_epi8),
+                    4 => store!(vector, _mm512_storeu_si512, _mm512_mask_storeu_epi8),
+                    _ => unreachable!("a part is one, two or four quarters"),
                 }
             }
         }

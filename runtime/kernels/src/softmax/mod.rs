@@ -5,9 +5,10 @@ pub mod quantized;
 use bytemuck::{Pod, Zeroable};
 
 use crate::fold::{Max, fold_slice};
+use crate::lanes::MOST_LANES;
 use crate::math::{self, Floats, Lanes};
 use crate::number::{Convert, Real};
-use crate::rows::{LANE_NUMBERS, Rows};
+use crate::rows::Rows;
 use crate::simd::Simd;
 use crate::{Cpu, InstructionSet, dispatch};
 
@@ -57,7 +58,7 @@ impl Softmax {
         let length = self.length as usize;
         let (rows, beta) =
             (Rows::new(simd, length), Floats::from_bits(simd, simd.splat(0)).splat(self.beta));
-        let (mut left, mut tails) = (output.len() / length, [beta; LANE_NUMBERS.len()]);
+        let (mut left, mut tails) = (output.len() / length, [beta; MOST_LANES]);
         while left > 0 {
             let count = left.min(rows.together());
             let maxima = rows.maxima(count, input);

@@ -5,12 +5,12 @@ use core::hint::black_box;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::Cpu;
 use crate::fixed_point::{self, SAMPLES, interpolate, one_over_one_plus, saturating_shift};
 use crate::fold::{Max, fold_slice};
 use crate::number::{Convert, Real};
 use crate::rescale::{Multiplier, doubling_high_product as product, rounding_shift};
-use crate::simd::is_native;
-use crate::{Cpu, dispatch};
+use crate::simd::dispatch_vectors;
 
 /// The integer bits of a sum of powers.
 const SUM_BITS: u32 = 12;
@@ -38,35 +38,31 @@ fn share(power: u32, inverse: Multiplier, bits: i32) -> u32 {
 /// compiler, which would otherwise make vectors along the rows.
 #[inline(never)]
 fn share_out(cpu: Cpu, table: &[u32; 256], columns: &mut [[u32; TOGETHER]], bits: i32) {
-    cpu.vectorized(
-        #[inline(always)]
-        || {
-            let (mut sums, mut inverses) = ([0; TOGETHER], [[0; TOGETHER]; 2]);
-            let mut maxima = [i32::MIN; TOGETHER];
-            for values in &*columns {
-                for (max, &value) in maxima.iter_mut().zip(black_box(values)) {
-                    *max = (*max).max(value as i32);
-                }
+    dispatch_vectors!(cpu, |_simd| {
+        let (mut sums, mut inverses) = ([0; TOGETHER], [[0; TOGETHER]; 2]);
+        let mut maxima = [i32::MIN; TOGETHER];
+        for values in &*columns {
+            for (max, &value) in maxima.iter_mut().zip(black_box(values)) {
+                *max = (*max).max(value as i32);
             }
-            for column in &mut *columns {
-                for (row, value) in black_box(column).iter_mut().enumerate() {
-                    *value = table[usize::from((maxima[row] - *value as i32) as u8)];
-                    sums[row] += term(*value);
-                }
+        }
+        for column in &mut *columns {
+            for (row, value) in black_box(column).iter_mut().enumerate() {
+                *value = table[usize::from((maxima[row] - *value as i32) as u8)];
+                sums[row] += term(*value);
             }
-            for (row, sum) in sums.into_iter().enumerate() {
-                let inverse = fixed_point::reciprocal(sum as i32, SUM_BITS as i32);
-                (inverses[0][row], inverses[1][row]) = (inverse.multiplier, inverse.shift);
+        }
+        for (row, sum) in sums.into_iter().enumerate() {
+            let inverse = fixed_point::reciprocal(sum as i32, SUM_BITS as i32);
+            (inverses[0][row], inverses[1][row]) = (inverse.multiplier, inverse.shift);
+        }
+        for powers in columns {
+            for (row, power) in black_box(powers).iter_mut().enumerate() {
+                let inverse = Multiplier { multiplier: inverses[0][row], shift: inverses[1][row] };
+                *power = share(*power, inverse, bits);
             }
-            for powers in columns {
-                for (row, power) in black_box(powers).iter_mut().enumerate() {
-                    let inverse =
-                        Multiplier { multiplier: inverses[0][row], shift: inverses[1][row] };
-                    *power = share(*power, inverse, bits);
-                }
-            }
-        },
-    );
+        }
+    });
 }
 
 /// Everything that depends on how far a byte is below the largest of its row.
@@ -112,7 +108,7 @@ impl ByteTables {
         output: &mut [O],
     ) {
         let mut done = 0;
-        if dispatch!(cpu, |simd| is_native(simd)) && length <= LONGEST {
+        if cpu.instruction_set().has_vectors() && length <= LONGEST {
             done = output.len() - output.len() % (TOGETHER * length);
         }
         if done > 0 {

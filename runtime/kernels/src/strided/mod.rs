@@ -5,6 +5,7 @@ mod plane;
 use bytemuck::{Pod, Zeroable};
 
 use self::plane::Plane;
+use crate::simd::dispatch_vectors;
 use crate::{Cpu, InstructionSet};
 
 /// One loop of a copy.
@@ -177,10 +178,8 @@ impl Job<'_> {
             }
         } else if transposes && rows.from == RUN as i64 && side >= SIDE.max(4) {
             if RUN == 4 && self.cpu.instruction_set().has_vectors() && side >= Plane::WORDS {
-                return self.cpu.vectorized(
-                    #[inline(always)]
-                    || plane.transpose_words(self.input, output),
-                );
+                return dispatch_vectors!(self.cpu, |_simd| plane
+                    .transpose_words(self.input, output));
             }
             plane.transpose::<RUN, SIDE>(self.input, output);
         } else if !(RUN <= 8 && transposes && self.channels::<RUN>(plane, output)) {
