@@ -5,13 +5,12 @@ Run it as `python -m tools.generate_driver_cases`, with tests/conformance/requir
 """
 
 import argparse
-import io
 import math
 import struct
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -21,6 +20,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tests.conformance import container
+from tests.conformance.container import Stored, StoredCase
 from tests.conformance.dtypes import BF16, BOOL, EVERY_TYPE, F16, F32, F64, STRING, Array, DType
 
 ROOT = Path(__file__).parent.parent
@@ -126,35 +126,6 @@ class Candidate:
     is_ordinary: bool
 
 
-Stored = tuple[int, list[int], bytes]
-Case = tuple[str, bytes, list[Stored], list[Stored]]
-
-
-def stored_cases(data: bytes) -> Iterator[Case]:
-    """The label, the model, and the inputs and outputs of an invoke, of each case that works."""
-    file = io.BytesIO(data)
-
-    def number() -> int:
-        return int.from_bytes(file.read(4), "little")
-
-    def sized() -> bytes:
-        return file.read(number())
-
-    def tensors(trailer: int) -> list[Stored]:
-        result = []
-        for _ in range(number()):
-            result.append((number(), [number() for _ in range(number())], sized()))
-            file.read(trailer)
-        return result
-
-    while file.tell() < len(data):
-        label, model, refused, _ = sized(), sized(), number(), sized()
-        invokes = [(sized(), number(), number(), tensors(0), tensors(12)) for _ in range(number())]
-        working = [(inputs, outputs) for _, _, fails, inputs, outputs in invokes if not fails]
-        if working and not refused:
-            yield label.decode(), model, *working[0]
-
-
 def floats(code: int, data: bytes) -> Array | None:
     dtype = TYPES[code]
     if dtype.is_complex:
@@ -223,7 +194,7 @@ def choose(op: str, candidates: list[Candidate]) -> list[bytes]:
     return [min(candidates, key=lambda it: (-min(it.elements, 6), len(it.packed))).packed]
 
 
-def by_type(op: str, cases: list[Case]) -> dict[str, list[Candidate]]:
+def by_type(op: str, cases: list[StoredCase]) -> dict[str, list[Candidate]]:
     found = defaultdict(list)
     for label, model, inputs, outputs in cases:
         packed = candidate(op, model, inputs, outputs)
@@ -234,10 +205,10 @@ def by_type(op: str, cases: list[Case]) -> dict[str, list[Candidate]]:
 
 
 def generate() -> bytes:
-    cases: dict[str, list[Case]] = defaultdict(list)
+    cases: dict[str, list[StoredCase]] = defaultdict(list)
     for path in sorted((ROOT / "tests/conformance/cases").glob("*.xz")):
         for op, data in container.read(path).items():
-            cases[op] += stored_cases(data)
+            cases[op] += container.decode(data)
     groups = [(op, group) for op in sorted(cases) for group in by_type(op, cases[op]).values()]
     return b"".join(case for op, group in groups for case in choose(op, group))
 

@@ -9,9 +9,10 @@ lists begin with their length.
     tensor = type code, shape: [size], data: bytes, laid out as in a model's buffer
 """
 
+import io
 import lzma
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .case import Case
@@ -50,6 +51,36 @@ def encode(case: Case, model: bytes) -> bytes:
         invokes.append(sized(graph.signature or "") + flags + listed(inputs) + listed(outputs))
     refusal = number(case.refusal is not None) + sized(case.refusal or "")
     return sized(case.label) + sized(model) + refusal + listed(invokes)
+
+
+Stored = tuple[int, list[int], bytes]
+"""A tensor's type code, shape and data."""
+StoredCase = tuple[str, bytes, list[Stored], list[Stored]]
+
+
+def decode(data: bytes) -> Iterator[StoredCase]:
+    """The label, the model, and the inputs and outputs of an invoke, of each case that works."""
+    file = io.BytesIO(data)
+
+    def word() -> int:
+        return int.from_bytes(file.read(4), "little")
+
+    def field() -> bytes:
+        return file.read(word())
+
+    def tensors(trailer: int) -> list[Stored]:
+        result = []
+        for _ in range(word()):
+            result.append((word(), [word() for _ in range(word())], field()))
+            file.read(trailer)
+        return result
+
+    while file.tell() < len(data):
+        label, model, refused, _ = field(), field(), word(), field()
+        invokes = [(field(), word(), word(), tensors(0), tensors(12)) for _ in range(word())]
+        working = [(inputs, outputs) for _, _, fails, inputs, outputs in invokes if not fails]
+        if working and not refused:
+            yield label.decode(), model, *working[0]
 
 
 def write(path: Path, ops: dict[str, bytes]) -> None:

@@ -47,13 +47,9 @@ def free_quants(c: Case) -> Iterator[Quant]:
     """A bias has the scale of its sums, and an op that wants a power of two takes nothing else."""
     for tensor in tensors_of(c):
         quant, is_bias = tensor.quant, tensor.dtype in (I32, I64) and tensor.values is not None
-        is_single = isinstance(quant, Quant) and np.ndim(quant.scale) == 0
-        if (
-            isinstance(quant, Quant)
-            and is_single
-            and not is_bias
-            and np.frexp(quant.scale)[0] != 0.5
-        ):
+        if not isinstance(quant, Quant) or is_bias:
+            continue
+        if np.ndim(quant.scale) == 0 and np.frexp(quant.scale)[0] != 0.5:
             yield quant
 
 
