@@ -54,8 +54,11 @@ fn limits<S: Simd>(simd: S) -> [f64; 3] {
     }
     let floats = rate!(simd.splat_f32(1e-9), |sum, factor| simd.mul_add_f32(sum, factor, sum));
     let pairs = 2.0 * rate!(simd.splat(3), |sum, factor| simd.dot_pairs(sum, sum, factor));
-    let quads = 4.0 * rate!(simd.splat(3), |sum, factor| simd.dot_quads(sum, sum, factor));
-    [floats, pairs, quads.max(pairs)]
+    let quads = match S::REGISTERS.has_signed_quads {
+        true => rate!(simd.splat(3), |sum, factor| simd.dot_signed_quads(sum, sum, factor)),
+        false => rate!(simd.splat(3), |sum, factor| simd.dot_quads(sum, sum, factor)),
+    };
+    [floats, pairs, pairs.max(4.0 * quads)]
 }
 
 fn limits_of(cpu: Cpu<'_>) -> [f64; 3] {
