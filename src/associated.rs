@@ -2,14 +2,17 @@
 
 use rawzip::{CompressionMethod, ZipArchive, ZipVerification};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, ModelFile, Result};
 
 /// Far above any label list or vocabulary, and far below what a crafted archive can unpack to.
 const MAX_UNPACKED_BYTES: usize = 64 << 20;
 
-/// The contents of the file with this name that is packed into a model file.
-pub fn associated_file(model_file: &[u8], name: &str) -> Result<Vec<u8>> {
-    unpack(model_file, name).map_err(|error| error.within(format_args!("packed file {name:?}")))
+impl ModelFile {
+    /// The contents of a file that is packed into it, such as `labels.txt`.
+    pub fn associated_file(&self, name: &str) -> Result<Vec<u8>> {
+        unpack(self.bytes(), name)
+            .map_err(|error| self.blame(error.within(format_args!("packed file {name:?}"))))
+    }
 }
 
 fn unpack(model_file: &[u8], name: &str) -> Result<Vec<u8>> {
@@ -35,7 +38,7 @@ fn unpack(model_file: &[u8], name: &str) -> Result<Vec<u8>> {
         entry.claim_verifier().valid(found).map_err(damaged)?;
         return Ok(contents);
     }
-    Err(invalid("it is not in the model's zip archive"))
+    Err(Error::new(ErrorKind::Usage, "it is not in the model's zip archive"))
 }
 
 #[cfg(test)]
@@ -43,6 +46,10 @@ mod tests {
     use super::*;
 
     const DEMO: &[u8] = include_bytes!("../examples/demo/model.tflite");
+
+    fn associated_file(file: &[u8], name: &str) -> Result<Vec<u8>> {
+        ModelFile::new(file.to_vec()).associated_file(name)
+    }
 
     #[test]
     fn files_are_found_stored_or_deflated() {

@@ -2,8 +2,10 @@
 
 use crate::delegate::{self, eager::Context, eager::ManagedDevice};
 use crate::device::Description;
-use crate::runtime::{OpKey, OpTable, builtins};
-use crate::{Options, Result, Types};
+#[cfg(all(feature = "plugins", target_os = "linux"))]
+pub use crate::plugins::{PluginInfo, plugins};
+use crate::runtime::{OpKey, OpTable, Types, builtins};
+use crate::{Options, Result};
 
 /// An op that flexlite runs.
 #[derive(Clone, Debug)]

@@ -14,13 +14,14 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::catalog::{self, DeviceInfo};
 use crate::delegate::eager::{self as inner, KernelCache};
 pub use crate::delegate::eager::{ContextOptions, Mirroring, PlacementPolicy, Traffic};
 pub use crate::device::tensorflow::{Attribute, DataType, PartialShape};
 use crate::runtime::kernels::{Cpu, pool::ThreadPool};
 use crate::runtime::{Compiler, Invocation, OpTable, Session, Target, shape::Shape};
 use crate::session::{Setup, give_paths};
-use crate::{Budget, DeviceInfo, Element, ElementType, Error, ErrorKind, Options, Result, Tensor};
+use crate::{Budget, Element, ElementType, Error, ErrorKind, Options, Result, Tensor};
 
 /// Spare memory is kept for some invokes of a model, and this many ops count as one.
 const OPS_PER_INVOKE: u64 = 64;
@@ -76,7 +77,7 @@ impl Context {
 
     /// Its devices, from the highest priority down.
     pub fn devices(&self) -> Vec<DeviceInfo> {
-        crate::catalog::describe_devices(&self.shared.context)
+        catalog::describe_devices(&self.shared.context)
     }
 
     /// What has been copied between its devices so far.
@@ -192,6 +193,13 @@ impl Context {
         if self.executed.is_multiple_of(OPS_PER_INVOKE) {
             pool.age();
         }
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let devices = Vec::from_iter(self.shared.context.devices().iter().map(|(_, it)| &it.name));
+        f.debug_struct("Context").field("devices", &devices).finish_non_exhaustive()
     }
 }
 

@@ -9,7 +9,7 @@ use crate::{Budget, Error, ErrorKind, Model, Options, Result};
 /// The bytes of a `.tflite` file, to look into or to compile more than once. Clones share them.
 #[derive(Clone)]
 pub struct ModelFile {
-    pub(crate) bytes: SharedBytes,
+    bytes: SharedBytes,
     path: Option<PathBuf>,
 }
 
@@ -17,12 +17,11 @@ impl ModelFile {
     /// Reads a file, which must be within the options' [memory limit](Options::memory_limit).
     pub fn read(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
         let (path, limit) = (path.as_ref(), options.memory_limit);
-        let bytes: io::Result<SharedBytes> = match read_regular(path, limit) {
-            Some(bytes) => Ok(Arc::new(bytes)),
-            None => read(path, limit).map(|bytes| Arc::new(bytes) as SharedBytes),
+        let bytes: SharedBytes = match read_regular(path, limit) {
+            Some(bytes) => Arc::new(bytes),
+            None => Arc::new(read(path, limit).map_err(|error| unreadable(path, error))?),
         };
-        let bytes = bytes.map_err(|error| Error::new(ErrorKind::Io, error).within(path.display()));
-        Ok(Self { bytes: bytes?, path: Some(path.into()) })
+        Ok(Self { bytes, path: Some(path.into()) })
     }
 
     /// A file that is in memory already.
@@ -51,7 +50,7 @@ impl ModelFile {
         Model::compile(self.bytes.clone(), folder, options).map_err(|error| self.blame(error))
     }
 
-    fn blame(&self, error: Error) -> Error {
+    pub(crate) fn blame(&self, error: Error) -> Error {
         self.path().map(Path::display).into_iter().fold(error, Error::within)
     }
 }
@@ -79,9 +78,14 @@ pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
     if file.take(limit as u64).read_to_end(&mut bytes)? == limit {
-        return Err(io::Error::other(format!(
-            "the file is over the memory limit of {limit} bytes"
-        )));
+        let cause = format!("the file is over the memory limit of {limit} bytes");
+        return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
     }
     Ok(bytes)
+}
+
+fn unreadable(path: &Path, error: io::Error) -> Error {
+    let is_too_large = error.kind() == io::ErrorKind::OutOfMemory;
+    let kind = if is_too_large { ErrorKind::OutOfMemory } else { ErrorKind::Io };
+    Error::new(kind, error).within(path.display())
 }

@@ -10,7 +10,7 @@
 //! ```
 
 mod associated;
-mod catalog;
+pub mod catalog;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod conformance;
@@ -23,11 +23,11 @@ mod model;
 pub mod narrow;
 mod options;
 mod plugins;
-mod profile;
+mod port;
+pub mod profile;
+mod reals;
 mod session;
-mod trace;
 
-pub use delegate::{Fallback, Placement};
 pub use flexlite_delegate as delegate;
 pub use flexlite_device as device;
 #[cfg(feature = "gpu")]
@@ -38,18 +38,13 @@ pub use flexlite_runtime as runtime;
 pub use runtime::builtins::named_options::NamedOptions;
 pub use runtime::kernels::InstructionSet;
 pub use runtime::{
-    Bool, Budget, Element, ElementType, Entry, Error, ErrorKind, Origin, Port, Quantization,
-    Result, Strings, Tensor, Types,
+    Bool, Budget, Element, ElementType, Entry, Error, ErrorKind, Port, Quantization, Result,
+    Strings, Tensor,
 };
 
-pub use crate::associated::associated_file;
-pub use crate::catalog::{DeviceInfo, OpInfo, devices, ops};
 pub use crate::file::ModelFile;
-pub use crate::interpreter::{Interpreter, MemoryUse, PortKey};
+pub use crate::interpreter::{Interpreter, MemoryUse};
 pub use crate::interrupt::Canceller;
 pub use crate::model::Model;
 pub use crate::options::Options;
-#[cfg(all(feature = "plugins", target_os = "linux"))]
-pub use crate::plugins::{PluginInfo, plugins};
-pub use crate::profile::{Profile, StepTime};
-pub use crate::trace::{Trace, TraceEvent};
+pub use crate::port::PortKey;

@@ -1,19 +1,20 @@
 //! A model, loaded and compiled.
 
-use std::{path::Path, sync::Arc};
+use std::{fmt, path::Path, sync::Arc};
 
+use crate::catalog::{self, DeviceInfo};
 use crate::delegate::eager::{Context, Traffic};
+use crate::delegate::{Fallback, Placement};
 use crate::runtime::{Compiler, Program, Request, SharedBytes, Target};
 use crate::session::Setup;
-use crate::{Budget, Entry, InstructionSet, ModelFile, Options, Placement, Port, Result};
-use crate::{DeviceInfo, Fallback, catalog};
+use crate::{Budget, Entry, InstructionSet, ModelFile, Options, Port, Result};
 
 /// A checked and compiled model. Clones share its weights, and may be used from any thread.
 #[derive(Clone)]
 pub struct Model(pub(crate) Arc<Compiled>);
 
 pub(crate) struct Compiled {
-    pub program: Program,
+    pub program: Arc<Program>,
     pub target: Target,
     pub setup: Setup,
     weights: Budget,
@@ -61,7 +62,7 @@ impl Model {
         let context = delegate.context().cloned();
         let (fallbacks, placements) = (delegate.take_fallbacks(), delegate.into_placements());
         Ok(Self(Arc::new(Compiled {
-            program,
+            program: Arc::new(program),
             target,
             setup,
             weights,
@@ -84,6 +85,11 @@ impl Model {
     /// The model's signatures.
     pub fn signatures(&self) -> &[Entry] {
         &self.0.program.signatures
+    }
+
+    /// The signature with this key.
+    pub fn signature(&self, key: &str) -> Result<&Entry> {
+        Ok(&self.signatures()[self.0.program.signature(key)?])
     }
 
     /// The operators that go to the Flex delegate. The runtime runs all others itself.
@@ -120,5 +126,17 @@ impl Model {
     /// The bytes that its weights take, as packed for the kernels.
     pub fn weight_bytes(&self) -> usize {
         self.0.weights.used()
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("inputs", &self.inputs())
+            .field("outputs", &self.outputs())
+            .field("signatures", &self.signatures())
+            .field("kernels", &self.kernels())
+            .field("threads", &self.threads())
+            .finish_non_exhaustive()
     }
 }

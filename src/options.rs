@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 use std::time::UNIX_EPOCH;
-use std::{path::PathBuf, sync::Arc};
+use std::{fmt, path::PathBuf, sync::Arc};
 
 use crate::InstructionSet;
 use crate::delegate::eager::{ContextOptions, Mirroring, PlacementPolicy};
@@ -17,6 +17,7 @@ const MAX_THREADS: usize = 1024;
 /// Settings for [`Model::open_with`](crate::Model::open_with) and for an
 /// [eager context](crate::eager::Context). The defaults run every model.
 #[derive(Clone)]
+#[must_use = "each setting gives new options"]
 pub struct Options {
     threads: Option<usize>,
     pub(crate) kernels: InstructionSet,
@@ -181,9 +182,9 @@ impl Options {
 
     /// The drivers, with those of the plugins.
     pub(crate) fn registry(&self) -> Result<FactoryRegistry> {
-        let named = self.context.visible_devices.as_deref().unwrap_or_default();
+        let wants_gpu = self.context.names_type("GPU");
         let mut registry = FactoryRegistry::default();
-        for factory in crate::plugins::added_to(self.factories.clone(), &self.plugins, named)? {
+        for factory in crate::plugins::added_to(self.factories.clone(), &self.plugins, wants_gpu)? {
             let platform = factory.platform.clone();
             let blame = |error| platform.file().into_iter().fold(error, Error::within);
             registry.register(factory).map_err(blame)?;
@@ -209,6 +210,22 @@ impl Options {
     pub(crate) fn thread_count(&self) -> usize {
         // The first count leaves out hyperthreads, and the second what a container may not use.
         self.threads.unwrap_or_else(|| num_cpus::get_physical().min(num_cpus::get()))
+    }
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let drivers = Vec::from_iter(self.factories.iter().map(|it| it.platform.name()));
+        f.debug_struct("Options")
+            .field("threads", &self.threads)
+            .field("kernels", &self.kernels)
+            .field("memory_limit", &self.memory_limit)
+            .field("keeps_intermediates", &self.keeps_intermediates)
+            .field("allowed_folders", &self.folders)
+            .field("drivers", &drivers)
+            .field("plugins", &self.plugins)
+            .field("context", &self.context)
+            .finish_non_exhaustive()
     }
 }
 

@@ -36,12 +36,11 @@ pub fn plugins(options: &crate::Options) -> Result<Vec<PluginInfo>> {
 }
 
 /// The factories, of which the first is the CPU's, with those of the plugins at these paths.
-/// `named` has the devices that the user has asked for.
 #[cfg(all(feature = "plugins", target_os = "linux"))]
 pub fn added_to(
     mut factories: Vec<Factory>,
     paths: &[PathBuf],
-    named: &[String],
+    wants_gpu: bool,
 ) -> Result<Vec<Factory>> {
     let (plugins, cpu) = (flexlite_plugin::Plugins::load(paths)?, factories[0].platform.clone());
     let added = plugins.factories(&cpu);
@@ -53,7 +52,7 @@ pub fn added_to(
     });
     let gpu = factories.iter().position(|factory| factory.platform.device_type() == "GPU");
     if let Some(gpu) = gpu.filter(|_| !paths.is_empty() && flexlite_plugin::has_global_llvm()) {
-        if named.iter().any(|name| name.to_uppercase().contains("GPU")) {
+        if wants_gpu {
             return Err(crate::runtime::unsupported!(
                 "a plugin has brought an LLVM of its own, with which Vulkan's drivers cannot share a process"
             ));
@@ -65,7 +64,7 @@ pub fn added_to(
 }
 
 #[cfg(not(all(feature = "plugins", target_os = "linux")))]
-pub fn added_to(factories: Vec<Factory>, paths: &[PathBuf], _: &[String]) -> Result<Vec<Factory>> {
+pub fn added_to(factories: Vec<Factory>, paths: &[PathBuf], _: bool) -> Result<Vec<Factory>> {
     match paths.first() {
         None => Ok(factories),
         Some(path) => Err(crate::runtime::unsupported!(

@@ -1,6 +1,7 @@
 //! Layers that run together over bands of rows, against the reference kernels.
 
-use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options, Profile};
+use flexlite::profile::Profile;
+use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options};
 
 /// The output, and how many steps ran in bands.
 fn run(path: &str, shape: [usize; 4], options: &Options) -> (Vec<f32>, usize) {

@@ -26,7 +26,7 @@ fn device() -> Option<String> {
 fn base_options() -> Options {
     let Some(device) = device() else { return Options::default() };
     let options = Options::default().device(device);
-    flexlite::devices(&options).expect("CONFORMANCE_DEVICE names a device");
+    flexlite::catalog::devices(&options).expect("CONFORMANCE_DEVICE names a device");
     options
 }
 
@@ -69,7 +69,7 @@ fn results_match_the_oracle() {
 #[test]
 fn every_op_has_stored_cases() {
     let stored = container::stored_ops();
-    let ops = flexlite::ops().into_iter();
+    let ops = flexlite::catalog::ops().into_iter();
     let missing: Vec<_> = ops.map(|op| op.name).filter(|name| !stored.contains(name)).collect();
     assert!(missing.is_empty(), "there are no cases for {missing:?}");
 }

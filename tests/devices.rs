@@ -3,15 +3,14 @@
 use std::any::Any;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use flexlite::delegate::Fallback;
 use flexlite::delegate::eager::{ContextOptions, PlacementPolicy, Reason};
 use flexlite::device::tensorflow::Operation;
 use flexlite::device::{
     Device, DeviceTensor, Event, Executable, Factory, Platform, Reach, Stream, Task,
 };
 use flexlite::runtime::{Compiler, Graph, Invocation, Node, Pool};
-use flexlite::{
-    ElementType, Error, ErrorKind, Fallback, Interpreter, Model, Options, Result, Tensor,
-};
+use flexlite::{ElementType, Error, ErrorKind, Interpreter, Model, Options, Result, Tensor};
 
 const CPU: &str = "/job:localhost/replica:0/task:0/device:CPU:0";
 const TOY: &str = "/job:localhost/replica:0/task:0/device:TOY:0";
@@ -215,7 +214,7 @@ fn priority_and_visibility_decide_placement() {
         assert!(ops_on(&run(&options).unwrap().0, device).contains(&"FlexSigmoid"), "{device}");
     }
     let shy = with("SHY", "TOY", Factory::PLUGIN_PRIORITY);
-    let listed = flexlite::devices(&shy).unwrap().into_iter();
+    let listed = flexlite::catalog::devices(&shy).unwrap().into_iter();
     let names = Vec::from_iter(listed.filter(|it| it.device_type != "GPU").map(|it| it.name));
     assert_eq!(names, [TOY, &second, CPU]);
 }
@@ -249,7 +248,7 @@ fn bad_factories_and_devices_are_named() {
         (with_toy().device("TOY:2"), absent),
     ];
     for (options, message) in rows {
-        assert_eq!(flexlite::devices(&options).unwrap_err().to_string(), message);
+        assert_eq!(flexlite::catalog::devices(&options).unwrap_err().to_string(), message);
     }
 }
 

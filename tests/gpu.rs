@@ -6,8 +6,9 @@ use std::sync::Arc;
 use flexlite::device::{Device, Factory, Platform};
 use flexlite::eager::Context;
 use flexlite::gpu::GpuPlatform;
+use flexlite::profile::Profile;
 use flexlite::{
-    ElementType, ErrorKind, InstructionSet, Interpreter, Model, Options, Profile, Result, Tensor,
+    ElementType, ErrorKind, InstructionSet, Interpreter, Model, Options, Result, Tensor,
 };
 
 /// A driver of the test's own, so that it can watch the device and lose it.
@@ -225,7 +226,7 @@ fn a_plugin_may_take_over_the_type_gpu() {
         let platform =
             Arc::new(GpuPlatform::new(flexlite::delegate::ops::ALL).named("OTHER", "GPU"));
         let devices =
-            flexlite::devices(&Options::default().factory(Factory { platform, priority }));
+            flexlite::catalog::devices(&Options::default().factory(Factory { platform, priority }));
         devices.map(|devices| Vec::from_iter(devices.into_iter().map(|device| device.platform)))
     };
     let found = platforms(Factory::PLUGIN_PRIORITY).unwrap();

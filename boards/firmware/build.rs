@@ -24,7 +24,7 @@ mod demo {
         Build::new(MODEL).name("shapes").board(Board::named(&board)?).run();
 
         let out = PathBuf::from(env::var("OUT_DIR")?);
-        let labels = flexlite::associated_file(&fs::read(MODEL)?, "labels.txt")?;
+        let labels = flexlite::ModelFile::new(fs::read(MODEL)?).associated_file("labels.txt")?;
         fs::write(out.join("labels.txt"), labels)?;
         Ok(fs::write(out.join("picture.rgb"), shrunken_picture()?)?)
     }

@@ -116,7 +116,7 @@ impl KernelRegistry {
             row.typed_by.check(row.types, &builder)?;
             (row.lower)(&mut KernelNode { builder, op })
         });
-        lowered.map_err(|error| error.within(node.origin))
+        lowered.map_err(|error| error.in_model(node.origin))
     }
 
     /// Every row.

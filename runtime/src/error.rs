@@ -28,7 +28,7 @@ pub enum ErrorKind {
     NotReady,
     /// A file or a device failed.
     Io,
-    /// The model asked for a file that the caller has not allowed.
+    /// The model needs a file, or a copy between devices, that the caller has not allowed.
     Forbidden,
     /// A value is not known yet. The planner and rehearsals handle this; callers never see it.
     Undetermined,
@@ -80,6 +80,14 @@ impl Error {
             Some(message) => Self::formatted(self.kind, format_args!("{place}: {message}")),
             None => self,
         }
+    }
+
+    /// [`within`](Self::within) a part of the model. What an op asks wrongly of a tensor there is
+    /// the model's fault, not the caller's.
+    #[cold]
+    pub fn in_model(self, place: impl fmt::Display) -> Self {
+        let kind = if self.kind == ErrorKind::Usage { ErrorKind::Invalid } else { self.kind };
+        Self { kind, ..self }.within(place)
     }
 }
 

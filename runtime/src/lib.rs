@@ -67,6 +67,8 @@ mod planner;
 #[cfg(feature = "alloc")]
 pub mod resources;
 #[cfg(feature = "alloc")]
+mod runner;
+#[cfg(feature = "alloc")]
 pub mod shape;
 #[cfg(feature = "alloc")]
 pub mod sort;
@@ -92,5 +94,6 @@ pub use {
     memory::{Budget, Buffer, CountedVec, Lease},
     op::{DynamicOp, Form, Mobility, Op},
     planner::{Operand, Planner, Source, Stage, Storage, Target, Written},
+    runner::Runner,
     tensor::{Layout, Pool, SharedBytes, Strings, Tensor},
 };

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 use super::engine::{Engine, Subject, positive, warn_of_copies};
 use super::inputs::{self, InputFile};
 use super::report::{self, Report, print_json};
-use crate::{DeviceInfo, ElementType, Interpreter, Model, Profile, StepTime, Tensor, Trace};
+use crate::catalog::DeviceInfo;
+use crate::profile::{Profile, StepTime, Trace};
+use crate::{ElementType, Interpreter, Model, Tensor};
 
 /// Without `--runs`, a model is timed for this long, and at least this often.
 const USUAL_TIME: Duration = Duration::from_secs(1);

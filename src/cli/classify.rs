@@ -11,8 +11,8 @@ use super::classifier::{Classifier, Normalization};
 use super::engine::{Engine, positive};
 use super::report::{Report, print_json};
 use super::{labels, parse_file, picture};
-use crate::runtime::model::{self, metadata::ModelMetadata};
-use crate::{Model, associated_file};
+use crate::runtime::model::metadata::ModelMetadata;
+use crate::{Model, ModelFile};
 
 const DEMO_MODEL: &[u8] = include_bytes!("../../examples/demo/model.tflite");
 const DEMO_PICTURE: &[u8] = include_bytes!("../../examples/demo/picture.png");
@@ -117,7 +117,8 @@ impl Job {
         mut label_file: Option<(String, Vec<u8>)>,
         arguments: &Arguments,
     ) -> Result<Self> {
-        let file = model::Model::read(&bytes)?;
+        let source = ModelFile::new(bytes);
+        let file = source.schema()?;
         let flags = Normalization { mean: arguments.mean.clone(), std: arguments.std.clone() };
         let flags = Some(flags).filter(|flags| !flags.mean.is_empty());
         let metadata = match flags.is_some() && label_file.is_some() {
@@ -134,10 +135,10 @@ impl Job {
         if label_file.is_none()
             && let Some(packed) = metadata.and_then(|it| it.output(0)?.label_files().next())
         {
-            label_file = Some((packed.name().into(), associated_file(&bytes, packed.name())?));
+            label_file = Some((packed.name().into(), source.associated_file(packed.name())?));
         }
         let census = Census::of(&file);
-        let model = Model::from_bytes(bytes, &arguments.engine.options()?)?;
+        let model = source.compile(&arguments.engine.options()?)?;
         let classifier = Classifier::new(&model, normalization)?;
         Ok(Self { model, classifier, census, label_file, labels: Vec::new() })
     }

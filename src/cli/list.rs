@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 use super::engine::Engine;
 use super::report::{self, Report, print_json};
-use crate::{DeviceInfo, ElementType, InstructionSet, OpInfo, Options};
+use crate::catalog::{DeviceInfo, OpInfo};
+use crate::{ElementType, InstructionSet, Options};
 
 pub fn ops(json: bool) -> Result<()> {
-    let ops = crate::ops().into_iter();
+    let ops = crate::catalog::ops().into_iter();
     if json {
         let describe = |OpInfo { name, kind, types, note }| {
             let types = Vec::from_iter(types.iter().map(ElementType::name));
@@ -23,7 +24,7 @@ pub fn ops(json: bool) -> Result<()> {
 
 pub fn devices(engine: &Engine, json: bool) -> Result<()> {
     let options = engine.options()?;
-    let (devices, plugins) = (crate::devices(&options)?.into_iter(), plugins(&options)?);
+    let (devices, plugins) = (crate::catalog::devices(&options)?.into_iter(), plugins(&options)?);
     let sets = InstructionSet::ALL.into_iter().filter(|set| set.is_available());
     let sets = Vec::from_iter(sets.map(InstructionSet::name));
     let (chosen, threads) = (options.kernels.name(), options.thread_count());
@@ -75,8 +76,10 @@ fn counted(count: usize, what: &str) -> String {
 /// Each plugin as JSON and as text.
 #[cfg(all(feature = "plugins", target_os = "linux"))]
 fn plugins(options: &Options) -> Result<Vec<(Value, String)>> {
-    let describe = |plugin: crate::PluginInfo| {
-        let crate::PluginInfo { file, platform, device_types, devices, kernels, ops, .. } = &plugin;
+    let describe = |plugin: crate::catalog::PluginInfo| {
+        let crate::catalog::PluginInfo {
+            file, platform, device_types, devices, kernels, ops, ..
+        } = &plugin;
         let parts = [
             platform.as_ref().map(|name| format!("platform {name}")),
             (!device_types.is_empty()).then(|| format!("type {}", device_types.join(" and "))),
@@ -95,7 +98,7 @@ fn plugins(options: &Options) -> Result<Vec<(Value, String)>> {
         });
         (object, format!("{file}: {}", Vec::from_iter(parts.into_iter().flatten()).join(", ")))
     };
-    Ok(crate::plugins(options)?.into_iter().map(describe).collect())
+    Ok(crate::catalog::plugins(options)?.into_iter().map(describe).collect())
 }
 
 #[cfg(not(all(feature = "plugins", target_os = "linux")))]

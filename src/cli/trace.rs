@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::bench::microseconds;
-use crate::TraceEvent;
+use crate::profile::TraceEvent;
 
 /// The host and each device are processes, and their tracks are threads.
 pub fn write(events: &[TraceEvent], path: &Path) -> Result<()> {

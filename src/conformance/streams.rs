@@ -8,8 +8,8 @@ use super::values::{Noise, expect_close, expect_same};
 use super::{Check, Outcome};
 use crate::delegate::eager::ManagedDevice;
 use crate::device::{Device, DeviceTensor, Stream};
-use crate::runtime::{Pool, ensure};
-use crate::{Budget, ElementType, ErrorKind, Options, Result, Tensor, Types, eager};
+use crate::runtime::{Pool, Types, ensure};
+use crate::{Budget, ElementType, ErrorKind, Options, Result, Tensor, eager};
 
 pub struct Subject<'a> {
     pub device: &'a ManagedDevice,

@@ -8,7 +8,7 @@ use crate::delegate::{self, PREFIX};
 use crate::runtime::executor::Step;
 use crate::runtime::firmware::{Image, Request};
 use crate::runtime::{Compiler, Program, Target, model, op_name, unsupported};
-use crate::{Budget, Entry, Error, ErrorKind, InstructionSet, Interpreter, Model, Options};
+use crate::{Budget, Error, ErrorKind, InstructionSet, Interpreter, Model, Options};
 use crate::{Port, Result};
 
 /// A model, compiled for firmware.
@@ -158,17 +158,11 @@ fn interface<'a>(
     key: &str,
     shapes: &BTreeMap<usize, Vec<usize>>,
 ) -> Result<(Request<'a>, Interface)> {
-    let usage = |cause: String| Error::new(ErrorKind::Usage, cause);
-    let mut entries = [&program.main].into_iter().chain(&program.signatures);
-    let entry: &Entry = entries.find(|entry| entry.key == key).ok_or_else(|| {
-        let keys = Vec::from_iter(program.signatures.iter().map(|signature| &signature.key));
-        usage(format!("there is no signature {key:?}; the model has {keys:?}"))
-    })?;
+    let entry = program.entry((!key.is_empty()).then(|| program.signature(key)).transpose()?);
     let mut inputs = entry.inputs.clone();
     for (&position, shape) in shapes {
-        let port = inputs.get_mut(position);
-        port.ok_or_else(|| usage(format!("there is no input {position}")))?.shape =
-            shape[..].into();
+        let absent = || Error::new(ErrorKind::Usage, format_args!("there is no input {position}"));
+        inputs.get_mut(position).ok_or_else(absent)?.shape = shape[..].into();
     }
     let shapes = inputs.iter().map(|port| port.shape.clone()).collect();
     let interface = Interface { key: key.into(), inputs, outputs: entry.outputs.clone() };
@@ -178,7 +172,7 @@ fn interface<'a>(
 /// Checks and plans the model on this machine, and gives the bytes of its tensors.
 fn rehearse(file: &[u8], interfaces: &[Interface]) -> Result<usize> {
     let options = Options::default().kernels(InstructionSet::Portable).threads(1);
-    let mut interpreter = Interpreter::new(&Model::from_bytes(file.to_vec(), &options)?)?;
+    let mut interpreter = Interpreter::unprepared(&Model::from_bytes(file.to_vec(), &options)?)?;
     for Interface { key, inputs, .. } in interfaces {
         if !key.is_empty() {
             interpreter.use_signature(key)?;

@@ -22,7 +22,7 @@ pub use self::compiled::{Compiled, Form, Interface, Loaded};
 pub use self::kernel_table::kernel_table;
 pub use self::needs::Needs;
 pub use self::source::identifier;
-use crate::{Error, ErrorKind, InstructionSet, Options, Result};
+use crate::{Error, ErrorKind, InstructionSet, ModelFile, Options, Result};
 
 /// How to compile a model for firmware.
 ///
@@ -110,10 +110,8 @@ impl Build {
 
     /// Compiles the model for these kernels. This does not check that it fits.
     pub fn compile(&self, kernels: InstructionSet) -> Result<Compiled> {
-        let file = crate::file::read(&self.model, Options::default().memory_limit);
-        (file.map_err(|error| Error::new(ErrorKind::Io, error)))
-            .and_then(|file| self.compile_bytes(file, kernels))
-            .map_err(|error| error.within(self.model.display()))
+        let file = ModelFile::read(&self.model, &Options::default())?;
+        self.compile_bytes(file.bytes().to_vec(), kernels).map_err(|error| file.blame(error))
     }
 
     /// [`compile`](Self::compile), for a model that must fit.

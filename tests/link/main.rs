@@ -8,7 +8,8 @@ mod transports;
 use std::sync::Arc;
 
 use flexlite::eager::{Context, ContextOptions, Mirroring};
-use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options, Profile, Result, Tensor};
+use flexlite::profile::Profile;
+use flexlite::{ElementType, InstructionSet, Interpreter, Model, Options, Result, Tensor};
 use flexlite::{conformance, link::Repertoire};
 
 use self::board::{Board, KERNELS, MEMORY, options_with};
@@ -75,7 +76,7 @@ fn whole_models_run_on_the_board() {
     }
     let board = Board::new();
     assert!(reasons("all_flex_cnn", &board).len() < 6);
-    let description = &flexlite::devices(&board.options()).unwrap()[0].description;
+    let description = &flexlite::catalog::devices(&board.options()).unwrap()[0].description;
     assert_eq!(description.name, "test ?[2J, with portable kernels");
     assert_eq!(description.allocator.unwrap().in_use, 0);
 }

@@ -146,7 +146,8 @@ fn a_terminal_that_is_silent_or_babbles_is_an_error() {
         let mut board = Tty::new(master, 115_200).unwrap();
         let platform = LinkPlatform::serial(&format!("{path}@4000000"), ops::ALL);
         let options = options_with(Arc::new(platform.patience(Duration::from_millis(100))));
-        let host = thread::spawn(move || flexlite::devices(&options).unwrap_err().to_string());
+        let host =
+            thread::spawn(move || flexlite::catalog::devices(&options).unwrap_err().to_string());
         while !babble.is_empty() && !host.is_finished() {
             board.start_timeout(Duration::ZERO);
             _ = board.write(babble.as_bytes());

@@ -3,7 +3,8 @@
 use std::fs;
 
 use flexlite::eager::Context;
-use flexlite::{Error, Interpreter, Model, Options, Trace};
+use flexlite::profile::Trace;
+use flexlite::{Error, Interpreter, Model, Options};
 
 use crate::fixture::{Plugin, compile};
 use crate::{CNN, assert_near, run};
@@ -39,7 +40,7 @@ fn libraries_that_cannot_load() {
         ),
     ];
     for (plugin, cause) in rows {
-        assert_names(flexlite::devices(&plugin.options()).unwrap_err(), &plugin, cause);
+        assert_names(flexlite::catalog::devices(&plugin.options()).unwrap_err(), &plugin, cause);
     }
 }
 
@@ -68,7 +69,11 @@ fn a_failed_start_leaves_nothing_registered() {
     for (name, destroyed, cause) in rows {
         let plugin = Plugin::probe(name);
         for _ in 0..2 {
-            assert_names(flexlite::devices(&plugin.options()).unwrap_err(), &plugin, cause);
+            assert_names(
+                flexlite::catalog::devices(&plugin.options()).unwrap_err(),
+                &plugin,
+                cause,
+            );
         }
         assert_eq!(plugin.noted("destroyed"), destroyed, "{name}");
     }
@@ -88,10 +93,10 @@ fn plugins_that_conflict() {
     ];
     for (name, what) in rows {
         let second = Plugin::probe(name);
-        let error = flexlite::devices(&first.options().plugins(&second.path)).unwrap_err();
+        let error = flexlite::catalog::devices(&first.options().plugins(&second.path)).unwrap_err();
         let cause = format!("{what} is registered already, by {}", first.path.display());
         assert_names(error, &second, &cause);
-        let devices = flexlite::devices(&second.options()).unwrap();
+        let devices = flexlite::catalog::devices(&second.options()).unwrap();
         // The machine may have a GPU as well.
         assert_eq!(devices.iter().filter(|device| device.device_type != "GPU").count(), 3);
     }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use flexlite::eager::{Context, PlacementPolicy};
-use flexlite::{ErrorKind, Interpreter, Model, Options, Profile, Result};
+use flexlite::profile::Profile;
+use flexlite::{ErrorKind, Interpreter, Model, Options, Result};
 
 use crate::fixture::{Plugin, compile};
 use crate::{CNN, assert_near, invoke, run};
@@ -184,7 +185,7 @@ fn several_plugins_work_together() -> Result<()> {
     };
     assert_eq!(floor(&options), Ok((5.0, 8)));
     let refused: Result<_> = floor(&options.placement(PlacementPolicy::Explicit));
-    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Usage);
+    assert_eq!(refused.unwrap_err().kind(), ErrorKind::Forbidden);
     Ok(())
 }
 

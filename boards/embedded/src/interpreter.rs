@@ -62,7 +62,8 @@ impl<'a> Interpreter<'a> {
         self.with_loaded(|loaded| {
             let printer =
                 move |channel: Channel, text: &str| heap::outside(|| print(channel, text));
-            *loaded.session.shared() = Host { printer: Some(widen!(Arc::new(printer))), clock };
+            *loaded.runner.session.shared() =
+                Host { printer: Some(widen!(Arc::new(printer))), clock };
             Ok(())
         })
     }
@@ -75,22 +76,28 @@ impl<'a> Interpreter<'a> {
 
     /// The inputs, as the model states them.
     pub fn inputs(&self) -> impl ExactSizeIterator<Item = Operand<'_>> {
-        self.loaded().map_or(&[][..], |loaded| &loaded.entry().inputs).iter().map(Operand::of)
+        self.loaded()
+            .map_or(&[][..], |loaded| &loaded.runner.entry().inputs)
+            .iter()
+            .map(Operand::of)
     }
 
     /// The outputs, as the model states them.
     pub fn outputs(&self) -> impl ExactSizeIterator<Item = Operand<'_>> {
-        self.loaded().map_or(&[][..], |loaded| &loaded.entry().outputs).iter().map(Operand::of)
+        self.loaded()
+            .map_or(&[][..], |loaded| &loaded.runner.entry().outputs)
+            .iter()
+            .map(Operand::of)
     }
 
     /// Gives an input this shape. If it had another, it is filled with zeros.
     pub fn resize_input(&mut self, position: usize, shape: &[usize]) -> Result<(), Error> {
         self.with_loaded(|loaded| {
-            if loaded.input_mut(position)?.shape() == shape {
+            let input = loaded.runner.input(loaded.input(position)?.position);
+            if input.is_some_and(|input| input.shape() == shape) {
                 return Ok(());
             }
-            let element = loaded.input(position)?.element;
-            loaded.set_input(position, Tensor::zeros(element, shape, loaded.session.pool.budget())?)
+            loaded.set_input(position, |port, budget| Tensor::zeros(port.element, shape, budget))
         })
     }
 
@@ -112,8 +119,9 @@ impl<'a> Interpreter<'a> {
         bytes: &[u8],
     ) -> Result<(), Error> {
         self.with_loaded(|loaded| {
-            let (element, budget) = (loaded.input(position)?.element, loaded.session.pool.budget());
-            loaded.set_input(position, Tensor::from_bytes(element, shape, bytes, budget)?)
+            loaded.set_input(position, |port, budget| {
+                Tensor::from_bytes(port.element, shape, bytes, budget)
+            })
         })
     }
 
@@ -125,8 +133,7 @@ impl<'a> Interpreter<'a> {
         strings: &[&[u8]],
     ) -> Result<(), Error> {
         self.with_loaded(|loaded| {
-            let budget = loaded.session.pool.budget();
-            loaded.set_input(position, Tensor::from_strings(shape, strings, budget)?)
+            loaded.set_input(position, |_, budget| Tensor::from_strings(shape, strings, budget))
         })
     }
 

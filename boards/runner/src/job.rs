@@ -14,8 +14,9 @@
 
 use anyhow::{Context, Result};
 use flexlite::firmware::{Compiled, Form};
+use flexlite::runtime::Origin;
 use flexlite::runtime::firmware::Image;
-use flexlite::{Budget, Origin, Port, Tensor};
+use flexlite::{Budget, Port, Tensor};
 
 #[derive(Clone, Copy)]
 pub struct Invoke<'a> {

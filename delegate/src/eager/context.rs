@@ -238,7 +238,7 @@ impl Context {
                 let cause = format_args!(
                     "placement policy {policy:?} forbids copying an input from {from} to {to}"
                 );
-                return Err(Error::new(ErrorKind::Usage, cause));
+                return Err(Error::new(ErrorKind::Forbidden, cause));
             }
         }
         Ok(())

@@ -93,6 +93,13 @@ impl core::ops::Index<DeviceId> for DeviceManager {
     }
 }
 
+impl ContextOptions {
+    /// Whether one of the [`visible_devices`](Self::visible_devices) is of this type.
+    pub fn names_type(&self, device_type: &str) -> bool {
+        self.visible_devices.iter().flatten().any(|given| names(given, device_type, None))
+    }
+}
+
 /// Whether what a user gave names this device, or with no ordinal, any of this type.
 fn names(given: &str, device_type: &str, ordinal: Option<usize>) -> bool {
     let given = given.strip_prefix(NAME_PREFIX).unwrap_or(given);

@@ -199,7 +199,7 @@ impl<'m> Importer<'m> {
         let subgraph = self.subgraph(index);
         let describe = |(number, tensor): (usize, schema::Tensor<'m>)| {
             let place = format_args!("tensor {number} ({}) of subgraph {index}", tensor.name());
-            self.tensor_info(tensor, subgraph).map_err(|error| error.within(place))
+            self.tensor_info(tensor, subgraph).map_err(|error| error.in_model(place))
         };
         let mut graph = Graph {
             tensors: subgraph.tensors().iter().enumerate().map(describe).collect::<Result<_>>()?,
@@ -216,7 +216,7 @@ impl<'m> Importer<'m> {
             let (op, handler) = &self.ops[operator.opcode_index() as usize];
             let origin = Origin { subgraph: index, node, op: op.clone() };
             self.lower_operator(&mut graph, &mut written, operator, *handler, origin.clone())
-                .map_err(|error| error.within(origin))?;
+                .map_err(|error| error.in_model(origin))?;
         }
         for id in graph.outputs.clone() {
             written

@@ -1,8 +1,9 @@
 //! A compiled model, and the ways into it.
 
 use alloc::{string::String, sync::Arc, vec::Vec};
+use core::fmt;
 
-use crate::{ElementType, Quantization, Routine, shape::Shape};
+use crate::{ElementType, Error, ErrorKind, Quantization, Result, Routine, shape::Shape};
 
 /// A compiled model. It never changes, so any number of interpreters can share it.
 pub struct Program {
@@ -10,6 +11,24 @@ pub struct Program {
     pub main: Entry,
     /// The model's signatures.
     pub signatures: Vec<Entry>,
+}
+
+impl Program {
+    /// The position of the signature with this key.
+    pub fn signature(&self, key: &str) -> Result<usize> {
+        let keys = || self.signatures.iter().map(|signature| signature.key.as_str());
+        keys().position(|own| own == key).ok_or_else(|| {
+            let keys = Vec::from_iter(keys());
+            let cause = format_args!("there is no signature {key:?}; the model has {keys:?}");
+            Error::new(ErrorKind::Usage, cause)
+        })
+    }
+
+    /// The signature at this position, or else the main subgraph.
+    #[inline]
+    pub fn entry(&self, signature: Option<usize>) -> &Entry {
+        signature.map_or(&self.main, |position| &self.signatures[position])
+    }
 }
 
 /// A subgraph that callers can invoke.
@@ -27,6 +46,16 @@ pub struct Entry {
     /// The tensor of the file for each output of the routine: those of the subgraph, and then any
     /// intermediates that were asked for.
     pub results: Vec<usize>,
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Entry")
+            .field("key", &self.key)
+            .field("inputs", &self.inputs)
+            .field("outputs", &self.outputs)
+            .finish_non_exhaustive()
+    }
 }
 
 /// An input or output, as the model describes it.

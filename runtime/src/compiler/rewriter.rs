@@ -63,7 +63,7 @@ pub(super) fn rewrite(
                     target: compiler.target,
                 },
             )
-            .map_err(|error| error.within(&node.origin))?;
+            .map_err(|error| error.in_model(&node.origin))?;
         }
         if graph.nodes.len() == first {
             graph.nodes.push(node);

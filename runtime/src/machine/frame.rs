@@ -92,7 +92,7 @@ impl Frame {
                 Form::Planned(_) => self.run_stage(routine, invocation, position)?,
                 Form::Dynamic(op) => {
                     self.run_dynamic(routine, invocation, &**op, position).map_err(|error| {
-                        if op.is_transparent() { error } else { error.within(&node.origin) }
+                        if op.is_transparent() { error } else { error.in_model(&node.origin) }
                     })?;
                     position + 1
                 }

@@ -106,7 +106,7 @@ impl<'g> Draft<'g> {
                     self.steps.truncate(step_count);
                     return Ok(position);
                 }
-                Err(error) => return Err(error.within(&node.origin)),
+                Err(error) => return Err(error.in_model(&node.origin)),
             }
         }
         Ok(self.graph.nodes.len())

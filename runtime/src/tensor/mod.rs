@@ -2,6 +2,7 @@
 
 mod pool;
 mod strings;
+mod values;
 
 use alloc::{boxed::Box, sync};
 use core::{any::Any, fmt, ops::Range};
@@ -15,7 +16,7 @@ pub(crate) use self::pool::byte_len;
 pub use self::pool::{Layout, Pool};
 pub use self::strings::Strings;
 use crate::shape::{self, Ints, Shape};
-use crate::{Budget, Buffer, Element, ElementType, Error, ErrorKind, Result, ensure, invalid};
+use crate::{Budget, Buffer, Element, ElementType, Error, ErrorKind, Result, ensure};
 
 /// Bytes that tensors can point into without a copy, such as a model file.
 pub type SharedBytes = sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
@@ -161,7 +162,7 @@ impl Tensor {
     pub fn scalar<T: Element>(&self) -> Result<T> {
         match self.as_slice()? {
             &[value] => Ok(value),
-            _ => Err(invalid!("expected one value, not {self}")),
+            _ => Err(Error::new(ErrorKind::Usage, format_args!("expected one value, not {self}"))),
         }
     }
 
@@ -214,7 +215,10 @@ impl Tensor {
 
     #[inline]
     fn expect_element(&self, element: ElementType) -> Result<()> {
-        ensure!(self.element() == element, "expected {element} elements, not {self}");
+        if self.element() != element {
+            let cause = format_args!("expected {element} elements, not {self}");
+            return Err(Error::new(ErrorKind::Usage, cause));
+        }
         Ok(())
     }
 }

@@ -7,9 +7,11 @@ use anyhow::Result;
 use flexlite_report::{Trial, send, send_output};
 use serde_json::{Value, json};
 
+use crate::catalog::DeviceInfo;
 use crate::cli::bench::{Arguments, Workload, crossed, microseconds};
 use crate::cli::engine::Engine;
-use crate::{DeviceInfo, Interpreter, Model, Options, Origin};
+use crate::runtime::Origin;
+use crate::{Interpreter, Model, Options};
 
 /// A driver may know any number of devices, but nobody waits for more than these.
 const MOST_DEVICES: usize = 64;

@@ -1,10 +1,11 @@
 //! When each step ran, beside what the devices' own profilers saw.
 
 use std::time::{Duration, Instant};
-use std::{mem, sync::Arc};
+use std::{fmt, sync::Arc};
 
+use super::Profile;
 use crate::device::{Device, ProfileEvent};
-use crate::{Model, Profile, Result};
+use crate::{Model, Result};
 
 /// A recording of the invokes that are given its [`profile`](Self::profile).
 pub struct Trace {
@@ -66,8 +67,12 @@ impl Trace {
 
 impl Drop for Trace {
     fn drop(&mut self) {
-        mem::take(&mut self.devices)
-            .into_iter()
-            .for_each(|(driver, ..)| _ = driver.stop_profiling());
+        self.devices.iter().for_each(|(driver, ..)| _ = driver.stop_profiling());
+    }
+}
+
+impl fmt::Debug for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Trace").field("start", &self.start).finish_non_exhaustive()
     }
 }

@@ -1,22 +1,24 @@
-//! Time per step.
+//! Where the time of an invoke goes: summed for each step, or as a trace.
+
+mod trace;
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use crate::Origin;
-use crate::runtime::{Observer, StepReport};
+pub use self::trace::{Trace, TraceEvent};
+use crate::runtime::{Observer, Origin, StepReport};
 
 /// A loop may turn without end, but a trace viewer opens no more than these.
 const MOST_CALLS: usize = 1 << 20;
 
 /// The time that each step took, summed over the invokes given to
 /// [`Interpreter::invoke_profiled`](crate::Interpreter::invoke_profiled).
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Profile {
     steps: Vec<StepTime>,
     positions: HashMap<(usize, usize, &'static str), usize>,
     /// For a trace: each call's position among the steps, its start and its time.
-    pub(crate) calls: Option<Vec<(usize, Instant, Duration)>>,
+    calls: Option<Vec<(usize, Instant, Duration)>>,
 }
 
 /// The time in one kernel for one operator. Fused operators count as one of them.
