@@ -22,7 +22,7 @@ fn options() -> Options {
 
 fn keep_above(values: [f32; 4]) -> Result<Vec<f32>> {
     let mut interpreter = Interpreter::new(&Model::from_bytes(MODEL, &options())?)?;
-    interpreter.input_mut(0)?.copy_from_slice(&values);
+    interpreter.write_input(0, &values)?;
     interpreter.invoke()?;
     Ok(interpreter.output(0)?.as_slice()?.to_vec())
 }
@@ -36,6 +36,6 @@ fn main() -> Result<()> {
 fn the_op_reads_its_option_and_sizes_its_output() {
     assert_eq!(keep_above([0.9, 0.1, 0.5, 0.7]).unwrap(), [0.9, 0.7]);
     assert!(keep_above([0.0; 4]).unwrap().is_empty());
-    let missing = Model::from_bytes(MODEL, &Options::default()).err().unwrap();
+    let missing = Model::from_bytes(MODEL, &Options::default()).unwrap_err();
     assert!(missing.to_string().contains("KeepAbove"), "{missing}");
 }

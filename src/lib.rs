@@ -8,10 +8,17 @@
 //! let scores: &[f32] = interpreter.output(0)?.as_slice()?;
 //! # Ok::<(), flexlite::Error>(())
 //! ```
+//!
+//! A [`Model`] is loaded once, with [`Options`], and shared. Each [`Interpreter`] of it has its own
+//! [`Tensor`]s and state. An [`Error`] names its cause, and has an [`ErrorKind`] to match.
+//! `docs/rust.md` is a guide, and `examples/` has whole programs.
+//!
+//! The crates [`runtime`], [`delegate`] and [`device`] are for those who write ops or drivers.
 
 mod associated;
 pub mod catalog;
 #[cfg(feature = "cli")]
+#[doc(hidden)]
 pub mod cli;
 pub mod conformance;
 pub mod eager;
@@ -48,3 +55,7 @@ pub use crate::interrupt::Canceller;
 pub use crate::model::Model;
 pub use crate::options::Options;
 pub use crate::port::PortKey;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Guide;

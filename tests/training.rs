@@ -19,13 +19,13 @@ fn run_step(interpreter: &mut Interpreter, step: usize, path: &str) -> Result<()
     interpreter.use_signature(SCRIPT[step])?;
     for port in interpreter.inputs().to_vec() {
         let value = match &*port.name {
-            "path" => Tensor::from_strings(&[], [path], interpreter.budget())?,
+            "path" => Tensor::of_strings(&[], &[path])?,
             name => {
                 let (shape, values) = stored(step, "input", name);
-                Tensor::from_slice(&shape, &values, interpreter.budget())?
+                Tensor::of(&shape, &values)?
             }
         };
-        interpreter.set_input(&*port.name, value)?;
+        interpreter.set_input(port.name, value)?;
     }
     interpreter.invoke()?;
     for port in interpreter.outputs() {
