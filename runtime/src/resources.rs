@@ -78,32 +78,29 @@ pub struct Resources {
 
 struct Entry {
     value: Box<dyn Any + Send>,
-    /// For a transient resource, how to release it, and what it costs.
-    transient: Option<(Release, Lease)>,
+    /// For a transient resource, how to release it.
+    release: Option<Release>,
+    /// A loop can make any number of resources.
+    _cost: Lease,
 }
 
 type Release = fn(&mut dyn Any, &mut Pool);
 
 impl Resources {
-    /// The resources that a running op can reach.
-    pub fn of<'a>(call: &'a mut DynamicCall) -> &'a mut Self {
-        &mut call.invocation.session.resources
-    }
-
     /// The resource of this type and name, which `make` makes on first use.
-    pub fn named<T: Resource>(&mut self, name: &Name, make: impl FnOnce() -> T) -> ResourceId {
+    pub fn named<T: Resource>(
+        &mut self,
+        name: &Name,
+        pool: &Pool,
+        make: impl FnOnce() -> T,
+    ) -> Result<ResourceId> {
         let key = (TypeId::of::<T>(), name.clone());
         if let Some(&id) = self.names.get(&key) {
-            return id;
+            return Ok(id);
         }
-        let id = self.add(make());
+        let id = self.insert(Entry::new(Box::new(make()), None, pool)?);
         self.names.insert(key, id);
-        id
-    }
-
-    /// Adds a resource that only its handle names. It lasts until it is removed.
-    pub fn add<T: Resource>(&mut self, resource: T) -> ResourceId {
-        self.insert(Entry { value: Box::new(resource), transient: None })
+        Ok(id)
     }
 
     /// Adds a resource that lasts until the invoke ends: a released one, or else what `make` gives.
@@ -115,12 +112,10 @@ impl Resources {
         let entry = match self.spare.iter().position(|entry| entry.value.is::<T>()) {
             Some(position) => self.spare.remove(position),
             None => {
-                let mut lease = Lease::new(pool.budget());
-                lease.resize((size_of::<T>() + 2 * size_of::<Entry>()) as u64)?;
                 let release: Release = |value, pool| {
                     value.downcast_mut::<T>().into_iter().for_each(|value| value.release(pool))
                 };
-                Entry { value: Box::new(make()), transient: Some((release, lease)) }
+                Entry::new(Box::new(make()), Some(release), pool)?
             }
         };
         self.has_transient = true;
@@ -155,16 +150,24 @@ impl Resources {
 
     pub(crate) fn remove_transient(&mut self, pool: &mut Pool) {
         if core::mem::take(&mut self.has_transient) {
-            let ended = self.values.extract_if(.., |_, entry| entry.transient.is_some());
+            let ended = self.values.extract_if(.., |_, entry| entry.release.is_some());
             ended.for_each(|(_, entry)| entry.retire(&mut self.spare, pool));
         }
     }
 }
 
 impl Entry {
+    fn new(value: Box<dyn Any + Send>, release: Option<Release>, pool: &Pool) -> Result<Self> {
+        // The nodes of a map may be half empty.
+        let in_maps = 2 * (size_of::<Self>() + size_of::<(TypeId, Name)>());
+        let mut cost = Lease::new(pool.budget());
+        cost.resize((size_of_val(&*value) + in_maps) as u64)?;
+        Ok(Self { value, release, _cost: cost })
+    }
+
     fn retire(mut self, spare: &mut Vec<Self>, pool: &mut Pool) {
         const MOST_SPARE: usize = 64;
-        if let Some((release, _)) = self.transient.as_ref().filter(|_| spare.len() < MOST_SPARE) {
+        if let Some(release) = self.release.filter(|_| spare.len() < MOST_SPARE) {
             release(&mut *self.value, pool);
             spare.push(self);
         }
@@ -186,8 +189,10 @@ mod tests {
     #[test]
     fn a_name_means_one_resource_of_each_type() {
         let (mut resources, name) = (Resources::default(), Name::Numbered(7));
-        let (byte, letter) = (resources.named(&name, || 1u8), resources.named(&name, || 'a'));
-        assert_eq!(resources.named(&name, || 2u8), byte);
+        let pool = &Pool::new(Default::default());
+        let byte = resources.named(&name, pool, || 1u8).unwrap();
+        let letter = resources.named(&name, pool, || 'a').unwrap();
+        assert_eq!(resources.named(&name, pool, || 2u8), Ok(byte));
         assert_eq!(resources.get(byte), Ok(&mut 1u8));
         assert_eq!(resources.get::<u8>(letter), Err(invalid!("the handle names no byte")));
     }
@@ -195,10 +200,19 @@ mod tests {
     #[test]
     fn an_old_handle_does_not_name_a_new_resource() {
         let (mut resources, name) = (Resources::default(), Name::Numbered(7));
-        let old = resources.named(&name, || 1u8);
-        resources.remove(old, &mut Pool::new(Default::default())).unwrap();
-        let new = resources.named(&name, || 2u8);
+        let pool = &mut Pool::new(Default::default());
+        let old = resources.named(&name, pool, || 1u8).unwrap();
+        resources.remove(old, pool).unwrap();
+        let new = resources.named(&name, pool, || 2u8).unwrap();
         assert!(resources.get::<u8>(old).is_err());
         assert_eq!(resources.get(new), Ok(&mut 2u8));
+    }
+
+    #[test]
+    fn resources_count_against_the_budget() {
+        let (mut resources, pool) = (Resources::default(), &Pool::new(crate::Budget::new(1 << 16)));
+        let mut made =
+            (0..1000).map(|number| resources.named(&Name::Numbered(number), pool, || 0u8));
+        assert_eq!(made.find_map(Result::err).unwrap().kind(), crate::ErrorKind::OutOfMemory);
     }
 }

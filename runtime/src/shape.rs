@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::{Result, invalid};
+use crate::{Result, ensure, invalid};
 
-/// The sizes of a tensor's axes, outermost first. Any rank fits; common ones need no heap.
+/// The sizes of a tensor's axes, outermost first. Common ranks need no heap.
 pub type Shape = SmallVec<[usize; 6]>;
 
 /// A short list of integers read from a tensor or from an op's options.
@@ -13,9 +13,19 @@ pub type Ints = SmallVec<[i64; 8]>;
 /// The most elements in one tensor, as in TFLite.
 pub const MAX_ELEMENTS: usize = i32::MAX as usize;
 
+/// The most axes of one tensor, as in TensorFlow. Ops may do work for each axis and each operand.
+pub const MAX_RANK: usize = 254;
+
 /// The number of elements. Sizes other than 0 must keep to [`MAX_ELEMENTS`] together, so that the
 /// product of any of a tensor's sizes fits in an `i32`, even if the tensor is empty.
 pub fn element_count(shape: &[usize]) -> Result<usize> {
+    ensure!(shape.len() <= MAX_RANK, "{} axes are over the limit of {MAX_RANK}", shape.len());
+    count_of_any_rank(shape)
+}
+
+/// [`element_count`] for a view, which may split each of a tensor's axes.
+#[inline]
+pub(crate) fn count_of_any_rank(shape: &[usize]) -> Result<usize> {
     let count = (shape.iter())
         .try_fold(1usize, |count, &size| count.checked_mul(size.max(1)))
         .filter(|&count| count <= MAX_ELEMENTS)
@@ -76,6 +86,8 @@ mod tests {
         assert_eq!(element_count(&[3, 0, 5]), Ok(0));
         assert!(element_count(&[1 << 16, 1 << 15]).is_err());
         assert!(element_count(&[0, 1 << 30, 1 << 30, 1 << 30]).is_err());
+        assert_eq!(element_count(&[1; MAX_RANK]), Ok(1));
+        assert!(element_count(&[1; MAX_RANK + 1]).is_err());
     }
 
     #[test]

@@ -3,11 +3,14 @@
 use alloc::{sync::Arc, vec::Vec};
 
 use crate::ElementType::{self, Bool, I32, Resource};
+use crate::model::Vector;
 use crate::model::schema::{self, BuiltinOperator as Code};
 use crate::ops::control::{Branch, CallOnce, CallSubgraph, While};
 use crate::ops::variable::{AssignVariable, ReadVariable, VariableHandle};
 use crate::resources::Name;
-use crate::{Form, Graph, Lowering, OpRow, Result, Routine, TensorId, TypedBy, Types, ensure};
+use crate::{
+    Form, Graph, Lowering, OpRow, Result, Routine, TensorId, TypedBy, Types, ensure, invalid,
+};
 
 /// The rows of this family.
 pub const ROWS: &[OpRow] = &[
@@ -90,6 +93,15 @@ fn operand_types(node: &Lowering) -> Result<(Vec<ElementType>, Vec<ElementType>)
     let inputs = (0..node.inputs.len()).map(|position| Ok(node.input_info(position)?.element));
     let outputs = node.outputs.iter().map(|&id| node.info(id).element);
     Ok((inputs.collect::<Result<_>>()?, outputs.collect()))
+}
+
+/// The operators of a subgraph that only names a function, and is never compiled.
+pub fn operators<'m>(
+    node: &Lowering<'_, 'm>,
+    index: i32,
+) -> Result<Vector<'m, schema::Operator<'m>>> {
+    let body = usize::try_from(index).ok().and_then(|index| node.model().subgraphs().get(index));
+    Ok(body.ok_or_else(|| invalid!("there is no subgraph {index}"))?.operators())
 }
 
 /// A subgraph that must take and give these types.

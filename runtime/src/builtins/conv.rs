@@ -68,6 +68,15 @@ pub fn padding(stated: schema::Padding) -> Result<Padding> {
     }
 }
 
+/// The padding in MediaPipe's options, which is a value of the C enum `TfLitePadding`.
+pub fn mediapipe_padding(stated: i32) -> Result<Padding> {
+    match stated {
+        1 => Ok(Padding::Same),
+        2 => Ok(Padding::Valid),
+        other => Err(invalid!("padding {other} is unknown")),
+    }
+}
+
 /// One axis of a convolution's options.
 pub fn slide(stride: i32, dilation: i32, stated: schema::Padding) -> Result<Slide> {
     Ok(Slide { stride: stride.into(), dilation: dilation.into(), padding: padding(stated)? })

@@ -114,8 +114,7 @@ fn scatter_windows(node: &mut Lowering) -> Result<()> {
         vector: options.index_vector_dim(),
     };
     let (model, index) = (node.model(), options.update_computation_subgraph_index());
-    let body = usize::try_from(index).ok().and_then(|index| model.subgraphs().get(index));
-    let body = body.ok_or_else(|| invalid!("there is no subgraph {index}"))?.operators();
+    let body = super::control::operators(node, index)?;
     let mut codes = body.iter().map(|operator| model.operator_code(operator).builtin());
     let combine = match (codes.next(), codes.next()) {
         (None, _) => Combine::REPLACE,

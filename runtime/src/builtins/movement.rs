@@ -7,7 +7,7 @@ use crate::model::schema::{self, BuiltinOperator as Code, MirrorPadMode, Reshape
 use crate::ops::blocks::{BatchToSpace, DepthToSpace, SpaceToBatch, SpaceToDepth};
 use crate::ops::generate::{Fill, MatrixDiag, MatrixSetDiag, OneHot, Range, ZerosLike};
 use crate::ops::join::{Concat, Pack, Split, Unpack};
-use crate::ops::pad::{Dilate, InteriorPad, MirrorPad, Pad};
+use crate::ops::pad::{Dilate, InteriorPad, MirrorPad, Pad, Spread};
 use crate::ops::rearrange::{BroadcastTo, Reverse, ReverseSequence, Tile, Transpose};
 use crate::ops::reshape::{
     Bitcast, BroadcastShapes, ExpandDims, RankOf, Reshape, ShapeOf, Squeeze,
@@ -83,14 +83,7 @@ pub const ROWS: &[OpRow] = &[
             mode => Err(unsupported!("mode {mode} is not supported")),
         }
     }),
-    OpRow::builtin(Code::STABLEHLO_PAD, MOVABLE, |node| {
-        let options: schema::StablehloPadOptions = node.options();
-        node.lower_to(InteriorPad {
-            before: options.edge_padding_low().iter().collect(),
-            after: options.edge_padding_high().iter().collect(),
-            between: options.interior_padding().iter().collect(),
-        })
-    }),
+    OpRow::builtin(Code::STABLEHLO_PAD, MOVABLE, interior_pad),
     OpRow::builtin(Code::DILATE, MOVABLE, |node| node.lower_to(Dilate)),
     OpRow::builtin(Code::SPACE_TO_DEPTH, MOVABLE, |node| {
         let block = shape::size(node.options::<schema::SpaceToDepthOptions>().block_size())?;
@@ -160,6 +153,20 @@ fn pad(node: &mut Lowering) -> Result<()> {
         expect_scale_of_output(node, value, &[I8, U8, I16])?;
     }
     node.lower_to(Pad)
+}
+
+fn interior_pad(node: &mut Lowering) -> Result<()> {
+    let options: schema::StablehloPadOptions = node.options();
+    let (before, after, between) =
+        (options.edge_padding_low(), options.edge_padding_high(), options.interior_padding());
+    let fits = [after.len(), between.len()] == [before.len(); 2] && before.len() <= shape::MAX_RANK;
+    ensure!(fits, "the padding does not fit one tensor");
+    let spreads = before.iter().zip(after).zip(between).map(|((before, after), between)| Spread {
+        before,
+        after,
+        dilation: between.saturating_add(1),
+    });
+    node.lower_to(InteriorPad(spreads.collect()))
 }
 
 /// Refuses inputs of these types whose integers would mean something else in the output.

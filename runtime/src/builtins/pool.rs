@@ -14,8 +14,8 @@ use crate::model::schema::{
 };
 use crate::ops::fold::Reduction;
 use crate::ops::pool::{MaxPoolWithTaps, MaxUnpool, Pool, Pooling, Window};
-use crate::ops::reduce_window::{ReduceWindow, Spread};
-use crate::{Lowering, OpRow, Result, Types, ensure, invalid, op_name, unsupported};
+use crate::ops::{pad::Spread, reduce_window::ReduceWindow};
+use crate::{Lowering, OpRow, Result, Types, ensure, invalid, op_name, shape, unsupported};
 
 const FLOAT: Types = Types::of(&[F32]);
 const POOLED: Types = FLOAT.and(&[I8, I16, U8]);
@@ -66,11 +66,7 @@ fn mediapipe_options(node: &Lowering) -> Result<([Window; 2], Activation)> {
     let fields = node.custom_options().as_chunks().0.first_chunk::<6>();
     let [padding, stride_across, stride_down, width, height, activation] =
         fields.ok_or_else(|| invalid!("the options are too short"))?.map(i32::from_le_bytes);
-    let padding = match padding {
-        1 => Padding::Same,
-        2 => Padding::Valid,
-        other => return Err(invalid!("padding {other} is unknown")),
-    };
+    let padding = super::conv::mediapipe_padding(padding)?;
     let activation = fused(ActivationFunctionType(activation.try_into().unwrap_or(i8::MAX)))?;
     Ok(([window(height, stride_down, padding), window(width, stride_across, padding)], activation))
 }
@@ -89,11 +85,10 @@ fn reduce_window(node: &mut Lowering) -> Result<()> {
 }
 
 fn stablehlo_reduce_window(node: &mut Lowering) -> Result<()> {
-    const MOST_AXES: usize = 1 << 16;
     ensure!(node.inputs.len() == 2, "only one input with its initial value is supported");
     let options: StablehloReduceWindowOptions = node.options();
     let rank = options.window_dimensions().len();
-    ensure!(rank <= MOST_AXES, "a window cannot have {rank} axes");
+    ensure!(rank <= shape::MAX_RANK, "a window cannot have {rank} axes");
     let list = |stated: Vector<i64>, length, default| match stated.len() {
         0 => Ok(vec![default; length]),
         found if found == length => Ok(stated.iter().collect()),
@@ -116,9 +111,7 @@ fn stablehlo_reduce_window(node: &mut Lowering) -> Result<()> {
 
 /// The reduction that a subgraph of one op stands for.
 fn body_reduction(node: &Lowering, index: i32) -> Result<Reduction> {
-    let model = node.model();
-    let body = usize::try_from(index).ok().and_then(|index| model.subgraphs().get(index));
-    let operators = body.ok_or_else(|| invalid!("there is no subgraph {index}"))?.operators();
+    let (model, operators) = (node.model(), super::control::operators(node, index)?);
     let only = operators.get(0).filter(|_| operators.len() == 1);
     let code = model.operator_code(only.ok_or_else(|| unsupported!("the body must be one op"))?);
     match code.builtin() {

@@ -4,7 +4,7 @@ use flexlite_kernels::dynamic_range::Symmetry;
 use flexlite_kernels::window::Padding;
 
 use super::activation::fused;
-use super::conv::slide;
+use super::conv::{mediapipe_padding, slide};
 use super::weights::{Operands, image_rounding};
 use crate::ElementType::{F32, I8, I16, I32, U8};
 use crate::model::schema::{
@@ -85,11 +85,7 @@ fn mediapipe(node: &mut Lowering) -> Result<()> {
     let &[padding, across, down, ..] = words else {
         return Err(invalid!("its options are too short"));
     };
-    let padding = match i32::from_le_bytes(padding) {
-        1 => Padding::Same,
-        2 => Padding::Valid,
-        other => return Err(invalid!("padding {other} is unknown")),
-    };
+    let padding = mediapipe_padding(i32::from_le_bytes(padding))?;
     let slides = [down, across].map(|stride| Slide {
         stride: i32::from_le_bytes(stride).into(),
         dilation: 1,

@@ -13,7 +13,7 @@ use crate::ops::variable::{AssignVariable, ReadVariable, Variable, VariableHandl
 use crate::resources::Name;
 use crate::shape::Shape;
 use crate::{Budget, ElementType, Entry, Form, Graph, Instance, Invocation, Node, Origin};
-use crate::{Result, Routine, Session, Target, Tensor, TensorId, TensorInfo, unsupported};
+use crate::{Result, Routine, Session, Target, Tensor, TensorId, TensorInfo, invalid, unsupported};
 
 /// Calls within calls can unfold exponentially.
 const LARGEST: usize = 100_000;
@@ -41,6 +41,8 @@ struct Flat {
     variables: BTreeMap<Name, TensorId>,
     initialisers: Vec<Arc<Routine>>,
     labels: usize,
+    /// The subgraphs and nodes that were inlined, since some add nothing to the graph.
+    unfolded: usize,
     /// How many loops and branches are open.
     depth: usize,
 }
@@ -96,7 +98,10 @@ impl<'a> Flattener<'a> {
         origin: &Origin,
     ) -> Result<Vec<TensorId>> {
         let (mut callee, first) = (callee.clone(), self.flat.graph.tensors.len());
-        if first + callee.tensors.len() + self.flat.graph.nodes.len() > LARGEST {
+        self.flat.unfolded += 1 + callee.nodes.len();
+        if first + callee.tensors.len() + self.flat.graph.nodes.len().max(self.flat.unfolded)
+            > LARGEST
+        {
             return Err(unsupported!("it unfolds to over {LARGEST} nodes and tensors"));
         }
         let constant = |id: &TensorId| self.flat.graph[*id].constant.clone();
@@ -130,14 +135,18 @@ impl<'a> Flattener<'a> {
             return Ok(());
         }
         let (Node { form, origin, .. }, inputs) = (&node, Vec::from_iter(node.reads()));
+
         let results = if let Some(VariableHandle(name)) = form.downcast() {
             self.flat.handles.extend(node.outputs.iter().map(|&id| (id, name.clone())));
             vec![]
         } else if form.downcast::<ReadVariable>().is_some() {
             vec![self.variable(inputs[0], None, origin)?]
         } else if form.downcast::<AssignVariable>().is_some() {
-            let variable = self.variable(inputs[0], Some(inputs[1]), origin)?;
-            self.flat.add(Store, &[variable, inputs[1]], &[], origin);
+            let &[handle, value] = &inputs[..] else {
+                return Err(invalid!("{origin} needs a handle and a value"));
+            };
+            let variable = self.variable(handle, Some(value), origin)?;
+            self.flat.add(Store, &[variable, value], &[], origin);
             vec![]
         } else if let Some(CallOnce(routine)) = form.downcast() {
             self.initialise(routine, origin).map(|()| vec![])?
@@ -197,8 +206,8 @@ impl<'a> Flattener<'a> {
         if let Some(&id) = self.flat.variables.get(&name) {
             return Ok(id);
         }
-        let resources = &mut self.session.resources;
-        let resource = resources.named(&name, Variable::default);
+        let Session { resources, pool, .. } = &mut self.session;
+        let resource = resources.named(&name, pool, Variable::default)?;
         let first = match (&resources.get::<Variable>(resource)?.value, assigned) {
             (Some(value), _) => value.clone(),
             (None, Some(id)) if self.flat.depth == 0 => {

@@ -3,6 +3,8 @@
 use alloc::{collections::BTreeMap, string::String, vec, vec::Vec};
 use core::ops::Range;
 
+use flexlite_kernels::farmhash::fingerprint64;
+
 use super::flatten::Flattener;
 use super::markers::{Marker, mark};
 use super::{EntryPoint, Order, Program, State};
@@ -40,8 +42,8 @@ pub struct Image {
     kernels: Vec<KernelFn>,
     /// By number, where each state is in the arena.
     state_offsets: BTreeMap<usize, usize>,
-    /// The weights so far, each with its offset in the data.
-    weights: Vec<(Tensor, usize)>,
+    /// By their hash, where the weights so far are in the data.
+    weight_offsets: BTreeMap<u64, usize>,
 }
 
 /// What an [`EntryPoint`] borrows.
@@ -78,7 +80,7 @@ impl Image {
             states: Vec::new(),
             kernels: Vec::new(),
             state_offsets: BTreeMap::new(),
-            weights: Vec::new(),
+            weight_offsets: BTreeMap::new(),
         };
         for ((stage, routine), Request { entry, .. }) in planned.iter().zip(requests) {
             let buffers = image.place_states(stage, routine.graph(), &flattener.first_values)?;
@@ -129,7 +131,9 @@ impl Image {
             if !self.state_offsets.contains_key(&number) {
                 let byte = [info.first_state_byte()];
                 let first = match first_values.get(&number).map(Tensor::bytes) {
-                    Some(bytes) if bytes.iter().all(|byte| *byte == bytes[0]) => &bytes[..1],
+                    Some(bytes @ [first, ..]) if bytes.iter().all(|byte| byte == first) => {
+                        &bytes[..1]
+                    }
                     bytes => bytes.unwrap_or(&byte),
                 };
                 let first = self.add_data(first, 1).map(|start| start..start + first.len())?;
@@ -205,12 +209,14 @@ impl Image {
 
     fn add_weights(&mut self, source: &Source) -> Result<usize> {
         let Source::Known(value) = source else { unreachable!("a flat graph has no inputs") };
-        let known = self.weights.iter().find(|(known, _)| known.bytes() == value.bytes());
-        if let Some(&(_, offset)) = known {
+        let (bytes, hash) = (value.bytes(), fingerprint64(value.bytes()));
+        let known =
+            self.weight_offsets.get(&hash).filter(|&&at| self.data[at..].starts_with(bytes));
+        if let Some(&offset) = known {
             return Ok(offset);
         }
-        let offset = self.add_data(value.bytes(), ALIGNMENT)?;
-        self.weights.push((value.clone(), offset));
+        let offset = self.add_data(bytes, ALIGNMENT)?;
+        self.weight_offsets.insert(hash, offset);
         Ok(offset)
     }
 

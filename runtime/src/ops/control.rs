@@ -10,7 +10,6 @@ mod repeat;
 
 use alloc::{sync::Arc, vec::Vec};
 
-pub(super) use self::counting::operands;
 pub use self::repeat::While;
 use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
 use crate::{Result, Routine, Tensor, invalid};

@@ -1,5 +1,6 @@
 //! Ops on [`TensorList`]s. Operands are in the order of TensorFlow's ops.
 
+use flexlite_kernels::number::Number;
 use half::{bf16, f16};
 use num_complex::{Complex32, Complex64};
 
@@ -234,15 +235,13 @@ fn add_within(
 fn add_numbers(mut sum: Tensor, term: &Tensor, pool: &mut Pool) -> Result<Tensor> {
     ensure!(sum.shape() == term.shape(), "{sum} cannot be added to {term}");
     pool.make_unique(&mut sum)?;
-    with_element!(sum.element(), [f16, bf16, f32, f64, Complex32, Complex64], |T| {
-        let pairs = sum.as_mut_slice::<T>()?.iter_mut().zip(term.as_slice::<T>()?);
-        pairs.for_each(|(sum, term)| *sum += *term);
-    })
-    .or_else(|_| {
-        with_element!(sum.element(), [i8, i16, i32, i64, u8, u16, u32, u64], |T| {
+    with_element!(
+        sum.element(),
+        [f16, bf16, f32, f64, Complex32, Complex64, i8, i16, i32, i64, u8, u16, u32, u64],
+        |T| {
             let pairs = sum.as_mut_slice::<T>()?.iter_mut().zip(term.as_slice::<T>()?);
-            pairs.for_each(|(sum, term)| *sum = sum.wrapping_add(*term));
-        })
-    })?;
+            pairs.for_each(|(sum, &term)| *sum = sum.plus(term));
+        }
+    )?;
     Ok(sum)
 }

@@ -16,7 +16,7 @@ impl Op for LshProjection {
         seeds.expect_element(ElementType::F32)?;
         let [functions, bits] = seeds.sizes()?;
         ensure!(bits <= 32, "a hash function has at most 32 bits, not {bits}");
-        let count = features.shape.first().copied().filter(|&count| count > 0);
+        let count = features.shape.first().copied().filter(|_| features.count() > 0);
         let count = count.ok_or_else(|| invalid!("{features} has no features"))?;
         let weights = match node.optional_input(2)? {
             Some(weights) => {

@@ -39,10 +39,14 @@ impl Op for Mfcc {
         input.expect_element(F32)?;
         let [channels, frames, count] = input.sizes()?;
         ensure!(count >= 2, "{input} has too few bins");
+        let shape = [channels, frames, coefficients];
+        if input.count() == 0 {
+            return node.output(0, F32, &shape).map(drop);
+        }
         let (bins, shares) = self.shares(node, count)?;
         let used = shares.len();
         let inputs = [input.storage, node.data(&shares), self.cosines(node)?];
-        let output = node.output(0, F32, &[channels, frames, coefficients])?;
+        let output = node.output(0, F32, &shape)?;
         let vector = size_of::<f32>() * node.target().instruction_set.registers().lanes;
         let scratch = node.scratch((bands + 2 + used.max(coefficients)) as u64 * vector as u64);
         node.emit(kernel!(steps::mfcc), &bins, &inputs, &[output.storage, scratch])

@@ -1,11 +1,13 @@
 //! Ops that put elements around or between those of a tensor.
 
+use alloc::vec::Vec;
+
 use flexlite_kernels::window::Axis;
 use smallvec::SmallVec;
 
 use super::view::{View, per_axis};
 use crate::shape::{self, Ints, Shape};
-use crate::{Op, Operand, Planner, Result, ensure, invalid};
+use crate::{Op, Operand, Planner, Result, ensure};
 
 /// How many elements come before and after those of each axis.
 pub type Margins = SmallVec<[[usize; 2]; 6]>;
@@ -158,54 +160,71 @@ fn mirror(
     })
 }
 
-/// Inputs: a tensor, and a value to put around and between its elements. Each list has a number for
-/// each axis; a negative margin cuts elements off.
-pub struct InteriorPad {
-    /// The margins before.
-    pub before: Ints,
-    /// The margins after.
-    pub after: Ints,
-    /// How many values go between neighbours.
-    pub between: Ints,
+/// Padding around and between the elements of an axis.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Spread {
+    /// The elements to add in front, or to drop if negative.
+    pub before: i64,
+    /// The same at the back.
+    pub after: i64,
+    /// The distance at which neighbours end up.
+    pub dilation: i64,
 }
 
-impl InteriorPad {
-    fn spread(&self, node: &mut Planner, input: &Operand, value: &Operand) -> Result<()> {
-        let lists = [&self.before, &self.after, &self.between];
+impl Spread {
+    /// Leaves its axis as it is.
+    pub const NONE: Self = Self { before: 0, after: 0, dilation: 1 };
+}
+
+/// The sizes of `input` once each axis is spread. One is negative if more is dropped than there is.
+pub(super) fn spread_sizes(input: &Operand, spreads: &[Spread]) -> Result<Ints> {
+    ensure!(spreads.len() == input.rank(), "the padding does not fit {input}");
+    let size = |(&Spread { before, after, dilation }, &size): (_, &usize)| {
+        let fits = [before, after, dilation].iter().all(|&value| i32::try_from(value).is_ok());
         ensure!(
-            lists.iter().all(|list| list.len() == input.rank()),
-            "the padding does not fit {input}"
+            fits && dilation > 0,
+            "padding {before} and {after} with dilation {dilation} is out of range"
         );
-        let mut layout = SmallVec::<[_; 6]>::new();
-        for (axis, &size) in input.shape.iter().enumerate() {
-            let [before, after] = [self.before[axis], self.after[axis]].map(|margin| {
-                i32::try_from(margin).map_err(|_| invalid!("margin {margin} is out of range"))
-            });
-            let (size, step) = (size as i64, shape::size(self.between[axis])? as i64 + 1);
-            let (before, span) = (i64::from(before?), ((size - 1) * step + 1).max(0));
-            let len = before + span + i64::from(after?);
-            // Element `i` lands at `before + i * step`, and survives if that is in `0..len`.
-            let first_from =
-                |place: i64| (place - before + step - 1).div_euclid(step).clamp(0, size);
-            layout.push((shape::size(len)?, first_from(0)..first_from(len), before, step));
-        }
-        let shape: Shape = layout.iter().map(|axis| axis.0).collect();
+        Ok(before + ((size as i64 - 1) * dilation + 1).max(0) + after)
+    };
+    spreads.iter().zip(&input.shape).map(size).collect()
+}
+
+/// Emits steps that spread `input` over an `output` of its [`spread_sizes`], with `value` elsewhere.
+pub(super) fn spread(
+    node: &mut Planner,
+    [input, value, output]: [&Operand; 3],
+    spreads: &[Spread],
+) -> Result<()> {
+    let (mut from, mut to) = (View::of(input), View::of(output));
+    View::scalar(value)?.copy_to(node, &to)?;
+    for (axis, &Spread { before, dilation, .. }) in spreads.iter().enumerate() {
+        // Element `i` lands at `before + i * dilation`, and survives if that is in the output.
+        let [first, end] = [0, output.shape[axis] as i64].map(|place| {
+            (place - before + dilation - 1).div_euclid(dilation).clamp(0, input.shape[axis] as i64)
+        });
+        let len = (end - first) as usize;
+        from = from.narrow(axis, first as usize, len);
+        to = to.step(axis, (before + first * dilation) as usize, len, dilation);
+    }
+    from.copy_to(node, &to)
+}
+
+/// Inputs: a tensor, and a value to put around and between the elements of each axis.
+pub struct InteriorPad(pub Vec<Spread>);
+
+impl InteriorPad {
+    fn plan_with(&self, node: &mut Planner, value: usize) -> Result<()> {
+        let (input, value) = (node.input(0)?, node.input(value)?);
+        let shape = shape::from_ints(spread_sizes(&input, &self.0)?)?;
         let output = node.output(0, input.element, &shape)?;
-        let (mut from, mut to) = (View::of(input), View::of(&output));
-        View::scalar(value)?.copy_to(node, &to)?;
-        for (axis, (_, kept, before, step)) in layout.into_iter().enumerate() {
-            let len = (kept.end - kept.start) as usize;
-            from = from.narrow(axis, kept.start as usize, len);
-            to = to.step(axis, (before + kept.start * step) as usize, len, step);
-        }
-        from.copy_to(node, &to)
+        spread(node, [&input, &value, &output], &self.0)
     }
 }
 
 impl Op for InteriorPad {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (input, value) = (node.input(0)?, node.input(1)?);
-        self.spread(node, &input, &value)
+        self.plan_with(node, 1)
     }
 
     fn only_moves_elements(&self) -> bool {
@@ -218,12 +237,11 @@ pub struct Dilate;
 
 impl Op for Dilate {
     fn plan(&self, node: &mut Planner) -> Result<()> {
-        let (input, value) = (node.input(0)?, node.input(2)?);
-        let steps = per_axis(node, 1, input.rank())?;
+        let rank = node.input(0)?.rank();
+        let steps = per_axis(node, 1, rank)?;
         ensure!(steps.iter().all(|&step| step > 0), "dilations {steps:?} must be positive");
-        let (none, between) =
-            (Ints::from_elem(0, steps.len()), steps.iter().map(|s| s - 1).collect());
-        InteriorPad { before: none.clone(), after: none, between }.spread(node, &input, &value)
+        let spreads = steps.iter().map(|&dilation| Spread { dilation, ..Spread::NONE });
+        InteriorPad(spreads.collect()).plan_with(node, 2)
     }
 
     fn only_moves_elements(&self) -> bool {

@@ -44,24 +44,14 @@ pub fn scatter_rows(
             [f16, bf16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64],
             |T| kernel!(rows::scatter_extreme::<T>)
         )?,
+        // Arithmetic that wraps gives the same bits with or without a sign.
         _ => with_element!(
-            unsigned(element),
-            [f16, bf16, f32, f64, u8, u16, u32, u64, Complex32, Complex64],
+            element.signed(),
+            [f16, bf16, f32, f64, i8, i16, i32, i64, Complex32, Complex64],
             |T| kernel!(rows::scatter_arithmetic::<T>)
         )?,
     };
     node.emit(kernel, &combine, &[updates.storage, offsets.storage], &[output.storage])
-}
-
-/// Arithmetic that wraps gives the same bits with or without a sign.
-fn unsigned(element: ElementType) -> ElementType {
-    match element {
-        ElementType::I8 => ElementType::U8,
-        ElementType::I16 => ElementType::U16,
-        ElementType::I32 => ElementType::U32,
-        ElementType::I64 => ElementType::U64,
-        other => other,
-    }
 }
 
 /// Inputs: a tensor, vectors of indices into its first axes, and a row of updates for each vector.

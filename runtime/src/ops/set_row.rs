@@ -1,8 +1,7 @@
 //! Replaces one row of a tensor. Converters that turn a list into a tensor spell this as two slices
 //! and a concatenation, which copy the whole tensor and need a new plan for each index.
 
-use super::control::operands;
-use super::elementwise::functions::Add;
+use super::elementwise::{functions::Add, operands};
 use super::gather::locate;
 use super::join::Concat;
 use super::reshape::{ExpandDims, Reshape};

@@ -20,7 +20,8 @@ impl TableHandle {
     pub fn open<'a>(&self, call: &'a mut DynamicCall) -> Result<(ResourceId, &'a mut Table)> {
         self.kind.check()?;
         let (_, resources, pool) = call.inputs_with_resources();
-        let id = resources.named(&self.name, || Table::new(self.kind.clone(), pool.budget()));
+        let id =
+            resources.named(&self.name, pool, || Table::new(self.kind.clone(), pool.budget()))?;
         let table = resources.get::<Table>(id)?;
         ensure!(*table.kind() == self.kind, "another node gives the table other types");
         Ok((id, table))

@@ -1,6 +1,6 @@
 //! Resource variables. Reading and assigning pass handles, and copy no data.
 
-use crate::resources::{Name, Resource, ResourceId, Resources, Transient};
+use crate::resources::{Name, Resource, ResourceId, Transient};
 use crate::{DynamicCall, DynamicOp, ElementType, Error, Mobility, Pool, Result, Tensor};
 use crate::{ensure, invalid, shape};
 
@@ -24,10 +24,12 @@ impl Transient for Variable {
 impl Variable {
     /// The variable that the input at this position names. Old models name one by an int32.
     pub fn of<'a>(call: &'a mut DynamicCall, position: usize) -> Result<&'a mut Self> {
-        let (inputs, resources, _) = call.inputs_with_resources();
+        let (inputs, resources, pool) = call.inputs_with_resources();
         let handle = inputs.get(position)?;
         let id = match handle.element() {
-            ElementType::I32 => resources.named(&Name::Numbered(handle.scalar()?), Self::default),
+            ElementType::I32 => {
+                resources.named(&Name::Numbered(handle.scalar()?), pool, Self::default)?
+            }
             _ => ResourceId::of(handle)?,
         };
         resources.get(id)
@@ -49,8 +51,9 @@ impl DynamicOp for VariableHandle {
             let handle = match handle {
                 Some(handle) => handle,
                 None => {
-                    let id = Resources::of(call).named(&self.0, Variable::default);
-                    handle.insert(id.handle(&[], call.pool())?)
+                    let (_, resources, pool) = call.inputs_with_resources();
+                    let id = resources.named(&self.0, pool, Variable::default)?;
+                    handle.insert(id.handle(&[], pool)?)
                 }
             };
             call.set_output(0, handle.clone())

@@ -30,7 +30,7 @@ impl View {
     /// All of an operand, in another shape that has as many elements.
     pub fn reshaped(operand: &Operand, shape: &[usize]) -> Result<Self> {
         ensure!(
-            shape::element_count(shape)? == operand.count(),
+            shape::count_of_any_rank(shape)? == operand.count(),
             "{operand} does not fit {shape:?}"
         );
         Ok(Self::dense(operand.element, operand.storage, shape))
@@ -168,11 +168,11 @@ impl View {
     /// Declares an output of `shape` that holds its elements in order. If they are in order
     /// already, there is no copy.
     pub fn into_output(self, node: &mut Planner, position: usize, shape: &[usize]) -> Result<()> {
-        let count = shape::element_count(&self.shape)?;
+        let count = shape::count_of_any_rank(&self.shape)?;
         let in_order = Self::dense(self.element, self.storage, &self.shape);
         if count == self.count && (count == 0 || self.loops(&in_order, 1).0.is_empty()) {
-            let Self { element, storage, shape: own, .. } = self;
-            let whole = Operand { element, storage, shape: own, info: None };
+            let Self { element, storage, .. } = self;
+            let whole = Operand { element, storage, shape: Shape::from_elem(count, 1), info: None };
             return node.alias(position, element, shape, &whole);
         }
         let output = node.output(position, self.element, shape)?;

@@ -132,7 +132,11 @@ fn widen(weight_type: u32, bytes: &[u8], first: usize, values: &mut [i16]) {
         Some(ElementType::U4) => unpack::<4, false, _>(bytes, first, values),
         Some(ElementType::I8) => unpack::<8, true, _>(bytes, first, values),
         Some(ElementType::U8) => unpack::<8, false, _>(bytes, first, values),
-        _ => values.copy_from_slice(&bytemuck::cast_slice(bytes)[first..][..values.len()]),
+        // Empty weights have no address to be aligned.
+        _ => {
+            let values: &mut [u8] = bytemuck::cast_slice_mut(values);
+            values.copy_from_slice(&bytes[2 * first..][..values.len()]);
+        }
     }
 }
 

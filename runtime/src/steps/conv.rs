@@ -90,7 +90,7 @@ pub fn operands<'a, I, F>(
 }
 
 /// Calls `product` with the input, the filter and the output of each product of a reference step.
-pub fn each_product<I: Pod, F: Pod, O: Pod>(
+fn each_product<I: Pod, F: Pod, O: Pod>(
     call: &mut Call,
     geometry: &Geometry,
     product: impl Fn((&[I], &[F]), &mut [O]),

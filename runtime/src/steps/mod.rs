@@ -22,7 +22,7 @@ pub mod random;
 pub mod rank;
 pub mod recurrent;
 pub mod reduce;
-pub mod reduce_window;
+
 pub mod resize;
 pub mod rows;
 pub mod segment;

@@ -3,13 +3,11 @@
 
 use alloc::{vec, vec::Vec};
 
-use flexlite_kernels::activation::Activation;
-
 use crate::machine::Turns;
-use crate::ops::elementwise::Binary;
+
 use crate::ops::elementwise::functions::{Add, And, Less};
-use crate::steps::elementwise::Function;
-use crate::{ElementType, Graph, Node, Pool, Result, Tensor, TensorId};
+use crate::ops::elementwise::operands;
+use crate::{ElementType, Graph, Pool, Result, Tensor, TensorId};
 
 /// The counters of a loop, and what ends it.
 pub struct Counting {
@@ -149,13 +147,6 @@ fn positions(graph: &Graph) -> Option<Vec<Option<usize>>> {
     let mut positions = vec![None; graph.tensors.len()];
     let mut inputs = graph.inputs.iter().enumerate();
     inputs.all(|(position, id)| positions[id.0].replace(position).is_none()).then_some(positions)
-}
-
-/// The inputs of a node that applies `F` and nothing else.
-pub fn operands<F: Function<2>>(node: &Node) -> Option<[TensorId; 2]> {
-    let op = node.form.downcast::<Binary>()?;
-    let (&[Some(a), Some(b)], [_]) = (&node.inputs[..], &node.outputs[..]) else { return None };
-    (op.is::<F>() && op.constants.activation == Activation::NONE).then_some([a, b])
 }
 
 fn scalar(value: &Tensor) -> Option<i32> {

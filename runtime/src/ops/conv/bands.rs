@@ -13,6 +13,8 @@ use crate::steps::bands::{Band, MAX_LAYERS};
 const BAND_BYTES: u64 = 192 << 10;
 const CACHED_BYTES: u64 = 448 << 10;
 
+/// A plan lists every band of every image, so a larger batch goes layer by layer.
+const MOST_BANDS: usize = 1 << 16;
 /// Costs in dot instructions: of threads meeting and trading the rows at their borders, and of starting a band.
 const MEETING: u64 = MIN_DOTS_PER_PART;
 const START: u64 = 1_500;
@@ -99,7 +101,7 @@ impl Block<'_> {
         cost
     }
 
-    /// `None` if a tensor or a band is too large to describe.
+    /// `None` if a tensor or a band is too large to describe, or there are too many.
     pub fn bands(&self) -> Option<Bands> {
         let (last, parts) = (self.layers.len() - 1, self.parts());
         let height = self.layers[last].0.rows.output as usize;
@@ -129,6 +131,7 @@ impl Block<'_> {
         held: &mut [Range<usize>; MAX_LAYERS - 1],
         all: &mut Bands,
     ) -> Option<()> {
+        (all.bands.len() < MOST_BANDS).then_some(())?;
         let (whole, layout) = self.layers[layer];
         let bytes = |rows: usize, each: u64| u32::try_from((rows as u64).checked_mul(each)?).ok();
         let (row_bytes, line) =

@@ -12,7 +12,7 @@ use super::tail::{Ending, Tail};
 use super::{Problem, Sweep};
 use crate::steps::bands::{self as steps, MAX_LAYERS, Params};
 use crate::steps::conv::Finish;
-use crate::{ElementType, Op, Planner, Result, Rewriter, Storage, TensorId, ensure, kernel};
+use crate::{ElementType, Op, Planner, Result, Rewriter, Storage, TensorId, kernel};
 
 /// Its inputs are what the [`Pack`] gave, and those of the [`Tail`].
 #[derive(Clone)]
@@ -71,13 +71,7 @@ impl Op for Chain {
         let mut problems = SmallVec::<[Problem; MAX_LAYERS]>::new();
         for Layer { sweep, pack, .. } in layers {
             let shape = problems.last().map_or(&input.shape, |problem| &problem.output_shape);
-            let (problem, filter) = (sweep.problem(shape, &pack.filter_shape)?, pack.layout.filter);
-            ensure!(
-                problem.geometry.filter == filter,
-                "the model states {} input channels, but has {input}",
-                filter.inputs()
-            );
-            problems.push(problem);
+            problems.push(sweep.packed_problem(shape, &pack.filter_shape, pack.layout.filter)?);
         }
         let input = layers[0].sweep.arranged(node, &input, &layers[0].pack.layout.filter)?;
         let mut planned = SmallVec::<[Planned; MAX_LAYERS]>::new();

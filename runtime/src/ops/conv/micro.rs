@@ -15,7 +15,7 @@ use crate::ops::micro::{clamping, with_core};
 use crate::planner::RowWise;
 use crate::shape::Shape;
 use crate::steps::micro as steps;
-use crate::{Kernel, Op, Planner, Result, Rewriter, Tensor, ensure, kernel, unsupported};
+use crate::{Kernel, Op, Planner, Result, Rewriter, Tensor, kernel, unsupported};
 
 /// A step, and how its weights are packed.
 #[derive(Clone, Copy)]
@@ -110,10 +110,7 @@ pub(super) fn tune(
         (usual.filter, Shape::from_slice(shape), node.input_info(0)?);
     let (element, is_depthwise) = (input.element, filter.groups > 1);
     let is_too_long = element == I16 && filter.products() > plain::MOST_WIDE_PRODUCTS;
-    if filter.count() == 0
-        || filter_count(layer.sweep, shape) != 1
-        || is_depthwise && (filter.depth > 1 || is_too_long)
-    {
+    if filter_count(layer.sweep, shape) != 1 || is_depthwise && (filter.depth > 1 || is_too_long) {
         return Ok(false);
     }
     let (Some((numbers, scales)), Some(bias)) =
@@ -169,12 +166,7 @@ fn constant_bias(node: &Rewriter, input: ElementType, outputs: usize) -> Option<
 impl Op for Packed {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let (input, packed, Method(kernel, shape)) = (node.input(0)?, node.input(1)?, self.method);
-        let (problem, channels) =
-            (self.sweep.problem(&input.shape, &self.filter_shape)?, self.filter.inputs());
-        ensure!(
-            problem.geometry.filter == self.filter,
-            "the model states {channels} input channels, but has {input}"
-        );
+        let problem = self.sweep.packed_problem(&input.shape, &self.filter_shape, self.filter)?;
         let input = self.sweep.arranged(node, &input, &self.filter)?.storage;
         let output = node.output(0, node.output_info(0)?.element, &problem.output_shape)?;
         if output.count() == 0 {

@@ -117,13 +117,8 @@ impl Op for Pack {
 impl Op for Packed {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let (Self(mixed, pack, tail), input, packed) = (self, node.input(0)?, node.input(1)?);
-        let (problem, layout) =
-            (mixed.layer.sweep.problem(&input.shape, &pack.shape)?, pack.layout);
-        let channels = layout.filter.inputs();
-        ensure!(
-            problem.geometry.filter == layout.filter,
-            "the model states {channels} input channels, but has {input}"
-        );
+        let layout = pack.layout;
+        let problem = mixed.layer.sweep.packed_problem(&input.shape, &pack.shape, layout.filter)?;
         tail.plan(node, 3, &problem.output_shape, |node, ending| {
             mixed.emit(node, &problem, (&pack.info, packed.storage, Some(layout)), ending)
         })
@@ -259,7 +254,8 @@ impl Mixed {
     ) -> Result<(Storage, Storage)> {
         let Products::Wide(rounding) = self.products else {
             (quantized.rounding, quantized.bounds) = (WideRounding::ONCE, I32.limits()?);
-            let ones = alloc::vec![WideRounding::ONCE.scale(1.0); filter_scales.len()];
+            let mut ones = node.budget().vec(filter_scales.len())?;
+            ones.resize(filter_scales.len(), WideRounding::ONCE.scale(1.0));
             return Ok((centered(node, input, 0)?, node.data(&ones)));
         };
         let (from, to, scales) = (input.affine()?, node.output_info(0)?.affine()?, filter_scales);
@@ -331,26 +327,4 @@ pub fn quantize_rows(
     };
     node.emit(kernel, &(), &[input.storage], &outputs)?;
     Ok(outputs)
-}
-
-/// Reads the `uint8` weights of the shuffled format, which are `int8` values in tiles of 4 by 16.
-pub struct Unshuffle;
-
-impl Op for Unshuffle {
-    fn plan(&self, node: &mut Planner) -> Result<()> {
-        let weights = node.input(0)?;
-        let [rows, columns] = weights.sizes()?;
-        weights.expect_element(U8)?;
-        ensure!(
-            rows.is_multiple_of(4) && columns.is_multiple_of(16),
-            "{weights} is not whole tiles of 4 by 16"
-        );
-        let output = node.output(0, I8, &weights.shape)?;
-        node.emit(
-            kernel!(steps::unshuffle),
-            &(columns as u32),
-            &[weights.storage],
-            &[output.storage],
-        )
-    }
 }

@@ -12,12 +12,14 @@ mod regroup;
 mod small;
 mod sweep;
 mod tail;
+mod unshuffle;
 
 pub use self::arithmetic::{Arithmetic, Rescaling, filter_quantization};
 pub use self::blockwise::{BlockwiseProduct, InputRounding};
-pub use self::mixed::{Mixed, Products, Unshuffle};
+pub use self::mixed::{Mixed, Products};
 pub use self::regroup::{Regrouped, RegroupedInputs, WeightOrder};
 pub use self::sweep::{FilterOrder, Problem, Slide, Sweep};
+pub use self::unshuffle::Unshuffle;
 
 use flexlite_kernels::InstructionSet;
 use flexlite_kernels::activation::Activation;
@@ -61,6 +63,9 @@ impl Op for Convolution {
         let weights = [filter.storage, checked_bias(bias, arithmetic.bias_element(), outputs)?];
         let input = self.sweep.arranged(node, &input, &problem.geometry.filter)?;
         let output = node.output(0, input.element, &problem.output_shape)?.storage;
+        if problem.output_shape.contains(&0) {
+            return Ok(());
+        }
 
         let instruction_set = node.target().instruction_set;
         if instruction_set != InstructionSet::Reference && !InstructionSet::HERE_IS_MICRO {

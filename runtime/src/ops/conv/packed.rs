@@ -42,12 +42,18 @@ pub(super) fn split_off_packing(layer: &Convolution, node: &mut Rewriter) -> Res
     Chain::lower(layer, [Some(packed), residual, slopes], node)
 }
 
+/// An empty filter does not count: it can have any number of channels at no cost to the file.
+fn constant_shape<'a>(node: &'a Rewriter) -> Option<&'a [usize]> {
+    let filter = node.input_info(1).ok()?.constant.as_ref()?;
+    (filter.count() > 0).then(|| filter.shape())
+}
+
 /// If a node's filter is a constant: its geometry on the input that the file states, and its shape.
 pub(super) fn constant_filter<'a>(
     sweep: Sweep,
     node: &'a Rewriter,
 ) -> Option<(Geometry, &'a [usize])> {
-    let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
+    let shape = constant_shape(node)?;
     let geometry = match sweep {
         // Only the input tells the groups.
         Sweep::Image { .. } => {
@@ -61,7 +67,7 @@ pub(super) fn constant_filter<'a>(
 /// [`constant_filter`] for images whose shape the file does not state, if they have as many channels
 /// as is usual for the filter.
 fn ungrouped_filter<'a>(sweep: Sweep, node: &'a Rewriter) -> Option<(Geometry, &'a [usize])> {
-    let shape = node.input_info(1).ok()?.constant.as_ref()?.shape();
+    let shape = constant_shape(node)?;
     let (Sweep::Image { order, .. }, &[_, _, third, last]) = (sweep, shape) else { return None };
     let is_last = matches!(order, FilterOrder::OutputsFirst | FilterOrder::Depthwise);
     let usual = sweep.problem(&[1, 1, 1, if is_last { last } else { third }], shape).ok()?;

@@ -8,7 +8,7 @@ use flexlite_kernels::window::Padding;
 use crate::ops::{pool::Window, view::View};
 use crate::shape::{self, Shape};
 use crate::steps::conv::Stack;
-use crate::{Operand, Planner, Result, invalid};
+use crate::{Operand, Planner, Result, ensure, invalid};
 
 /// How a filter meets an input.
 #[derive(Clone, Copy, Debug)]
@@ -113,6 +113,8 @@ impl Sweep {
 
     /// Checks the shapes of the operands against each other.
     pub fn problem(&self, input: &[usize], filter_shape: &[usize]) -> Result<Problem> {
+        // The input may be a shape that the file merely states.
+        shape::element_count(input)?;
         let filter = self.filter(filter_shape)?;
         let (outputs, depth) = (filter.outputs as usize, filter.depth as usize);
         let mismatch = || {
@@ -172,6 +174,21 @@ impl Sweep {
             _ => return Err(mismatch()),
         };
         shape::element_count(&problem.output_shape)?;
+        Ok(problem)
+    }
+
+    /// [`problem`](Self::problem), for a filter that was packed before the input's shape was sure.
+    pub(super) fn packed_problem(
+        &self,
+        input: &[usize],
+        filter_shape: &[usize],
+        packed: Filter,
+    ) -> Result<Problem> {
+        let (problem, channels) = (self.problem(input, filter_shape)?, packed.inputs());
+        ensure!(
+            problem.geometry.filter == packed,
+            "the model states {channels} input channels, but has an input of shape {input:?}"
+        );
         Ok(problem)
     }
 

@@ -14,7 +14,9 @@ use super::{
 use crate::ElementType::{Complex64, Complex128};
 use crate::ops::micro;
 use crate::steps::elementwise::{self as steps, Constants, Function, Refuses};
-use crate::{Error, Op, Operand, Planner, Result, Rewriter, ensure, kernel, with_element};
+use crate::{
+    Error, Node, Op, Operand, Planner, Result, Rewriter, TensorId, ensure, kernel, with_element,
+};
 
 /// A function of `N` inputs of one type, which broadcast as in numpy.
 ///
@@ -166,6 +168,13 @@ impl Op for Apply<3> {
         let operands = [node.input(0)?, node.input(1)?, node.input(2)?];
         self.emit(node, operands.each_ref())
     }
+}
+
+/// The inputs of a node that applies `F` and nothing else.
+pub fn operands<F: Function<2>>(node: &Node) -> Option<[TensorId; 2]> {
+    let op = node.form.downcast::<Binary>()?;
+    let (&[Some(a), Some(b)], [_]) = (&node.inputs[..], &node.outputs[..]) else { return None };
+    (op.is::<F>() && op.constants.activation == Activation::NONE).then_some([a, b])
 }
 
 /// Refuses a node unless it has this many inputs, and one output.

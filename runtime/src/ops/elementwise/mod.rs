@@ -18,6 +18,7 @@ mod strings;
 mod table;
 mod tuning;
 
+pub(super) use self::apply::operands;
 pub use self::apply::{Apply, Binary, Unary};
 pub use self::cast::{Bucketize, Cast, wider};
 pub use self::compose::{lower_power, lower_sum};

@@ -12,6 +12,8 @@ use crate::{ElementType, Form, Graph, Node, Result, Rewriter, TensorId};
 
 /// The most nodes to look through for a reader that needs the last bit.
 const MAX_READERS: usize = 256;
+/// The most outputs to look at on the way, of all readers. Each node searches on its own.
+const MAX_OUTPUTS: usize = 4096;
 
 /// Replaces `x * logistic(x)` by one function with the same result.
 pub fn find_swish(form: &Binary, node: &mut Rewriter) -> Result<()> {
@@ -75,9 +77,12 @@ pub fn swap_in(approximation: impl Into<Form>, node: &mut Rewriter) -> Result<()
 /// Other ops, such as sums, do not keep the reference's last bit anyway.
 fn reaches_a_threshold(node: &Rewriter) -> bool {
     let (mut open, mut seen): (Vec<TensorId>, _) = (node.outputs.clone(), vec![]);
+    let mut outputs = 0;
     while let Some(id) = open.pop() {
         for reader in node.readers(id) {
-            if is_threshold(node.graph, reader) || seen.len() > MAX_READERS {
+            outputs += reader.outputs.len().max(1);
+            if seen.len() > MAX_READERS || outputs > MAX_OUTPUTS || is_threshold(node.graph, reader)
+            {
                 return true;
             }
             let moves = matches!(&reader.form, Form::Planned(op) if op.only_moves_elements());

@@ -8,7 +8,7 @@ use crate::ElementType::{F32, I8, I16, I32, U8};
 use crate::ops::elementwise::power_of_two;
 use crate::steps::recurrent::basic::{self as steps, Basic};
 use crate::steps::{copy, recurrent::product::Matrix};
-use crate::{Builder, Op, Planner, Result, TensorInfo, ensure, kernel};
+use crate::{Builder, Error, Op, Planner, Result, TensorInfo, ensure, kernel};
 
 /// Adds the nodes of a cell. Inputs: values, the last result, weights, a bias and the last cells.
 /// Outputs: the result, the cells, the first two inputs side by side, and the gates' sums.
@@ -17,6 +17,9 @@ use crate::{Builder, Op, Planner, Result, TensorInfo, ensure, kernel};
 pub fn add(node: &mut Builder) -> Result<()> {
     node.expect_operands(5, 4)?;
     let (element, mut weights) = (node.input_info(0)?.element, node.input(2)?);
+    if !matches!(element, F32 | U8) {
+        return Err(Error::unsupported_type(element));
+    }
     let (shape, mut weight_zero_point) = (stated_sizes(node, weights)?, 0);
     if element == U8 {
         weight_zero_point = node.info(weights).affine()?.zero_point;

@@ -183,7 +183,7 @@ functions! {
 
 /// A function of `f64`, rounded to the type of `x`.
 #[inline(always)]
-pub fn exactly<T: Convert>(function: fn(f64) -> f64, x: T) -> T {
+fn exactly<T: Convert>(function: fn(f64) -> f64, x: T) -> T {
     function(x.convert()).convert()
 }
 
