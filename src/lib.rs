@@ -24,6 +24,8 @@ pub mod conformance;
 pub mod eager;
 mod file;
 pub mod firmware;
+#[doc(hidden)]
+pub mod guest;
 mod interpreter;
 mod interrupt;
 mod model;

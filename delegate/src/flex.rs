@@ -6,12 +6,12 @@ use core::cell::{Cell, OnceCell, RefCell};
 use flexlite_device::FactoryRegistry;
 use flexlite_device::tensorflow::Operation;
 use flexlite_runtime::{
-    Budget, Compiler, ElementType, Form, Graph, Lowering, Mobility, Node, Origin, Result,
-    delegate::Delegate, unsupported,
+    Budget, Builder, Compiler, ElementType, Form, Graph, Lowering, Mobility, Node, Origin, Result,
+    delegate::Delegate, invalid, unsupported,
 };
 
 use crate::eager::{Context, ContextOptions, Reason};
-use crate::node_def::attributes;
+use crate::node_def::{Functions, attributes};
 use crate::partition::Partition;
 
 /// A Flex operator's custom code is this, then the name of the TensorFlow op.
@@ -73,6 +73,21 @@ impl FlexDelegate {
         self.context.get()
     }
 
+    /// What a Flex operator with these custom options does, in a graph that is compiled with this
+    /// delegate.
+    pub fn form(&self, node: &Builder, options: &[u8], function: &Functions) -> Result<Form> {
+        let context = self.prepare()?;
+        let definition = (node.origin.op.strip_prefix(PREFIX))
+            .and_then(|name| context.definition(name))
+            .ok_or_else(|| unsupported!("the op has no definition"))?;
+        let inputs = (0..node.inputs.len()).map(|position| Ok(node.input_info(position)?.element));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let attributes = attributes(options, node.budget, function)?;
+        let op = Operation::new(definition, attributes, &inputs, node.budget)?;
+        op.check_outputs(&Vec::from_iter(node.outputs.iter().map(|&id| node.info(id).element)))?;
+        Ok(Form::Delegated(flexlite_runtime::widen!(Arc::new(op))))
+    }
+
     /// Hands over the operators that it has left on the CPU, in the order that it saw them.
     pub fn take_fallbacks(&self) -> Vec<Fallback> {
         let mut fallbacks = self.fallbacks.take();
@@ -98,16 +113,13 @@ impl Delegate for FlexDelegate {
     }
 
     fn lower(&self, node: &mut Lowering) -> Result<()> {
-        let name = &node.origin.op[PREFIX.len()..];
-        let definition = self
-            .prepare()?
-            .definition(name)
-            .ok_or_else(|| unsupported!("the op has no definition"))?;
-        let inputs = (0..node.inputs.len()).map(|position| Ok(node.input_info(position)?.element));
-        let inputs = inputs.collect::<Result<Vec<_>>>()?;
-        let op = Operation::new(definition, attributes(node)?, &inputs, node.budget)?;
-        op.check_outputs(&Vec::from_iter(node.outputs.iter().map(|&id| node.info(id).element)))?;
-        node.lower_to(Form::Delegated(flexlite_runtime::widen!(Arc::new(op))))
+        let function = |name: &str| {
+            let index =
+                node.model().subgraphs().iter().position(|subgraph| subgraph.name() == name);
+            node.subgraph(index.ok_or_else(|| invalid!("there is no subgraph named {name}"))? as i64)
+        };
+        let form = self.form(node, node.custom_options(), &function)?;
+        node.lower_to(form)
     }
 
     fn inline(&self, graph: &mut Graph, budget: &Budget) -> Result<bool> {

@@ -1,28 +1,27 @@
 //! Reads the attributes of a Flex operator.
 
-use alloc::string::String;
+use alloc::{string::String, sync::Arc};
 
 use flexlite_device::tensorflow::proto::{AttrValue, Message, NodeDef};
 use flexlite_device::tensorflow::{Attribute, Attributes};
 use flexlite_runtime::model::flexbuffer;
-use flexlite_runtime::{Budget, Error, Lease, Lowering, Result, invalid};
+use flexlite_runtime::{Budget, Error, Lease, Result, Routine, invalid};
 
 use crate::wire::fields;
 
+/// Finds the subgraph that an attribute names.
+pub type Functions<'a> = dyn Fn(&str) -> Result<Arc<Routine>> + 'a;
+
 /// The options are a FlexBuffer vector of the op's name and a `NodeDef`.
-pub fn attributes(node: &Lowering) -> Result<Attributes> {
-    let encoded = flexbuffer::Value::root(node.custom_options())
+pub fn attributes(options: &[u8], budget: &Budget, function: &Functions) -> Result<Attributes> {
+    let encoded = flexbuffer::Value::root(options)
         .and_then(|root| root.as_vector()?.get(1)?.as_bytes())
         .map_err(|error| damaged(&error))?;
-    let node_def = decode(encoded, node.budget)?;
-    let function = |name: &str| {
-        let index = node.model().subgraphs().iter().position(|subgraph| subgraph.name() == name);
-        node.subgraph(index.ok_or_else(|| invalid!("there is no subgraph named {name}"))? as i64)
-    };
+    let node_def = decode(encoded, budget)?;
     // Names with an underscore in front are hints to TensorFlow's graph passes.
     let stated = node_def.attr.into_iter().filter(|(name, _)| !name.starts_with('_'));
     let convert = |(name, value): (String, _)| {
-        let value = Attribute::from_proto(value, node.budget, &function);
+        let value = Attribute::from_proto(value, budget, function);
         let value = value.map_err(|error: Error| error.within(format_args!("attribute {name}")))?;
         Ok((name, value))
     };

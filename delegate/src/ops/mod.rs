@@ -41,6 +41,11 @@ pub const HOSTED: KernelRegistry = KernelRegistry(&[
     text::regex::ROWS,
 ]);
 
+/// The families whose ops read or write files.
+#[cfg(feature = "files")]
+pub const WITH_FILES: KernelRegistry =
+    KernelRegistry(&[checkpoints::ROWS, containers::table_file::ROWS, files::ROWS]);
+
 /// Every family of rows.
 #[rustfmt::skip]
 pub const ALL: KernelRegistry = KernelRegistry(&[

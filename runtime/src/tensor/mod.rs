@@ -83,7 +83,7 @@ impl Tensor {
     }
 
     /// A tensor that points at `range` of `bytes`, or a copy if that is not aligned for its type.
-    pub(crate) fn sharing(
+    pub fn sharing(
         element: ElementType,
         shape: &[usize],
         (bytes, range): (&SharedBytes, Range<usize>),
