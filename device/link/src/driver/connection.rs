@@ -1,15 +1,14 @@
 //! Requests and replies: sessions, timeouts and sending again.
 
 use alloc::{boxed::Box, string::String};
-use core::{fmt::Display, mem, time::Duration};
+use core::{fmt::Display, mem};
 
 use flexlite_runtime::{Error, ErrorKind, Result};
 
+use super::timeouts::Timeouts;
 use crate::protocol::{Frame, Header, Identity, Kind, PROTOCOL, VERSION, padded};
 use crate::{Transport, Trouble};
 
-/// How long the first try of a request waits. Each timeout doubles it.
-const FIRST_WAIT: Duration = Duration::from_millis(250);
 /// How often one request is sent.
 const MOST_TRIES: u32 = 24;
 /// How many sessions one piece of work may take.
@@ -33,7 +32,7 @@ pub struct Counters {
 pub struct Connection {
     connect: Connect,
     transport: Option<Box<dyn Transport + Send>>,
-    pub patience: Duration,
+    pub timeouts: Timeouts,
     pub counters: Counters,
     /// What the device said in the first handshake.
     identity: Option<Identity>,
@@ -60,7 +59,7 @@ impl Connection {
         Self {
             connect,
             transport: None,
-            patience: Duration::from_secs(10),
+            timeouts: Timeouts::default(),
             counters: Counters::default(),
             identity: None,
             is_in_session: false,
@@ -159,31 +158,37 @@ impl Connection {
 
     /// Sends the last request until its reply is in the frame, and gives the reply's length.
     fn exchange(&mut self, payload: &[u8], progress: &mut dyn FnMut(u32)) -> Result<usize> {
-        let Self { connect, transport: place, last: request, frame, patience, counters, .. } = self;
+        let Self { connect, transport: place, last: request, frame, timeouts, counters, .. } = self;
         let transport = match place {
             Some(transport) => transport,
             None => place.insert(connect()?),
         };
         let steps = if request.kind == Kind::Run as u16 { request.arguments[1] } else { 0 };
-        let (mut tries, mut waited, mut done) = (0, Duration::ZERO, 0);
+        let (mut tries, mut done) = (0, 0);
+        timeouts.begin_request();
         loop {
-            let wait = (waited + FIRST_WAIT).min(patience.saturating_sub(waited));
-            transport.start_timeout(wait);
+            transport.start_timeout(timeouts.wait());
             // A busy server reads nothing, and may have to be heard before it can.
             let mut trouble = transport.send(request, payload).err();
             if trouble.take_if(|trouble| *trouble == Trouble::Timeout).is_some() {
-                transport.start_timeout(wait);
+                transport.start_timeout(timeouts.wait());
             }
             while trouble.is_none() {
                 match transport.receive(frame).map(|len| (frame.parts(len), len)) {
                     Ok((Some((reply, _)), len)) => match (reply.kind(), reply.arguments[0]) {
                         (Some(Kind::Garbled), _) => trouble = Some(Trouble::Corrupt),
-                        _ if (reply.session, reply.sequence)
-                            != (request.session, request.sequence) => {}
+                        _ if reply.session != request.session => {}
+                        _ if reply.sequence != request.sequence => {
+                            let is_echo = reply.sequence == request.sequence.wrapping_sub(1);
+                            if is_echo && timeouts.take_echo() {
+                                transport.start_timeout(timeouts.wait());
+                            }
+                        }
                         // Only a step forward earns more time, so that this ends.
                         (Some(Kind::Progress), step) if done < step && step < steps => {
-                            (tries, waited, done) = (0, Duration::ZERO, step);
-                            transport.start_timeout(wait);
+                            (tries, done) = (0, step);
+                            timeouts.restart();
+                            transport.start_timeout(timeouts.wait());
                             progress(done);
                         }
                         (Some(kind), _) if kind < Kind::Done || kind == Kind::Progress => {}
@@ -199,10 +204,11 @@ impl Connection {
                     *place = None;
                     return Err(broken("the line to the device is closed"));
                 }
-                Some(Trouble::Timeout) => waited += wait,
+                Some(Trouble::Timeout) => timeouts.expire(),
                 _ => {}
             }
-            if waited >= *patience {
+            if timeouts.wait().is_zero() {
+                let patience = timeouts.patience;
                 return Err(broken(format_args!("the device has not answered for {patience:?}")));
             }
             if tries == MOST_TRIES {

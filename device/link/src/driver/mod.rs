@@ -7,6 +7,7 @@ mod partition;
 mod plan;
 mod remote_compiler;
 mod repertoire;
+mod timeouts;
 
 use alloc::{boxed::Box, format, sync::Arc, vec::Vec};
 use core::time::Duration;
@@ -72,7 +73,7 @@ impl LinkPlatform {
     /// The platform, with how long the device may be silent before a request fails. It must cover
     /// an eighth of a plan's steps on a serial line, and a whole plan on a mailbox. By default, 10 s.
     pub fn patience(self, patience: Duration) -> Self {
-        self.connection.lock().patience = patience;
+        self.connection.lock().timeouts.patience = patience;
         self
     }
 
