@@ -141,11 +141,6 @@ impl<B: Backing> Allocator<B> {
         self
     }
 
-    /// Where it gets its memory.
-    pub fn backing(&self) -> &B {
-        &self.backing
-    }
-
     /// Its counts.
     pub fn stats(&self) -> AllocatorStats {
         let largest_free = self.gaps_by_size.last().map_or(0, |gap| gap.0);

@@ -83,6 +83,9 @@ impl PluginDevice {
             return Ok(mirror);
         }
         let mirror = stream.upload(value, Some(budget))?;
+        if constants.len() == constants.capacity() {
+            constants.retain(|_, mirror| mirror.strong_count() > 0);
+        }
         constants.insert(key, Arc::downgrade(&mirror));
         Ok(mirror)
     }

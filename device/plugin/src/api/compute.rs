@@ -160,8 +160,7 @@ extern "C" fn TF_SetOutput(
                 context.stream.as_ref().ok_or_else(|| invalid!("a tensor is on another device"))?;
             stream.check(memory, 0)?;
         }
-        let replaced = context.outputs[position as usize].replace(value.clone());
-        context.temporaries.extend(replaced.map(|replaced| replaced.data));
+        context.set_output(position, value.clone());
         Ok(())
     };
     let result = set();
