@@ -3,7 +3,7 @@
 use alloc::{string::String, sync::Arc};
 
 use flexlite_device::tensorflow::proto::{AttrValue, Message, NodeDef};
-use flexlite_device::tensorflow::{Attribute, Attributes};
+use flexlite_device::tensorflow::{Attributes, decode_attributes};
 use flexlite_runtime::model::flexbuffer;
 use flexlite_runtime::{Budget, Error, Lease, Result, Routine, invalid};
 
@@ -17,17 +17,10 @@ pub fn attributes(options: &[u8], budget: &Budget, function: &Functions) -> Resu
     let encoded = flexbuffer::Value::root(options)
         .and_then(|root| root.as_vector()?.get(1)?.as_bytes())
         .map_err(|error| damaged(&error))?;
-    let node_def = decode(encoded, budget)?;
-    // Names with an underscore in front are hints to TensorFlow's graph passes.
-    let stated = node_def.attr.into_iter().filter(|(name, _)| !name.starts_with('_'));
-    let convert = |(name, value): (String, _)| {
-        let value = Attribute::from_proto(value, budget, function);
-        let value = value.map_err(|error: Error| error.within(format_args!("attribute {name}")))?;
-        Ok((name, value))
-    };
-    stated.map(convert).collect()
+    decode_attributes(decode(encoded, budget)?.stated(), budget, function)
 }
 
+/// Fails unless the budget could also hold the values of its attributes.
 fn decode(encoded: &[u8], budget: &Budget) -> Result<NodeDef> {
     /// A usual node is shorter, and is not refused for what it might take of a small budget.
     const SHORT: usize = 1 << 12;
@@ -67,8 +60,9 @@ mod tests {
     #[test]
     fn a_few_bytes_cannot_stand_for_more_memory_than_there_is() {
         let decoded = |value| {
-            let attr = [("a".into(), AttrValue { value: Some(value) })].into();
-            let encoded = NodeDef { attr, ..Default::default() }.encode_to_vec();
+            let mut node = NodeDef::default();
+            node.set_attribute("a", value);
+            let encoded = node.encode_to_vec();
             decode(&encoded, &Budget::new(1 << 20)).map(drop).map_err(|error| error.kind())
         };
         let tensors = ListValue { tensor: vec![Default::default(); 3000], ..Default::default() };

@@ -2,12 +2,12 @@
 
 use std::{ffi::c_void, sync::Mutex};
 
-use flexlite_device::tensorflow::proto::Message;
+use flexlite_device::tensorflow::proto::{GraphDef, Message};
 use flexlite_plugin_abi as abi;
 use flexlite_runtime::{Budget, Graph, Result, ensure, invalid};
 
 use crate::status::{Status, Text, required, shared};
-use crate::{api::Buffer, device::PluginDevice, graph_def::Item, lock, proto::GraphDef};
+use crate::{api::Buffer, device::PluginDevice, graph_def::Item, lock};
 
 type Entry = unsafe extern "C" fn(*mut abi::TP_OptimizerRegistrationParams, *mut abi::TF_Status);
 

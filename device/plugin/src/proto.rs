@@ -1,39 +1,16 @@
 //! The fields of TensorFlow's protocol buffers that only plugins are shown.
 
-use std::collections::BTreeMap;
-
 use flexlite_device::tensorflow::proto::{
-    AttrValue, Dim, ListValue, Message, NameAttrList, OpDef, TensorProto, TensorShapeProto, Value,
+    AttrValue, Dim, ListValue, Message, NameAttrList, NodeDef, OpDef, TensorProto,
+    TensorShapeProto, Value,
 };
 use flexlite_device::tensorflow::{Attribute, DataType, Operation, PartialShape};
 use flexlite_runtime::Tensor;
 
 #[derive(Clone, PartialEq, Message)]
-pub struct GraphDef {
-    #[prost(message, repeated, tag = "1")]
-    pub node: Vec<NodeDef>,
-    #[prost(message, optional, tag = "4")]
-    pub versions: Option<VersionDef>,
-}
-
-#[derive(Clone, PartialEq, Message)]
 pub struct VersionDef {
     #[prost(int32, tag = "1")]
     pub producer: i32,
-}
-
-#[derive(Clone, PartialEq, Message)]
-pub struct NodeDef {
-    #[prost(string, tag = "1")]
-    pub name: String,
-    #[prost(string, tag = "2")]
-    pub op: String,
-    #[prost(string, repeated, tag = "3")]
-    pub input: Vec<String>,
-    #[prost(string, tag = "4")]
-    pub device: String,
-    #[prost(btree_map = "string, message", tag = "5")]
-    pub attr: BTreeMap<String, AttrValue>,
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -82,18 +59,13 @@ pub struct AttrConstraint {
     pub allowed_values: Option<AttrValue>,
 }
 
-impl NodeDef {
-    /// A node with no inputs yet.
-    pub fn of(op: &Operation, name: String) -> Self {
-        let declared = op.definition().attr.iter().map(|declared| &declared.name);
-        let mut node = Self { name, op: op.name().into(), ..Self::default() };
-        declared.for_each(|name| node.set(name, &op.attributes()[name]));
-        node
+/// A node with no inputs yet.
+pub fn encode_node(op: &Operation, name: String) -> NodeDef {
+    let mut node = NodeDef { name, op: op.name().into(), ..NodeDef::default() };
+    for name in op.definition().attr.iter().map(|declared| &declared.name) {
+        node.set_attribute(name, encode(&op.attributes()[name]));
     }
-
-    pub fn set(&mut self, name: &str, value: &Attribute) {
-        self.attr.insert(name.into(), AttrValue { value: Some(encode(value)) });
-    }
+    node
 }
 
 /// An attribute's value. A subgraph loses its name.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use flexlite_device::Device;
-use flexlite_device::tensorflow::proto::{AttrValue, ListValue, Message, Value};
+use flexlite_device::tensorflow::proto::{GraphDef, ListValue, Message, NodeDef, Value};
 use flexlite_device::tensorflow::{DataType, definition};
 use flexlite_runtime::Result;
 
@@ -11,63 +11,6 @@ use crate::signature::is_on_host;
 
 /// Rewrites a graph before it runs. TensorFlow gives it each `tf.function`, and flexlite each partition.
 pub type Optimizer = fn(&mut Rewrite) -> Result<()>;
-
-/// TensorFlow's message of this name.
-#[derive(Clone, PartialEq, Message)]
-pub struct GraphDef {
-    /// The nodes, in no particular order.
-    #[prost(message, repeated, tag = "1")]
-    pub node: Vec<NodeDef>,
-    #[prost(bytes = "vec", optional, tag = "2")]
-    library: Option<Vec<u8>>,
-    #[prost(int32, tag = "3")]
-    version: i32,
-    #[prost(bytes = "vec", optional, tag = "4")]
-    versions: Option<Vec<u8>>,
-    #[prost(bytes = "vec", optional, tag = "5")]
-    debug_info: Option<Vec<u8>>,
-}
-
-/// TensorFlow's message of this name.
-#[derive(Clone, PartialEq, Message)]
-pub struct NodeDef {
-    /// Unique in its graph.
-    #[prost(string, tag = "1")]
-    pub name: String,
-    /// Such as `Conv2D`.
-    #[prost(string, tag = "2")]
-    pub op: String,
-    /// Each is `node`, `node:output`, or after all those `^node` for a node that must run first.
-    #[prost(string, repeated, tag = "3")]
-    pub input: Vec<String>,
-    /// Where it has been placed, if anywhere.
-    #[prost(string, tag = "4")]
-    pub device: String,
-    /// Serialized `AttrValue`s.
-    #[prost(btree_map = "string, bytes", tag = "5")]
-    pub attr: BTreeMap<String, Vec<u8>>,
-    #[prost(bytes = "vec", optional, tag = "6")]
-    debug_info: Option<Vec<u8>>,
-    #[prost(bytes = "vec", optional, tag = "7")]
-    full_type: Option<Vec<u8>>,
-}
-
-impl NodeDef {
-    /// The value of an attribute.
-    pub fn attribute(&self, name: &str) -> Option<Value> {
-        AttrValue::decode(&self.attr.get(name)?[..]).ok()?.value
-    }
-
-    /// Sets an attribute.
-    pub fn set_attribute(&mut self, name: &str, value: Value) {
-        self.attr.insert(name.into(), AttrValue { value: Some(value) }.encode_to_vec());
-    }
-
-    /// The inputs that are tensors.
-    pub fn operands(&self) -> impl Iterator<Item = &String> {
-        self.input.iter().filter(|input| !input.starts_with('^'))
-    }
-}
 
 /// A graph in the hands of an [`Optimizer`].
 pub struct Rewrite<'a> {

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use flexlite_device::tensorflow::proto::{Message, OpDef, Value};
-use flexlite_device::tensorflow::{Attribute, Attributes, Operation, definition};
+use flexlite_device::tensorflow::proto::{Message, NodeDef, OpDef, Value};
+use flexlite_device::tensorflow::{
+    Attribute, Attributes, Operation, decode_attributes, definition,
+};
 use flexlite_device::{DeviceTensor, Executable, Task};
 use flexlite_runtime::kernels::{Cpu, InstructionSet};
 use flexlite_runtime::{
@@ -11,7 +13,7 @@ use flexlite_runtime::{
     Tensor, TensorId, TensorInfo, ensure, invalid, unsupported,
 };
 
-use crate::graph::{NodeDef, chain_op};
+use crate::graph::chain_op;
 use crate::signature::is_on_host;
 use crate::stream::Queue;
 
@@ -138,15 +140,8 @@ impl Link {
     /// Also says which inputs are on the host.
     fn new(node: &NodeDef) -> Result<(Self, Vec<bool>)> {
         let op = definition(&node.op).ok_or_else(|| unsupported!("there is no op {}", node.op))?;
-        let mut attributes = Attributes::new();
-        // Names with an underscore in front are hints to TensorFlow's graph passes.
-        for name in node.attr.keys().filter(|name| !name.starts_with('_')) {
-            let value =
-                flexlite_device::tensorflow::proto::AttrValue { value: node.attribute(name) };
-            let no_function = |_: &str| Err(unsupported!("attribute {name} is a function"));
-            let value = Attribute::from_proto(value, &Budget::default(), &no_function)?;
-            attributes.insert(name.clone(), value);
-        }
+        let no_function = |_: &str| Err(unsupported!("a kernel cannot call a function"));
+        let attributes = decode_attributes(node.stated(), &Budget::default(), &no_function)?;
         let mut on_host = Vec::new();
         for argument in &op.input_arg {
             let length =

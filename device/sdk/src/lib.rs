@@ -14,9 +14,10 @@ mod signature;
 mod stream;
 
 pub use flexlite_device as device;
+pub use flexlite_device::tensorflow::proto::{GraphDef, NodeDef};
 pub use flexlite_runtime as runtime;
 
-pub use crate::graph::{GraphDef, NodeDef, Optimizer, Rewrite};
+pub use crate::graph::{Optimizer, Rewrite};
 pub use crate::plugin::Plugin;
 
 /// Defines the entry points of a plugin.

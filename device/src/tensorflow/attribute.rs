@@ -8,7 +8,7 @@ use flexlite_runtime::{
 };
 
 use super::DataType;
-use super::proto::{AttrValue, ListValue, TensorProto, TensorShapeProto, Value};
+use super::proto::{AttrValue, ListValue, Message, TensorProto, TensorShapeProto, Value};
 
 /// Attributes by name.
 pub type Attributes = BTreeMap<String, Attribute>;
@@ -38,6 +38,20 @@ pub enum Attribute {
     Function(Arc<Routine>),
     /// Values of one of the other kinds.
     List(Vec<Attribute>),
+}
+
+/// Decodes attributes as a `NodeDef` has them. `function` finds a subgraph by its name.
+pub fn decode_attributes<'a>(
+    stated: impl Iterator<Item = (&'a str, &'a [u8])>,
+    budget: &Budget,
+    function: &dyn Fn(&str) -> Result<Arc<Routine>>,
+) -> Result<Attributes> {
+    let decode = |(name, bytes): (&str, &[u8])| {
+        let value = (AttrValue::decode(bytes).map_err(|error| invalid!("{error}")))
+            .and_then(|value| Attribute::from_proto(value, budget, function));
+        Ok((name.into(), value.map_err(|error| error.within(format_args!("attribute {name}")))?))
+    };
+    stated.map(decode).collect()
 }
 
 impl Attribute {
@@ -209,10 +223,23 @@ pub fn tensor_from_proto(proto: &TensorProto, budget: &Budget) -> Result<Tensor>
 
 #[cfg(test)]
 mod tests {
-    use alloc::vec;
+    use alloc::{string::ToString, vec};
 
     use super::*;
-    use crate::tensorflow::proto::Dim;
+    use crate::tensorflow::proto::{Dim, NodeDef};
+
+    #[test]
+    fn a_damaged_attribute_is_an_error_unless_it_is_a_hint() {
+        let count = |name: &str| {
+            let mut node = NodeDef::default();
+            node.set_attribute("N", Value::I(2));
+            node.attr.insert(name.into(), vec![0x18]);
+            let decoded = decode_attributes(node.stated(), &Budget::default(), &|_| unreachable!());
+            decoded.map(|all| all.len()).map_err(|error| error.to_string())
+        };
+        assert_eq!(count("_class"), Ok(1));
+        assert!(count("strides").unwrap_err().starts_with("attribute strides: "));
+    }
 
     #[test]
     fn a_listed_tensor_repeats_its_last_value() {

@@ -8,7 +8,9 @@ pub mod proto;
 pub mod twins;
 pub mod xspace;
 
-pub use attribute::{Attribute, Attributes, FromAttribute, PartialShape, tensor_from_proto};
+pub use attribute::{
+    Attribute, Attributes, FromAttribute, PartialShape, decode_attributes, tensor_from_proto,
+};
 pub use data_type::DataType;
 pub use definitions::{definition, definitions};
 pub use operation::Operation;

@@ -5,12 +5,66 @@ use alloc::{collections::BTreeMap, string::String, vec::Vec};
 
 pub use prost::Message;
 
+/// Its inner messages stay serialized, so that a graph passes through an optimizer unchanged.
+#[derive(Clone, PartialEq, Message)]
+pub struct GraphDef {
+    /// The nodes, in no particular order.
+    #[prost(message, repeated, tag = "1")]
+    pub node: Vec<NodeDef>,
+    #[prost(bytes = "vec", optional, tag = "2")]
+    pub library: Option<Vec<u8>>,
+    #[prost(int32, tag = "3")]
+    pub version: i32,
+    #[prost(bytes = "vec", optional, tag = "4")]
+    pub versions: Option<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "5")]
+    pub debug_info: Option<Vec<u8>>,
+}
+
 #[derive(Clone, PartialEq, Message)]
 pub struct NodeDef {
+    /// Unique in its graph.
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// Such as `Conv2D`.
     #[prost(string, tag = "2")]
     pub op: String,
-    #[prost(btree_map = "string, message", tag = "5")]
-    pub attr: BTreeMap<String, AttrValue>,
+    /// Each is `node`, `node:output`, or after all those `^node` for a node that must run first.
+    #[prost(string, repeated, tag = "3")]
+    pub input: Vec<String>,
+    /// Where it has been placed, if anywhere.
+    #[prost(string, tag = "4")]
+    pub device: String,
+    /// Serialized `AttrValue`s.
+    #[prost(btree_map = "string, bytes", tag = "5")]
+    pub attr: BTreeMap<String, Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "6")]
+    pub debug_info: Option<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = "7")]
+    pub full_type: Option<Vec<u8>>,
+}
+
+impl NodeDef {
+    /// The value of an attribute.
+    pub fn attribute(&self, name: &str) -> Option<Value> {
+        AttrValue::decode(&self.attr.get(name)?[..]).ok()?.value
+    }
+
+    /// Sets an attribute.
+    pub fn set_attribute(&mut self, name: &str, value: Value) {
+        self.attr.insert(name.into(), AttrValue { value: Some(value) }.encode_to_vec());
+    }
+
+    /// The attributes, less those with an underscore in front: hints to TensorFlow's graph passes.
+    pub fn stated(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        let all = self.attr.iter().map(|(name, value)| (&name[..], &value[..]));
+        all.filter(|(name, _)| !name.starts_with('_'))
+    }
+
+    /// The inputs that are tensors.
+    pub fn operands(&self) -> impl Iterator<Item = &String> {
+        self.input.iter().filter(|input| !input.starts_with('^'))
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]

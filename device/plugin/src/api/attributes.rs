@@ -8,7 +8,7 @@ use flexlite_runtime::{Result, Tensor, ensure, invalid};
 
 use super::{Buffer, Out, Outcome, answer, count, give_strings, tensors, view};
 use crate::status::{Status, Text};
-use crate::{kernel::Construction, proto::NodeDef, value::Value};
+use crate::{kernel::Construction, proto::encode_node, value::Value};
 
 impl<'a> Construction<'a> {
     fn attribute(&self, name: Text) -> Result<&'a Attribute> {
@@ -82,7 +82,7 @@ extern "C" fn TF_OpKernelConstruction_GetNodeDef(
     node: &Construction,
     status: Outcome,
 ) -> Box<Buffer> {
-    let stated = NodeDef::of(node.op, node.name.to_string_lossy().into());
+    let stated = encode_node(node.op, node.name.to_string_lossy().into());
     answer(status, Ok(Box::new(Buffer::of(&stated))))
 }
 

@@ -4,12 +4,13 @@ mod read_back;
 
 use std::{collections::HashMap, mem, sync::Arc};
 
+use flexlite_device::tensorflow::proto::{GraphDef, Message, NodeDef};
 use flexlite_device::tensorflow::{self, Attributes, DataType, Operation, PartialShape};
 use flexlite_runtime::{
     Budget, Builder, ElementType, Form, Graph, Node, Origin, Result, Tensor, TensorId, TensorInfo,
 };
 
-use crate::proto::{self, GraphDef, NodeDef, TensorProperties, VersionDef};
+use crate::proto::{self, TensorProperties, VersionDef};
 
 /// The version of the graphs of TensorFlow 2.18.
 const PRODUCER: i32 = 1994;
@@ -54,14 +55,14 @@ impl Item {
         }
 
         let (nodes, mut names) = (mem::take(&mut graph.nodes), vec![None; graph.tensors.len()]);
-        let versions = Some(VersionDef { producer: PRODUCER });
+        let versions = Some(VersionDef { producer: PRODUCER }.encode_to_vec());
         let (preserved, sources, positions) = Default::default();
-        let definition = GraphDef { node: Vec::new(), versions };
+        let definition = GraphDef { versions, ..GraphDef::default() };
         let mut item = Self { definition, preserved, fetches: 0, graph, sources, positions };
         let (mut effects, mut feeds) = (Vec::<String>::new(), Vec::new());
         for (position, node) in nodes.into_iter().enumerate() {
             let op: &Operation = node.form.downcast().expect("every node is a TensorFlow op");
-            let mut stated = NodeDef::of(op, node_name(op, position));
+            let mut stated = proto::encode_node(op, node_name(op, position));
             for id in node.reads() {
                 let name = names[id.0].get_or_insert_with(|| {
                     let leaf = leaf(&item.graph[id], id);
@@ -138,8 +139,8 @@ fn leaf(info: &TensorInfo, id: TensorId) -> NodeDef {
         None => ("Placeholder", "shape", sure_shape(info).into()),
     };
     let mut node = NodeDef { name: format!("tensor{}", id.0), op: op.into(), ..NodeDef::default() };
-    node.set("dtype", &info.element.into());
-    node.set(attribute, &value);
+    node.set_attribute("dtype", proto::encode(&info.element.into()));
+    node.set_attribute(attribute, proto::encode(&value));
     node
 }
 

@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, mem, sync::Arc};
 
-use flexlite_device::tensorflow::{Attribute, Attributes, Operation};
+use flexlite_device::tensorflow::proto::{AttrValue, GraphDef, Message, NodeDef};
+use flexlite_device::tensorflow::{Operation, decode_attributes};
 use flexlite_runtime::{
     Budget, ElementType, Form, Graph, Node, Result, Tensor, TensorId, TensorInfo, ensure, invalid,
     unsupported,
@@ -10,7 +11,6 @@ use flexlite_runtime::{
 
 use super::{Item, Source};
 use crate::device::PluginDevice;
-use crate::proto::{GraphDef, NodeDef};
 
 impl Item {
     /// The graph that an optimizer made of this one.
@@ -83,10 +83,7 @@ impl Item {
             .positions
             .get(&node.name)
             .map(|&at| (&self.definition.node[at], &self.sources[at]));
-        let is_same = old.is_some_and(|(old, _)| {
-            let stated = node.attr.iter().filter(|(name, _)| !name.starts_with('_'));
-            old.op == node.op && stated.eq(&old.attr)
-        });
+        let is_same = old.is_some_and(|(old, _)| is_same_op(old, node));
         let old = match old {
             Some((old, &Source::Tensor(id)))
                 if is_same || old.op == "Placeholder" && node.op == old.op =>
@@ -113,7 +110,7 @@ impl Item {
             let info = TensorInfo { stated_shape, constant: Some(value), ..element.into() };
             return Ok(vec![graph.add_tensor(info)]);
         }
-        if !device.cpu.ops().contains(&op.name()) {
+        if !device.cpu.has_op(op.name()) {
             device.offer.best(op)?;
         }
         let types = op.output_types()?;
@@ -137,6 +134,15 @@ impl Item {
     }
 }
 
+/// An optimizer may have written the same values in other bytes.
+fn is_same_op(old: &NodeDef, new: &NodeDef) -> bool {
+    let is_equal =
+        |old: &[u8], new: &[u8]| old == new || AttrValue::decode(old) == AttrValue::decode(new);
+    old.op == new.op
+        && old.stated().map(|(name, _)| name).eq(new.stated().map(|(name, _)| name))
+        && old.stated().all(|(name, value)| is_equal(value, &new.attr[name]))
+}
+
 fn operation(
     node: &NodeDef,
     inputs: &[ElementType],
@@ -145,15 +151,11 @@ fn operation(
 ) -> Result<Operation> {
     let definition = device.offer.definition(&node.op);
     let definition = definition.ok_or_else(|| unsupported!("the op has no definition"))?;
-    let mut attributes = Attributes::new();
     // As in TensorFlow, an attribute that the op does not declare is passed over.
-    for name in definition.attr.iter().map(|declared| &declared.name) {
-        let Some(value) = node.attr.get(name) else { continue };
-        let no_function = |_: &str| Err(unsupported!("a new node cannot call a function"));
-        let value = Attribute::from_proto(value.clone(), budget, &no_function);
-        attributes
-            .insert(name.clone(), value.map_err(|it| it.within(format_args!("attribute {name}")))?);
-    }
+    let names = definition.attr.iter().map(|declared| &declared.name[..]);
+    let stated = names.filter_map(|name| Some((name, &node.attr.get(name)?[..])));
+    let no_function = |_: &str| Err(unsupported!("a new node cannot call a function"));
+    let attributes = decode_attributes(stated, budget, &no_function)?;
     Operation::new(definition, attributes, inputs, budget)
 }
 
