@@ -1,12 +1,15 @@
-//! Records what the command was built for, since its timings mean little without that, and
-//! chooses how it is linked.
+//! Records what the command was built for, since its timings mean little without that,
+//! compresses its shell completions, and chooses how it is linked.
 
-use std::{env, process::Command};
+use std::{env, fs, path::Path, process::Command};
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     for name in ["TARGET", "OPT_LEVEL"] {
         println!("cargo::rustc-env=FLEXLITE_{name}={}", env::var(name).unwrap_or_default());
+    }
+    if cfg!(feature = "cli") {
+        ["flexlite.bash", "flexlite.fish", "flexlite.zsh"].into_iter().for_each(compress);
     }
     // Half a megabyte less to store, and to read at each start.
     if loads_packed_relocations() == Some(true) {
@@ -18,6 +21,13 @@ fn main() {
         let root = env!("CARGO_MANIFEST_DIR");
         println!("cargo::rustc-link-arg-bins=-T{root}/src/no_unwinding.ld");
     }
+}
+
+fn compress(name: &str) {
+    let source = format!("src/cli/completions/{name}");
+    println!("cargo::rerun-if-changed={source}");
+    let compressed = miniz_oxide::deflate::compress_to_vec(&fs::read(source).unwrap(), 9);
+    fs::write(Path::new(&env::var_os("OUT_DIR").unwrap()).join(name), compressed).unwrap();
 }
 
 /// Glibc does from version 2.36. Only the version on this machine can be known.

@@ -178,7 +178,7 @@ def check_interrupted(command: str, folder: Path) -> None:
 
 
 def store(folder: Path) -> None:
-    """What tests/checkpoints.rs expects, and a model for tests/command.rs."""
+    """What tests/checkpoints.rs expects, and a model for tests/command."""
     grid = np.arange(200, dtype=np.float32).reshape(100, 2)
     saved: list[Piece] = [
         ("grid", "100 2 0,70:-", F32, grid[:70]),

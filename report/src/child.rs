@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -16,6 +17,9 @@ use crate::trial::Trial;
 
 /// Starts each message, since a driver may print to standard output too.
 const MARK: &[u8] = b"\0flexlite\0";
+
+/// The trial in progress.
+static RUNNING: Mutex<Option<Child>> = Mutex::new(None);
 
 /// One thing that a child found.
 pub struct Message {
@@ -55,7 +59,7 @@ impl<'a> Launcher<'a> {
         }
         command.args(self.arguments.1);
         command.stdout(output.try_clone()?).stderr(errors.try_clone()?);
-        let status = self.wait(command.spawn().context("starting a process")?)?;
+        let status = self.run_to_end(command)?;
         if status.success() {
             return parse(&contents(output)?).context("what it measured is damaged");
         }
@@ -70,18 +74,35 @@ impl<'a> Launcher<'a> {
         }
     }
 
-    fn wait(&self, mut child: Child) -> Result<ExitStatus> {
-        let start = Instant::now();
-        while start.elapsed() < self.time_limit {
+    fn run_to_end(&self, mut command: Command) -> Result<ExitStatus> {
+        let (mut held, start) = (running(), Instant::now());
+        *held = Some(command.spawn().context("starting a process")?);
+        drop(held);
+        loop {
+            std::thread::sleep(Duration::from_millis(25));
+            let mut held = running();
+            let child = held.as_mut().context("the trial was abandoned")?;
             if let Some(status) = child.try_wait()? {
                 return Ok(status);
             }
-            std::thread::sleep(Duration::from_millis(25));
+            if start.elapsed() >= self.time_limit {
+                child.kill()?;
+                child.wait()?;
+                bail!("it did not finish in {} s; see --time-limit", self.time_limit.as_secs());
+            }
         }
-        child.kill()?;
-        child.wait()?;
-        bail!("it did not finish in {} s; see --time-limit", self.time_limit.as_secs())
     }
+}
+
+fn running() -> MutexGuard<'static, Option<Child>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the trial in progress, and lets no other start.
+pub fn abandon() {
+    let mut held = running();
+    _ = held.as_mut().map(Child::kill);
+    std::mem::forget(held);
 }
 
 /// Gives the parent a message.

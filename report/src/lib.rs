@@ -11,6 +11,7 @@ mod difference;
 mod drawing;
 mod outline;
 mod page;
+pub mod saving;
 mod summary;
 mod survey;
 mod terminal;
@@ -18,12 +19,10 @@ pub mod text;
 mod trial;
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
 use serde_json::Value;
 
 use crate::child::Launcher;
@@ -54,21 +53,16 @@ pub struct Request<'a> {
 
 /// Tries each configuration, and reports. If any fails, that is the error once all is reported.
 pub fn compare(request: &Request, outline: Outline) -> Result<()> {
-    let Request { model: path, page: report, json, .. } = *request;
-    let blame = |report: &Path| format!("writing {}", report.display());
-    if let Some(report) = report {
-        // Better now than after minutes of timing.
-        staging_for(report, path).with_context(|| blame(report))?;
-    }
-
+    let Request { model, page, json, .. } = *request;
+    page.map_or(Ok(()), |path| saving::check(path, model))?;
     let launcher = Launcher::new(request)?;
     let comparison = survey::compare(request, outline, &launcher);
     let mut failures = comparison.configurations.iter().filter_map(|it| Some((it, it.error()?)));
     if let (None, Some((_, error))) = (comparison.baseline(), failures.clone().next()) {
         bail!("{error}");
     }
-    let saved = report.map_or(Ok(()), |report| {
-        save(&page::render(&comparison), report, path).with_context(|| blame(report))
+    let saved = page.map_or(Ok(()), |path| {
+        saving::save(path, &|file| file.write_all(page::render(&comparison).as_bytes()))
     });
     let printed =
         if json { print_json(&comparison.json()) } else { terminal::report(&comparison).print() };
@@ -77,29 +71,16 @@ pub fn compare(request: &Request, outline: Outline) -> Result<()> {
     failures.next().map_or(Ok(()), |(failed, error)| bail!("{}: {error}", failed.name))
 }
 
+/// Ends any trial and removes unfinished files, for a process that is about to end.
+pub fn abandon() {
+    child::abandon();
+    flexlite_delegate::draft::Draft::abandon_all();
+}
+
 fn string(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 fn remove(object: &mut Value, key: &str) -> Value {
     object.as_object_mut().and_then(|entries| entries.remove(key)).unwrap_or_default()
-}
-
-/// A folder beside the page, from which it can be renamed into place.
-fn staging_for(page: &Path, model: &Path) -> Result<tempfile::TempDir> {
-    if let Ok(old) = fs::symlink_metadata(page) {
-        ensure!(old.is_file(), "it is not a regular file");
-        ensure!(page.canonicalize()? != model.canonicalize()?, "it is the model");
-    }
-    Ok(tempfile::tempdir_in(page.parent().unwrap_or(page))?)
-}
-
-/// The page gets its name only once it is complete on the disk.
-fn save(contents: &str, page: &Path, model: &Path) -> Result<()> {
-    let staging = staging_for(page, model)?;
-    let draft = staging.path().join("page");
-    let mut file = File::create(&draft)?;
-    file.write_all(contents.as_bytes())?;
-    file.sync_all()?;
-    Ok(fs::rename(draft, page)?)
 }

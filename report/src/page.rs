@@ -5,8 +5,8 @@ use std::fmt::{self, Display, Write};
 use crate::configuration::{Figures, Leftover, Place};
 use crate::drawing::{Drawing, ROW_HEIGHT};
 use crate::outline::Subgraph;
-use crate::summary::{self, Comparison, Ran, counted, size, time};
-use crate::text::plain;
+use crate::summary::{self, Comparison, Ran, size, time};
+use crate::text::{counted, plain};
 use crate::trial::Trial;
 
 /// A browser is slow with more vertices and edges than these, and nobody reads them.

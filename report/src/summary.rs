@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::configuration::{Configuration, Figures, Place, SOFTWARE};
 use crate::difference::{Difference, brief};
 use crate::outline::Outline;
-use crate::text;
+use crate::text::{self, counted};
 
 pub struct Comparison {
     pub model: String,
@@ -197,10 +197,6 @@ pub fn time(microseconds: f64) -> String {
 
 pub fn size(bytes: f64) -> String {
     if bytes.is_nan() { "unknown".into() } else { text::bytes(bytes as u64) }
-}
-
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 fn three_figures(value: f64) -> String {

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use flexlite_runtime::steers_display;
 use serde_json::Value;
 
 /// Text for standard output.
@@ -55,9 +56,12 @@ impl Report {
 
 /// Prints one JSON value on one line.
 pub fn print_json(value: &Value) -> io::Result<()> {
-    // JSON escapes only the control characters below the space.
-    let text = escaped(&value.to_string(), |letter| format!("\\u{:04x}", u32::from(letter)));
-    Report(text + "\n").print()
+    Report(plain_json(value) + "\n").print()
+}
+
+/// JSON with more escapes than it needs, which are only those below the space.
+pub fn plain_json(value: &Value) -> String {
+    escaped(&value.to_string(), |letter| format!("\\u{:04x}", u32::from(letter)))
 }
 
 /// The text with its control characters spelled out.
@@ -68,8 +72,7 @@ pub fn plain(text: &str) -> String {
 fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
     let mut result = String::with_capacity(text.len());
     for letter in text.chars() {
-        let reorders_text = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match letter.is_control() || reorders_text {
+        match steers_display(letter) {
             true => result += &escape(letter),
             false => result.push(letter),
         }
@@ -80,6 +83,11 @@ fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
 /// A size in the unit that suits it.
 pub fn bytes(count: u64) -> String {
     indicatif::BinaryBytes(count).to_string()
+}
+
+/// As in `1 op` and `2 ops`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]
@@ -93,5 +101,13 @@ mod tests {
         report.section("Empty", []);
         report.section("Rows", rows.map(|row| row.map(String::from).to_vec()));
         assert_eq!(report.0, "Rows\n  a\\u{1b}[2J    5  x\n  é           100  \\u{9b}\n");
+    }
+
+    #[test]
+    fn json_keeps_its_value_and_stays_text() {
+        let value = Value::from("é\x1b\x7f\u{9b}\u{200f}\u{2028}\u{202e}\u{2066}");
+        let text = plain_json(&value);
+        assert_eq!(text, r#""é\u001b\u007f\u009b\u200f\u2028\u202e\u2066""#);
+        assert_eq!(serde_json::from_str::<Value>(&text).unwrap(), value);
     }
 }

@@ -63,6 +63,12 @@ pub struct Subject {
 }
 
 impl Engine {
+    /// Whether `--placement`, `--mirroring` and `--async` ask for nothing but the defaults.
+    pub fn has_default_policies(&self) -> bool {
+        let Self { placement, mirroring, is_asynchronous, .. } = self;
+        matches!((placement, mirroring, is_asynchronous), (Placement::Silent, Mirrors::None, false))
+    }
+
     pub fn options(&self) -> Result<Options> {
         let mut options = (self.plugins.iter().fold(Options::default(), Options::plugins))
             .asynchronous(self.is_asynchronous)

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use clap_lex::OsStrExt;
 
 use super::npy::Array;
-use crate::{Budget, Interpreter, Port, Tensor};
+use crate::{Budget, Port, Tensor};
 
 pub struct InputFile {
     name: Option<String>,
@@ -14,11 +15,15 @@ pub struct InputFile {
 }
 
 impl InputFile {
+    pub fn read_all(arguments: &[PathBuf]) -> Result<Vec<Self>> {
+        arguments.iter().map(|argument| Self::read(argument)).collect()
+    }
+
     /// Reads `FILE` or `NAME=FILE`. A file that exists may have `=` in its path.
     pub fn read(argument: &Path) -> Result<Self> {
-        let named = argument.to_str().and_then(|text| text.split_once('='));
+        let named = argument.as_os_str().split_once("=");
         let (name, path) = match named.filter(|_| !argument.exists()) {
-            Some((name, path)) => (Some(name.to_owned()), Path::new(path)),
+            Some((name, path)) => (Some(name.display().to_string()), Path::new(path)),
             None => (None, argument),
         };
         Ok(Self { name, path: path.to_owned(), array: super::parse_file(path, Array::parse)? })
@@ -28,17 +33,6 @@ impl InputFile {
     pub fn tensor(&self, port: &Port, entry: Option<usize>, budget: &Budget) -> Result<Tensor> {
         let tensor = self.array.tensor(port.element, entry, budget);
         tensor.with_context(|| format!("{} as input {:?}", self.path.display(), port.name))
-    }
-
-    /// Gives the input at `position` this array, or one entry along its first axis.
-    pub fn set(
-        &self,
-        interpreter: &mut Interpreter,
-        position: usize,
-        entry: Option<usize>,
-    ) -> Result<()> {
-        let tensor = self.tensor(&interpreter.inputs()[position], entry, interpreter.budget())?;
-        Ok(interpreter.set_input(position, tensor)?)
     }
 }
 

@@ -195,7 +195,11 @@ impl Operand {
     }
 
     fn row(&self, direction: &str) -> Vec<String> {
-        let shape = format!("{}{:?}", self.element, self.shape_signature).replace("-1", "?");
+        let shape = self.shape_signature.iter().map(|&size| match size {
+            -1 => "?".into(),
+            _ => size.to_string(),
+        });
+        let shape = format!("{}[{}]", self.element, Vec::from_iter(shape).join(", "));
         let quantization = match (&self.scales[..], &self.zero_points[..]) {
             ([], _) => String::new(),
             ([scale], [zero_point]) => format!("scale {scale}, zero point {zero_point}"),

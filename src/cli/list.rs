@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::engine::Engine;
-use super::report::{self, Report, print_json};
+use super::report::{self, Report, counted, print_json};
 use crate::catalog::{DeviceInfo, OpInfo};
 use crate::{ElementType, InstructionSet, Options};
 
@@ -67,10 +67,6 @@ pub fn devices(engine: &Engine, json: bool) -> Result<()> {
     report.line(format!("kernels  {chosen} (this processor runs {})", sets.join(", ")));
     report.line(format!("threads  {threads}"));
     Ok(report.print()?)
-}
-
-fn counted(count: usize, what: &str) -> String {
-    format!("{count} {what}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Each plugin as JSON and as text.

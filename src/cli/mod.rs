@@ -8,7 +8,9 @@ mod census;
 mod classifier;
 mod classify;
 mod compare;
+mod completions;
 mod conform;
+mod ending;
 #[doc(hidden)]
 pub mod engine;
 mod fit;
@@ -21,7 +23,6 @@ mod npy_header;
 mod picture;
 #[doc(hidden)]
 pub mod run;
-mod trace;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -29,6 +30,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
+#[doc(hidden)]
 pub use flexlite_report::text as report;
 
 #[doc(hidden)]
@@ -51,9 +53,20 @@ enum Command {
     /// Name what is in pictures; with no arguments, run a built-in demo
     Classify(classify::Arguments),
     /// Run a model on .npy files, and write its outputs as .npy files
-    Run(run::Arguments),
+    Run {
+        #[command(flatten)]
+        arguments: run::Arguments,
+        #[command(flatten)]
+        timeout: ending::Timeout,
+    },
     /// Time a model, or compare the CPU with the Flex delegate and each device
-    Bench(bench::Arguments),
+    #[command(after_help = bench::benchmark_model::HELP)]
+    Bench {
+        #[command(flatten)]
+        arguments: Box<bench::HostArguments>,
+        #[command(flatten)]
+        timeout: ending::Timeout,
+    },
     /// Describe a model: inputs, outputs, signatures, ops, memory and what goes to Flex
     Inspect(inspect::Arguments),
     /// List the devices and kernel sets that this machine offers
@@ -62,6 +75,11 @@ enum Command {
     Conform(engine::Engine),
     /// List the ops that flexlite runs
     Ops,
+    /// Print a script with which a shell completes this command's flags
+    Completions {
+        /// The shell
+        shell: completions::Shell,
+    },
 }
 
 /// Runs a command line that starts with the program's name. The result is the exit status: 0 for
@@ -69,20 +87,33 @@ enum Command {
 ///
 /// `bench --compare` starts the command again. `restart` is the program and the first arguments
 /// that do so, such as `python -m flexlite`, or is empty if the running executable does.
+///
+/// This acts as a program's `main`. While it runs it handles the process's signals, and Ctrl-C or
+/// `--timeout` ends the process.
 pub fn main(command_line: impl IntoIterator<Item = OsString>, restart: &[OsString]) -> u8 {
-    let command_line = Vec::from_iter(command_line);
-    exit_status(command_line.clone(), |Arguments { command, json }| match command {
+    match bench::benchmark_model::translate(Vec::from_iter(command_line)) {
+        Ok(command_line) => exit_status(command_line.clone(), |arguments| {
+            ending::on_signals(|| carry_out(arguments, restart, &command_line))
+        }),
+        Err(refusal) => status(Err(refusal)),
+    }
+}
+
+fn carry_out(arguments: Arguments, restart: &[OsString], command_line: &[OsString]) -> Result<()> {
+    let Arguments { command, json } = arguments;
+    match command {
         Command::Classify(arguments) => classify::main(&arguments, json),
-        Command::Run(arguments) => run::main(&arguments, json),
-        Command::Bench(arguments) if arguments.comparing.compare => {
-            compare::main(&arguments, restart, &command_line, json)
+        Command::Run { arguments, timeout } => timeout.around(&|| run::main(&arguments, json)),
+        Command::Bench { arguments, timeout } if arguments.comparing.compare => {
+            timeout.around(&|| compare::main(&arguments, restart, command_line, json))
         }
-        Command::Bench(arguments) => bench::main(&arguments, json),
+        Command::Bench { arguments, timeout } => timeout.around(&|| bench::main(&arguments, json)),
         Command::Inspect(arguments) => inspect::main(&arguments, json),
         Command::Devices(engine) => list::devices(&engine, json),
         Command::Conform(engine) => conform::main(&engine, json),
         Command::Ops => list::ops(json),
-    })
+        Command::Completions { shell } => completions::main(shell),
+    }
 }
 
 /// Parses a command line, does its work, and reports what went wrong.
@@ -91,13 +122,17 @@ pub fn exit_status<A: Parser>(
     command_line: impl IntoIterator<Item = OsString>,
     work: impl FnOnce(A) -> Result<()>,
 ) -> u8 {
-    let outcome = match A::try_parse_from(command_line) {
-        Ok(arguments) => work(arguments),
+    match A::try_parse_from(command_line) {
+        Ok(arguments) => status(work(arguments)),
         Err(usage) => {
             let _ = usage.print();
-            return if usage.use_stderr() { 2 } else { 0 };
+            if usage.use_stderr() { 2 } else { 0 }
         }
-    };
+    }
+}
+
+/// Reports an error, and gives the exit status.
+fn status(outcome: Result<()>) -> u8 {
     let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
     match outcome {
         Ok(()) => 0,

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use flexlite_runtime::shape;
 
 use super::npy_header::{Header, TypeChar};
-use crate::{Budget, ElementType, Tensor};
+use crate::{Budget, ElementType, Tensor, narrow};
 
 /// numpy's code for how this type is stored. It has no narrow integers, so those take a byte
 /// each, and it saves the small floats of `ml_dtypes` as raw bytes.
@@ -44,7 +44,9 @@ impl Array {
             "this is a .npz archive; save each array with numpy.save"
         );
         let (Header { code, width, is_swapped, is_fortran, shape }, rest) = Header::parse(&file)?;
-        let size = shape::element_count(&shape)?.saturating_mul(width);
+        let count = shape::element_count(&shape)?;
+        ensure!(width > 0 || count == 0, "the elements have no width");
+        let size = count.saturating_mul(width);
         let found = rest.len();
         ensure!(found >= size, "the file is truncated: it has {found} of {size} bytes of data");
         file.drain(..file.len() - found);
@@ -85,7 +87,6 @@ impl Array {
                 Tensor::from_strings(shape, items.map(without_padding), budget)?
             }
             (ElementType::String, TypeChar::UnicodeStr) => {
-                ensure!(self.width > 0 || count == 0, "the strings have no width");
                 let strings = items.map(from_utf32).collect::<Result<Vec<_>>>()?;
                 Tensor::from_strings(shape, &strings, budget)?
             }
@@ -96,7 +97,7 @@ impl Array {
                 bail!("the model takes {element} here, and the file holds {held}")
             }
             _ if is_narrow(element) => {
-                Tensor::from_bytes(element, shape, &pack(element, data)?, budget)?
+                Tensor::from_bytes(element, shape, &narrow::pack(element, data)?, budget)?
             }
             _ => Tensor::from_bytes(element, shape, data, budget)?,
         })
@@ -111,7 +112,7 @@ impl Array {
 }
 
 /// Writes the elements of all the tensors, which have one type, as an array of this shape.
-pub fn write(mut file: impl Write, shape: &[usize], tensors: &[Tensor]) -> Result<()> {
+pub fn write(file: &mut dyn Write, shape: &[usize], tensors: &[Tensor]) -> Result<()> {
     let element = tensors.first().context("there is nothing to write")?.element();
     let strings = tensors.iter().flat_map(Tensor::strings).flat_map(|strings| strings.iter());
     let width = strings.clone().map(<[u8]>::len).max().unwrap_or(element.size()).max(1);
@@ -123,11 +124,11 @@ pub fn write(mut file: impl Write, shape: &[usize], tensors: &[Tensor]) -> Resul
     }
     for tensor in tensors.iter().filter(|_| element != ElementType::String) {
         match is_narrow(element) {
-            true => file.write_all(&unpack(tensor))?,
+            true => file.write_all(&narrow::unpack(tensor)?)?,
             false => file.write_all(tensor.bytes())?,
         }
     }
-    Ok(file.flush()?)
+    Ok(())
 }
 
 fn from_fortran_order(data: &[u8], shape: &[usize], width: usize) -> Vec<u8> {
@@ -152,29 +153,6 @@ fn from_utf32(item: &[u8]) -> Result<String> {
     let letters = item.as_chunks().0.iter().map(|&code| char::from_u32(u32::from_ne_bytes(code)));
     let text: String = letters.collect::<Option<_>>().context("a string is not valid Unicode")?;
     Ok(text.trim_end_matches('\0').to_owned())
-}
-
-/// The narrow integer in the low bits of a byte, as a whole byte.
-fn widen(element: ElementType, byte: u8) -> u8 {
-    let unused = 8 - element.bits();
-    match element {
-        ElementType::U4 => byte << unused >> unused,
-        _ => ((byte << unused).cast_signed() >> unused).cast_unsigned(),
-    }
-}
-
-fn pack(element: ElementType, values: &[u8]) -> Result<Vec<u8>> {
-    let fits = values.iter().all(|&value| widen(element, value) == value);
-    ensure!(fits, "a value does not fit in {element}");
-    let bits = element.bits();
-    let push = |byte: u8, value: &u8| byte << bits | value & ((1 << bits) - 1);
-    Ok(values.chunks(8 / bits).map(|group| group.iter().rfold(0, push)).collect())
-}
-
-fn unpack(tensor: &Tensor) -> Vec<u8> {
-    let element = tensor.element();
-    let positions = (0..tensor.count()).map(|index| index * element.bits());
-    positions.map(|bit| widen(element, tensor.bytes()[bit / 8] >> (bit % 8))).collect()
 }
 
 #[cfg(test)]
@@ -237,6 +215,7 @@ mod tests {
             (file("'<f8'", "False", "(1,)", &[0; 8]), F32, "the file holds float64"),
             (file("'<f4'", "False", "(3,)", &[0; 8]), F32, "8 of 12 bytes"),
             (file("'<f4'", "False", "(4294967296, 4294967296)", &[]), F32, "elements"),
+            (file("'|S0'", "False", "(1000000000,)", &[]), ElementType::String, "no width"),
             (file("'|O'", "False", "(1,)", &[]), F32, "Python objects"),
             (file("[('a', '<f4')]", "False", "(1,)", &[0; 4]), F32, "records"),
             (file("'|i1'", "False", "(1,)", &[8]), I4, "does not fit in int4"),

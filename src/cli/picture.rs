@@ -13,6 +13,7 @@ use crate::runtime::kernels::Cpu;
 
 /// Room for the 200-megapixel photos that phones take.
 const MAX_DECODED_BYTES: u64 = 1 << 30;
+const END_OF_JPEG: [u8; 2] = [0xff, 0xd9];
 
 /// The picture as a viewer shows it: upright, and over white where it is transparent.
 pub fn decode(file: &[u8]) -> Result<RgbImage> {
@@ -41,6 +42,10 @@ fn decode_jpeg(file: &[u8]) -> Result<(DynamicImage, Option<Orientation>)> {
     let (width, height) = decoder.dimensions().unwrap_or_default();
     let (width, height) = (width as u32, height as u32);
     check_size(width, height, 3 * u64::from(width) * u64::from(height))?;
+    // The decoder would paint the rest of an unfinished download grey.
+    let scans = decoder.inner_reader().position().ok().and_then(|at| file.get(at as usize..));
+    let has_end = scans.is_some_and(|scans| scans.windows(2).rev().any(|pair| pair == END_OF_JPEG));
+    ensure!(has_end, "the picture is damaged: the file ends too early");
     let mut picture = RgbImage::new(width, height);
     decoder.decode_into(&mut picture).context("the picture is damaged")?;
     Ok((picture.into(), decoder.exif().and_then(|exif| Orientation::from_exif_chunk(exif))))
@@ -152,6 +157,34 @@ mod tests {
             let picture = decode(&file).unwrap();
             assert_eq!(picture.dimensions(), (1, 16));
             assert_eq!([picture[(0, 0)].0, picture[(0, 15)].0], [[200; 3], [10; 3]]);
+        }
+    }
+
+    #[test]
+    fn pictures_are_read_as_pillow_reads_them() {
+        let folder = std::path::Path::new("tests/data/pictures");
+        let seen = image::open(folder.join("seen.png")).unwrap().into_rgb8();
+        let (names, mut faults) =
+            (std::fs::read_to_string(folder.join("seen.txt")).unwrap(), Vec::new());
+        let size = seen.len() / names.lines().count();
+        for (name, expected) in names.lines().zip(seen.chunks(size)) {
+            let found = decode(&std::fs::read(folder.join(name)).unwrap()).expect(name);
+            assert_eq!((found.width(), found.len()), (seen.width(), size), "{name}");
+            let worst = found.iter().zip(expected).map(|(a, &b)| a.abs_diff(b)).max().unwrap();
+            // JPEG leaves rounding to the decoder.
+            if worst > if name.ends_with(".jpg") { 3 } else { 0 } {
+                faults.push((name, worst));
+            }
+        }
+        assert_eq!(faults, []);
+    }
+
+    #[test]
+    fn a_file_that_was_cut_short_is_refused() {
+        for name in ["colour.jpg", "progressive.jpg", "colour.png", "colour.bmp"] {
+            let file = std::fs::read(format!("tests/data/pictures/{name}")).unwrap();
+            let error = decode(&file[..file.len() - 40]).map(drop).expect_err(name);
+            assert!(error.to_string().starts_with("the picture is damaged"), "{name}: {error}");
         }
     }
 

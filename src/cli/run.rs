@@ -1,16 +1,18 @@
 //! `flexlite run`: from `.npy` files to `.npy` files.
 
-use std::fs::{self, File};
-use std::io::BufWriter;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use flexlite_report::saving;
 use serde_json::json;
 
 use super::engine::{Engine, Subject};
 use super::inputs::{self, InputFile};
 use super::npy;
 use super::report::{Report, print_json};
+use crate::delegate::draft::Draft;
+use crate::runtime::steers_display;
 use crate::{Interpreter, Port, Tensor};
 
 #[derive(clap::Args)]
@@ -56,8 +58,7 @@ pub fn main_with(
     mut interpreter: Interpreter,
     invoke_all: impl for<'a> FnOnce(&'a mut Interpreter, &'a mut Inputs<'a>) -> Result<Outputs<'a>>,
 ) -> Result<()> {
-    let files = arguments.input.iter().map(|argument| InputFile::read(argument));
-    let files = files.collect::<Result<Vec<_>>>()?;
+    let files = InputFile::read_all(&arguments.input)?;
     let inputs = all_inputs(&files, interpreter.inputs())?;
     let mut outputs = name_outputs(interpreter.outputs(), arguments.subject.signature.is_some())?;
     let entries = arguments.stream.then(|| stream_length(&files)).transpose()?;
@@ -77,7 +78,7 @@ pub fn main_with(
     super::engine::warn_of_copies(interpreter.model());
     let folder = &arguments.output_dir;
     let shape = |output: &Output| [entries.as_slice(), output.values[0].shape()].concat();
-    save(folder, &outputs, shape).with_context(|| format!("writing to {}", folder.display()))?;
+    save(folder, &outputs, shape)?;
     let path = |output: &Output| folder.join(&output.file_name).display().to_string();
     let element = |output: &Output| output.values[0].element().name();
     if json {
@@ -112,7 +113,7 @@ fn name_outputs(ports: &[Port], by_name: bool) -> Result<Vec<Output>> {
     let mut file_names = std::collections::HashSet::new();
     let outputs = ports.iter().enumerate().map(|(position, Port { name, .. })| {
         // A name from the model must not lead out of the folder.
-        let is_unsafe = |letter: char| letter.is_control() || "/\\".contains(letter);
+        let is_unsafe = |letter: char| steers_display(letter) || "/\\".contains(letter);
         let file_name = match by_name {
             true => format!("output_{}.npy", name.replace(is_unsafe, "_")),
             false => format!("output_{position}.npy"),
@@ -158,17 +159,13 @@ fn stack(outputs: &mut [Output], results: Vec<Tensor>) -> Result<()> {
 
 /// No file appears under its own name until all of them are complete on the disk.
 fn save(folder: &Path, outputs: &[Output], shape: impl Fn(&Output) -> Vec<usize>) -> Result<()> {
-    fs::create_dir_all(folder)?;
-    let staging = tempfile::tempdir_in(folder)?;
+    let blame = || format!("writing to {}", folder.display());
+    fs::create_dir_all(folder).with_context(blame)?;
+    let mut drafts = Vec::new();
     for output in outputs {
-        let file = File::create(staging.path().join(&output.file_name))?;
-        npy::write(BufWriter::new(&file), &shape(output), &output.values)
-            .with_context(|| output.file_name.clone())?;
-        file.sync_all()?;
+        drafts.push(saving::draft(&folder.join(&output.file_name), &|file| {
+            npy::write(file, &shape(output), &output.values).map_err(std::io::Error::other)
+        })?);
     }
-    for Output { file_name, .. } in outputs {
-        fs::rename(staging.path().join(file_name), folder.join(file_name))
-            .with_context(|| file_name.clone())?;
-    }
-    Ok(())
+    Draft::commit(&drafts).with_context(blame)
 }

@@ -1,6 +1,6 @@
 //! `boards/run BOARD bench`: a model's instructions, RAM and flash.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use flexlite::cli::bench::{Arguments, Workload};
 use flexlite::cli::report::{Report, print_json};
 use flexlite::firmware::Board;
@@ -10,7 +10,6 @@ use crate::job::{Invoke, Invoked, Reply, Step};
 use crate::trial::{Loading, Trial};
 
 pub fn main(board: Board, arguments: &Arguments, loading: Loading, json: bool) -> Result<()> {
-    ensure!(!arguments.comparing.compare, "--compare: this firmware has only the CPU");
     let trial = Trial::new(board, &arguments.subject, &arguments.engine, loading)?;
     let Workload { mut interpreter, turns, .. } = Workload::new(arguments, &|| trial.open_here())?;
     let mut sets = Vec::new();

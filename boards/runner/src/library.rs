@@ -2,10 +2,11 @@
 
 use std::fmt::{self, Display, Formatter};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use flexlite::cli::report::{Report, print_json};
+use flexlite::delegate::draft::Draft;
 use flexlite::firmware::{Board, Build, Compiled, Form, Interface, identifier};
 use flexlite::{ElementType, Port};
 use serde_json::json;
@@ -49,10 +50,13 @@ pub fn main(board: Board, arguments: &Arguments, json: bool) -> Result<()> {
 
     let [library, header] =
         [format!("lib{name}.a"), format!("{name}.h")].map(|it| output_dir.join(it));
-    fs::create_dir_all(output_dir)
-        .and_then(|()| fs::copy(built, &library))
-        .and_then(|_| fs::write(&header, Header { board, name, compiled: &compiled }.to_string()))
-        .with_context(|| format!("writing to {}", output_dir.display()))?;
+    let write = |path: &Path, bytes: &[u8]| Draft::write(path, |file| file.write_all(bytes));
+    let text = Header { board, name, compiled: &compiled }.to_string();
+    let save = || {
+        fs::create_dir_all(output_dir)?;
+        Draft::commit(&[write(&library, &fs::read(built)?)?, write(&header, text.as_bytes())?])
+    };
+    save().with_context(|| format!("writing to {}", output_dir.display()))?;
     let [library, header] = [library, header].map(|path| path.display().to_string());
     if json {
         return Ok(print_json(&json!({ "library": library, "header": header }))?);

@@ -49,6 +49,10 @@ impl<'a> Trial<'a> {
         ensure_emulated(board)?;
         ensure!(engine.threads.unwrap_or(1) == 1, "--threads: firmware has one thread");
         ensure!(engine.plugins.is_empty(), "--plugins: firmware cannot load plugins");
+        ensure!(
+            engine.has_default_policies(),
+            "--placement, --mirroring and --async: firmware has only the default policies"
+        );
         let has_two_cores = match engine.device.as_deref().map(str::to_lowercase).as_deref() {
             None | Some("cpu") => false,
             Some("core") if name == "mps2-an521" => true,

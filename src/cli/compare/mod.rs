@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use flexlite_report::{Outline, Request, Trial};
 
-use super::bench::Arguments;
+use super::bench::HostArguments;
 use super::engine::positive;
 use super::inputs::InputFile;
 use crate::runtime::model;
@@ -35,7 +35,7 @@ pub struct Flags {
 }
 
 pub fn main(
-    arguments: &Arguments,
+    arguments: &HostArguments,
     restart: &[OsString],
     command_line: &[OsString],
     json: bool,
@@ -44,6 +44,7 @@ pub fn main(
     if let Some(trial) = trial {
         return trial::carry_out(&Trial::parse(trial)?, arguments, trial_plugin);
     }
+    let arguments = &arguments.common;
     let path = &arguments.subject.model;
     let outline = super::parse_file(path, |bytes| Ok(Outline::of(&model::Model::read(&bytes)?)))?;
     check_rereadable(path)?;

@@ -8,7 +8,7 @@ use flexlite_report::{Trial, send, send_output};
 use serde_json::{Value, json};
 
 use crate::catalog::DeviceInfo;
-use crate::cli::bench::{Arguments, Workload, crossed, microseconds};
+use crate::cli::bench::{HostArguments, Measurement, Workload, crossed, microseconds};
 use crate::cli::engine::Engine;
 use crate::runtime::Origin;
 use crate::{Interpreter, Model, Options};
@@ -16,12 +16,13 @@ use crate::{Interpreter, Model, Options};
 /// A driver may know any number of devices, but nobody waits for more than these.
 const MOST_DEVICES: usize = 64;
 
-pub fn carry_out(trial: &Trial, arguments: &Arguments, plugins: &[PathBuf]) -> Result<()> {
-    let options = || options(trial, arguments.engine.clone(), plugins);
+pub fn carry_out(trial: &Trial, arguments: &HostArguments, plugins: &[PathBuf]) -> Result<()> {
+    let common = &arguments.common;
+    let options = || options(trial, common.engine.clone(), plugins);
     if *trial == Trial::List {
         return list(&options()?);
     }
-    time(Workload::new(arguments, &|| arguments.subject.open_with(options()?))?, arguments)
+    time(Workload::new(common, &|| common.subject.open_with(options()?))?, arguments)
 }
 
 fn options(trial: &Trial, mut engine: Engine, plugins: &[PathBuf]) -> Result<Options> {
@@ -55,7 +56,7 @@ fn list(options: &Options) -> Result<()> {
 }
 
 /// Sends the outputs of the first run, which start from the same state everywhere, then the figures.
-fn time(mut workload: Workload, arguments: &Arguments) -> Result<()> {
+fn time(mut workload: Workload, arguments: &HostArguments) -> Result<()> {
     let (model, mut first) = (workload.interpreter.model().clone(), Duration::ZERO);
     for turn in 0..workload.turns.len() {
         let start = Instant::now();
@@ -64,7 +65,7 @@ fn time(mut workload: Workload, arguments: &Arguments) -> Result<()> {
         send_outputs(&workload.interpreter)?;
     }
     let [sent, ..] = crossed(&model);
-    let mut figures = workload.measure(arguments)?.json(&workload.interpreter);
+    let mut figures = Measurement::take(&mut workload, arguments)?.json(&workload.interpreter);
     figures["first_invoke_us"] = microseconds(first).into();
     figures["sent_by_then"] = sent.into();
     figures["device"] =

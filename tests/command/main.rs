@@ -1,80 +1,20 @@
 //! The command, from the outside.
 #![cfg(feature = "cli")]
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
+mod benchmark_model;
+#[cfg(target_os = "linux")]
+mod endings;
+mod folder;
+mod saved_forms;
 
-use npyz::{AutoSerialize, DType, Deserialize, NpyFile, WriteOptions, WriterBuilder};
+use std::fs;
+
+use npyz::{DType, WriteOptions, WriterBuilder};
 use serde_json::{Value, json};
 
+use crate::folder::{Folder, items};
+
 const SHAPES: [&str; 6] = ["circle", "cross", "heart", "square", "star", "triangle"];
-
-/// A folder to run in, which starts with the two models and some inputs for them.
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn new() -> Self {
-        let folder = Self(tempfile::Builder::new().prefix("fléx lite").tempdir().unwrap());
-        folder.write("demo.tflite", include_bytes!("../examples/demo/model.tflite"));
-        folder.write("star.png", include_bytes!("../examples/demo/picture.png"));
-        folder.write("signatures.tflite", include_bytes!("data/signatures.tflite"));
-        folder.save("a.npy", &[3], &[5f32, 7.0, 9.0]);
-        folder.save("b.npy", &[3], &[1f32, 2.0, 3.0]);
-        folder.save("steps.npy", &[3, 2], &[1f32, 10.0, 2.0, 20.0, 3.0, 30.0]);
-        folder
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
-
-    fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
-        fs::write(self.path(name), contents).unwrap();
-    }
-
-    fn save<T: AutoSerialize>(&self, name: &str, shape: &[u64], values: &[T]) {
-        let file = fs::File::create(self.path(name)).unwrap();
-        let options = WriteOptions::<T>::new().default_dtype().shape(shape);
-        let mut writer = options.writer(file).begin_nd().unwrap();
-        values.iter().for_each(|value| writer.push(value).unwrap());
-        writer.finish().unwrap();
-    }
-
-    fn load<T: Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
-        let file = NpyFile::new(fs::File::open(self.path(name)).unwrap()).unwrap();
-        (file.shape().to_vec(), file.into_vec().unwrap())
-    }
-
-    fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_flexlite"));
-        command.args(line.split_whitespace()).current_dir(&self.0);
-        // Mesa's Vulkan drivers complain on standard error if they have no such folder.
-        command.env("XDG_RUNTIME_DIR", self.0.path());
-        command
-    }
-
-    /// The exit status, standard output and standard error.
-    fn attempt(&self, line: &str) -> (Option<i32>, String, String) {
-        let done = self.command(line).output().unwrap();
-        let text = |bytes| String::from_utf8(bytes).unwrap();
-        (done.status.code(), text(done.stdout), text(done.stderr))
-    }
-
-    fn text(&self, line: &str) -> String {
-        let (status, output, errors) = self.attempt(line);
-        assert_eq!((status, &*errors), (Some(0), ""), "{line}");
-        output
-    }
-
-    fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
-    }
-}
-
-fn items(list: &Value) -> &[Value] {
-    list.as_array().unwrap()
-}
 
 #[test]
 fn the_demo_names_its_picture_and_says_what_ran_where() {
@@ -88,7 +28,8 @@ fn the_demo_names_its_picture_and_says_what_ran_where() {
 #[test]
 fn the_demo_model_knows_held_out_pictures() {
     let (folder, mut names) = (Folder::new(), Vec::new());
-    let sheet = image::load_from_memory(include_bytes!("../examples/demo/held_out.png")).unwrap();
+    let sheet =
+        image::load_from_memory(include_bytes!("../../examples/demo/held_out.png")).unwrap();
     for index in 0..60 {
         let name = format!("{index}.{}", ["png", "bmp", "jpg"][index as usize / 20]);
         sheet.crop_imm(index % 6 * 48, index / 6 * 48, 48, 48).save(folder.path(&name)).unwrap();
@@ -206,8 +147,8 @@ fn inspect_describes_models_even_if_they_cannot_run() {
 #[test]
 fn inspect_says_whether_a_model_fits_a_board() {
     let folder = Folder::new();
-    folder.write("list.tflite", include_bytes!("models/counting_list.tflite"));
-    folder.write("large.tflite", include_bytes!("models/large_variable.tflite"));
+    folder.write("list.tflite", include_bytes!("../models/counting_list.tflite"));
+    folder.write("large.tflite", include_bytes!("../models/large_variable.tflite"));
     let on_board = |model| folder.json(&format!("inspect {model}.tflite --target nrf52840-dk"));
     let [demo, list, large] =
         ["demo", "list", "large"].map(|model| on_board(model)["target"].take());
@@ -281,6 +222,15 @@ fn a_usage_error_is_status_2() {
 }
 
 #[test]
+fn each_shell_has_its_completions() {
+    for shell in ["bash", "fish", "zsh"] {
+        let stored = fs::read_to_string(format!("src/cli/completions/flexlite.{shell}")).unwrap();
+        assert_eq!(Folder::new().text(&format!("completions {shell}")), stored);
+        assert!(stored.contains("output-dir") && !stored.contains("trial"), "{shell}");
+    }
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     let (folder, (reader, writer)) = (Folder::new(), std::io::pipe().unwrap());
     drop(reader);
@@ -292,9 +242,9 @@ fn a_closed_pipe_is_no_error() {
 #[cfg(feature = "files")]
 fn a_path_of_the_model_needs_an_allowed_folder() {
     let folder = Folder::new();
-    folder.write("restore.tflite", include_bytes!("data/checkpoints/restore_steps.tflite"));
+    folder.write("restore.tflite", include_bytes!("../data/checkpoints/restore_steps.tflite"));
     ["saved", "other"].iter().for_each(|name| fs::create_dir(folder.path(name)).unwrap());
-    folder.write("saved/table", include_bytes!("data/checkpoints/table"));
+    folder.write("saved/table", include_bytes!("../data/checkpoints/table"));
     for command in ["run restore.tflite -o out", "bench restore.tflite --runs 1"] {
         for flags in ["", "--allow-dir other"] {
             let (status, _, errors) = folder.attempt(&format!("{command} {flags}"));

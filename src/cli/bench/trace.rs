@@ -1,20 +1,19 @@
 //! Writes a trace in Chrome's JSON format, which Perfetto opens.
 
-use std::io::{BufWriter, Write};
-use std::{fs::File, path::Path};
+use std::io::{self, Write};
 
-use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::bench::microseconds;
+use super::microseconds;
+use crate::cli::report::plain_json;
 use crate::profile::TraceEvent;
 
 /// The host and each device are processes, and their tracks are threads.
-pub fn write(events: &[TraceEvent], path: &Path) -> Result<()> {
-    let mut file = BufWriter::new(File::create(path)?);
+pub fn write(events: &[TraceEvent], file: &mut dyn Write) -> io::Result<()> {
     let mut separator = "{\"traceEvents\":[\n";
-    let mut put =
-        |event: Value| write!(file, "{}{event}", std::mem::replace(&mut separator, ",\n"));
+    let mut put = |event: Value| {
+        write!(file, "{}{}", std::mem::replace(&mut separator, ",\n"), plain_json(&event))
+    };
     let label = |what: &str, process: usize, thread: usize, name: &str| json!({ "ph": "M", "name": what, "pid": process, "tid": thread, "args": { "name": name } });
     put(label("process_name", 1, 0, "flexlite"))?;
     let (mut process, mut device, mut tracks, mut first_track) = (1, &None, Vec::new(), 0);
@@ -36,6 +35,5 @@ pub fn write(events: &[TraceEvent], path: &Path) -> Result<()> {
             "args": if kernel.is_empty() { json!({}) } else { json!({ "kernel": kernel }) },
         }))?;
     }
-    file.write_all(b"\n]}\n")?;
-    Ok(file.flush()?)
+    file.write_all(b"\n]}\n")
 }
