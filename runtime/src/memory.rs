@@ -1,7 +1,10 @@
 //! The one fallible, budgeted allocator for everything whose size comes from a model.
 
+mod lease;
 #[cfg(feature = "std")]
 mod slabs;
+#[cfg(feature = "std")]
+mod system;
 
 use alloc::{sync::Arc, vec::Vec};
 use core::ops::{Deref, DerefMut};
@@ -10,11 +13,13 @@ use core::sync::atomic::Ordering::Relaxed;
 use bytes::{Buf, Bytes, BytesMut};
 use flexlite_kernels::pages::{self, Advice, HUGE_PAGE};
 
+pub use self::lease::{CountedVec, Lease};
 #[cfg(feature = "std")]
 use self::slabs::Slabs;
 use crate::{AtomicUsize, Error, ErrorKind, Result, executor::ALIGNMENT};
 
-/// A limit on bytes in use, shared by its clones.
+/// A limit on bytes in use, shared by its clones. On Linux it also refuses what the machine, or the
+/// process's container, has no room for.
 #[derive(Clone)]
 pub struct Budget(Arc<Account>);
 
@@ -50,6 +55,11 @@ impl Budget {
         self.0.used.load(Relaxed)
     }
 
+    /// The most bytes that may be in use.
+    pub fn limit(&self) -> usize {
+        self.0.limit
+    }
+
     /// A zeroed buffer, which counts against the budget until it is dropped.
     pub fn allocate(&self, len: u64) -> Result<Buffer> {
         let len = self.check(len)?;
@@ -57,8 +67,8 @@ impl Budget {
         let is_piece = piece.is_some();
         let mut bytes = piece.or_else(|| zeroed(len)).ok_or_else(|| refusal(len))?;
         bytes.truncate(len);
-        self.0.used.fetch_add(len, Relaxed);
-        Ok(Buffer { bytes, is_piece, budget: self.clone() })
+        self.add(len);
+        Ok(Buffer { bytes, is_piece, overhead: 0, budget: self.clone() })
     }
 
     /// Runs `work`, which will allocate about this many bytes that mostly last, as loading a model
@@ -98,14 +108,30 @@ impl Budget {
 
     fn check(&self, len: u64) -> Result<usize> {
         let (used, limit) = (self.used(), self.0.limit);
-        usize::try_from(len).ok().filter(|&len| len <= limit.saturating_sub(used)).ok_or_else(
-            || {
-                let cause = format_args!(
-                    "{len} more bytes are needed, with {used} in use and a memory limit of {limit}"
-                );
-                Error::new(ErrorKind::OutOfMemory, cause)
-            },
-        )
+        let Some(len) = usize::try_from(len).ok().filter(|&len| len <= limit.saturating_sub(used))
+        else {
+            let cause = format_args!(
+                "{len} more bytes are needed, with {used} in use and a memory limit of {limit}"
+            );
+            return Err(Error::new(ErrorKind::OutOfMemory, cause));
+        };
+        #[cfg(feature = "std")]
+        if !system::has_room(len) {
+            return Err(refusal(len));
+        }
+        Ok(len)
+    }
+
+    fn add(&self, len: usize) {
+        self.0.used.fetch_add(len, Relaxed);
+        #[cfg(feature = "std")]
+        system::add(len);
+    }
+
+    fn remove(&self, len: usize) {
+        self.0.used.fetch_sub(len, Relaxed);
+        #[cfg(feature = "std")]
+        system::remove(len);
     }
 }
 
@@ -134,7 +160,18 @@ pub struct Buffer {
     /// Whether it was cut from a block that other buffers share.
     #[cfg_attr(not(feature = "std"), allow(unused))]
     is_piece: bool,
+    /// Bytes that count with it, for whatever holds it.
+    overhead: u16,
     budget: Budget,
+}
+
+impl Buffer {
+    /// Counts this many more bytes for as long as it lives.
+    pub(crate) fn count_overhead(&mut self, bytes: u16) -> Result<()> {
+        self.budget.add(self.budget.check(bytes.into())?);
+        self.overhead += bytes;
+        Ok(())
+    }
 }
 
 impl Deref for Buffer {
@@ -161,7 +198,7 @@ impl AsRef<[u8]> for Buffer {
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        self.budget.0.used.fetch_sub(self.len(), Relaxed);
+        self.budget.remove(self.len() + usize::from(self.overhead));
         #[cfg(feature = "std")]
         if self.is_piece
             && let Some(slabs) = &mut *self.budget.slabs()
@@ -169,105 +206,6 @@ impl Drop for Buffer {
             self.bytes.resize(self.bytes.capacity(), 0);
             slabs.give_back(core::mem::take(&mut self.bytes));
         }
-    }
-}
-
-/// Bytes that count against a [`Budget`] until this is dropped, for memory that something else holds.
-pub struct Lease {
-    bytes: usize,
-    budget: Budget,
-}
-
-impl Lease {
-    /// A lease of no bytes.
-    pub fn new(budget: &Budget) -> Self {
-        Self { bytes: 0, budget: budget.clone() }
-    }
-
-    /// How many bytes it counts.
-    pub fn bytes(&self) -> u64 {
-        self.bytes as u64
-    }
-
-    /// Counts this many bytes from now on.
-    pub fn resize(&mut self, bytes: u64) -> Result<()> {
-        let more = self.budget.check(bytes.saturating_sub(self.bytes()))?;
-        let fewer = self.bytes().saturating_sub(bytes) as usize;
-        self.budget.0.used.fetch_add(more.wrapping_sub(fewer), Relaxed);
-        self.bytes = self.bytes + more - fewer;
-        Ok(())
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        self.budget.0.used.fetch_sub(self.bytes, Relaxed);
-    }
-}
-
-/// A vector that counts against a [`Budget`], for data that decides its own length.
-pub struct CountedVec<T> {
-    items: Vec<T>,
-    lease: Lease,
-}
-
-impl<T: Clone> CountedVec<T> {
-    /// An empty vector.
-    pub fn new(budget: &Budget) -> Self {
-        Self { items: Vec::new(), lease: Lease::new(budget) }
-    }
-
-    /// Adds an item.
-    #[inline]
-    pub fn push(&mut self, item: T) -> Result<()> {
-        self.make_room(self.len() + 1).map(|()| self.items.push(item))
-    }
-
-    /// Drops the items, and keeps their room.
-    pub fn clear(&mut self) {
-        self.items.clear();
-    }
-
-    /// Adds these items.
-    pub fn extend_from_slice(&mut self, items: &[T]) -> Result<()> {
-        self.make_room(self.len() + items.len()).map(|()| self.items.extend_from_slice(items))
-    }
-
-    /// Drops items from the end, or adds clones of `item`.
-    pub fn resize(&mut self, len: usize, item: T) -> Result<()> {
-        self.make_room(len).map(|()| self.items.resize(len, item))
-    }
-
-    /// Takes all the items, which then count no longer.
-    pub fn take(&mut self) -> Vec<T> {
-        self.lease = Lease::new(&self.lease.budget);
-        core::mem::take(&mut self.items)
-    }
-
-    #[inline]
-    fn make_room(&mut self, len: usize) -> Result<()> {
-        if len <= self.items.capacity() { Ok(()) } else { self.grow(len) }
-    }
-
-    #[cold]
-    fn grow(&mut self, len: usize) -> Result<()> {
-        let capacity = len.max(self.items.capacity().saturating_mul(2));
-        self.lease.resize((capacity as u64).saturating_mul(size_of::<T>() as u64))?;
-        self.items.try_reserve_exact(capacity - self.len()).map_err(|_| refusal(self.lease.bytes))
-    }
-}
-
-impl<T> Deref for CountedVec<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.items
-    }
-}
-
-impl<T> DerefMut for CountedVec<T> {
-    fn deref_mut(&mut self) -> &mut [T] {
-        &mut self.items
     }
 }
 

@@ -29,6 +29,12 @@ pub trait Op: Any + Send + Sync {
     fn only_moves_elements(&self) -> bool {
         false
     }
+
+    /// Whether its time is in proportion to the size of its operands, unlike a convolution's. Only
+    /// such an op is evaluated on large constants while a model loads, as one that packs weights must be.
+    fn takes_linear_time(&self) -> bool {
+        self.only_moves_elements()
+    }
 }
 
 /// An op that works on tensor handles between plans: one whose output sizes depend on data, or

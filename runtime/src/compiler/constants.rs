@@ -8,7 +8,7 @@ use crate::{Result, Tensor};
 /// Smaller constants cost more to look up than they save.
 const FEWEST_BYTES: usize = 256;
 
-/// The large constants of the graphs that have been finished so far.
+/// The large constants that have been seen so far.
 #[derive(Default)]
 pub(super) struct Constants(BTreeSet<ByValue>);
 
@@ -28,6 +28,14 @@ impl Constants {
         }
         keep(value.0).inspect(|kept| _ = self.0.insert(ByValue(kept.clone())))
     }
+
+    /// Drops a handle, and lets the constant go if there is no other but the one here.
+    pub fn release(&mut self, value: Tensor) {
+        if value.bytes().len() >= FEWEST_BYTES && !self.0.is_empty() {
+            let own = self.0.take(&ByValue(value));
+            self.0.extend(own.filter(|own| !own.0.is_sole_handle()));
+        }
+    }
 }
 
 /// A comparison ends at the first byte that differs, where a hash would read them all.
@@ -35,6 +43,9 @@ struct ByValue(Tensor);
 
 impl Ord for ByValue {
     fn cmp(&self, other: &Self) -> Ordering {
+        if self.0.is_same(&other.0) {
+            return Ordering::Equal;
+        }
         let [own, other] = [&self.0, &other.0].map(|it| (it.element(), it.shape(), it.bytes()));
         own.cmp(&other)
     }

@@ -3,11 +3,15 @@
 use alloc::collections::{BTreeMap, btree_map::Entry};
 use core::{cell::RefCell, ops::Range};
 
+use super::limits::Allowance;
 use crate::model::{Model, schema};
 use crate::{Result, SharedBytes, invalid};
 
 /// Gives the contents of the file that a model calls by this name.
 pub type ReadFile<'a> = dyn Fn(&str) -> Result<SharedBytes> + 'a;
+
+/// A file, and a place in it.
+pub(super) type Part = (SharedBytes, Range<usize>);
 
 pub(super) struct ExternalBuffers<'m> {
     model: Model<'m>,
@@ -24,7 +28,7 @@ impl<'m> ExternalBuffers<'m> {
     }
 
     /// The file that holds a buffer, and where. The id 0 names none.
-    pub fn find(&self, id: u32) -> Result<Option<(SharedBytes, Range<usize>)>> {
+    pub fn find(&self, id: u32, allowance: &mut Allowance) -> Result<Option<Part>> {
         if id == 0 {
             return Ok(None);
         }
@@ -34,7 +38,11 @@ impl<'m> ExternalBuffers<'m> {
         let name = group.ok_or_else(missing)?.name();
         let file = match self.files.borrow_mut().entry(name) {
             Entry::Occupied(file) => file.get().clone(),
-            Entry::Vacant(place) => place.insert((self.read)(name)?).clone(),
+            Entry::Vacant(place) => {
+                let file = place.insert((self.read)(name)?);
+                allowance.add_weights((**file).as_ref().len());
+                file.clone()
+            }
         };
         let (end, size) = (buffer.offset().saturating_add(buffer.length()), (*file).as_ref().len());
         match end <= size as u64 {

@@ -2,8 +2,11 @@
 //! delegate, fuses, and packs weights. Nothing here depends on input shapes.
 
 mod constants;
+mod entries;
 mod external;
+mod folding;
 mod import;
+mod limits;
 mod lowering;
 pub(crate) mod passes;
 mod program;
@@ -11,6 +14,7 @@ mod rewriter;
 pub(crate) mod schedule;
 mod sparse;
 mod string_ids;
+mod subgraph;
 mod table;
 mod tensors;
 
@@ -20,6 +24,7 @@ use flexlite_kernels::InstructionSet;
 
 use self::constants::Constants;
 pub use self::external::ReadFile;
+use self::limits::Allowance;
 pub use self::lowering::Lowering;
 pub use self::program::{Entry, Port, Program};
 pub use self::rewriter::Rewriter;
@@ -64,30 +69,32 @@ impl Compiler<'_> {
 
     /// Runs the passes over a graph that has just been lowered.
     pub fn finish(&self, graph: Graph) -> Result<Arc<Routine>> {
-        self.finish_with(graph, &mut Constants::default())
+        self.finish_alone(graph, true)
     }
 
     /// [`finish`](Self::finish) for a device with kernels of its own: nodes are fused, but keep
     /// their plain forms and weights.
     pub fn finish_untuned(&self, graph: Graph) -> Result<Arc<Routine>> {
-        self.run_passes(graph, &mut Constants::default(), false)
+        self.finish_alone(graph, false)
     }
 
-    fn finish_with(&self, graph: Graph, constants: &mut Constants) -> Result<Arc<Routine>> {
-        self.run_passes(graph, constants, true)
+    fn finish_alone(&self, graph: Graph, tunes: bool) -> Result<Arc<Routine>> {
+        let allowance = &mut Allowance::of(&graph);
+        self.run_passes(graph, &mut Constants::default(), allowance, tunes)
     }
 
     fn run_passes(
         &self,
         mut graph: Graph,
         constants: &mut Constants,
+        allowance: &mut Allowance,
         tunes: bool,
     ) -> Result<Arc<Routine>> {
-        self.tidy(&mut graph)?;
+        self.tidy(&mut graph, allowance)?;
         if let Some(delegate) = self.delegate
             && delegate.inline(&mut graph, self.budget)?
         {
-            self.tidy(&mut graph)?;
+            self.tidy(&mut graph, allowance)?;
         }
         schedule::group(&mut graph, self.delegate);
         if let Some(delegate) = self.delegate {
@@ -101,11 +108,11 @@ impl Compiler<'_> {
                 if !rewriter::rewrite(&mut graph, self, |op, node| op.fuse(node))? {
                     break;
                 }
-                self.simplify(&mut graph)?;
+                self.simplify(&mut graph, allowance)?;
             }
             if tunes {
                 rewriter::rewrite(&mut graph, self, |op, node| op.tune(node))?;
-                self.simplify(&mut graph)?;
+                self.simplify(&mut graph, allowance)?;
             }
         }
         passes::drop_unused(&mut graph);
@@ -119,14 +126,14 @@ impl Compiler<'_> {
     }
 
     /// Readies nodes that have just been lowered.
-    fn tidy(&self, graph: &mut Graph) -> Result<()> {
+    fn tidy(&self, graph: &mut Graph, allowance: &mut Allowance) -> Result<()> {
         passes::bypass_identities(graph);
         string_ids::stand_in(graph);
-        self.simplify(graph)
+        self.simplify(graph, allowance)
     }
 
-    fn simplify(&self, graph: &mut Graph) -> Result<()> {
+    fn simplify(&self, graph: &mut Graph, allowance: &mut Allowance) -> Result<()> {
         passes::drop_unused(graph);
-        passes::fold_constants(graph, self.target, self.budget)
+        folding::fold_all(graph, (self.target, self.budget), allowance)
     }
 }

@@ -3,8 +3,9 @@
 use alloc::{vec, vec::Vec};
 use core::mem;
 
-use crate::graph::{Graph, Node, TensorId};
-use crate::{Budget, ErrorKind, Result, Target, Tensor, machine::Trial, ops::identity::Identity};
+use super::{folding, limits::Allowance};
+use crate::graph::{Graph, TensorId};
+use crate::{Budget, Result, Target, ops::identity::Identity};
 
 /// Makes the readers of an identity read its input.
 pub fn bypass_identities(graph: &mut Graph) {
@@ -43,56 +44,8 @@ pub fn drop_unused(graph: &mut Graph) {
     }
 }
 
-/// Evaluates the pure nodes whose inputs are all constants.
+/// Folds the constants of a graph that is not part of a model being loaded.
 pub fn fold_constants(graph: &mut Graph, target: Target, budget: &Budget) -> Result<()> {
-    let mut readers = vec![0usize; graph.tensors.len()];
-    let reads = graph.nodes.iter().flat_map(Node::reads).chain(graph.outputs.iter().copied());
-    reads.for_each(|id| readers[id.0] += 1);
-
-    for node in mem::take(&mut graph.nodes) {
-        let Some(values) = fold(graph, &node, target, budget)? else {
-            graph.nodes.push(node);
-            continue;
-        };
-        for (id, value) in node.outputs.iter().zip(values) {
-            let info = &mut graph.tensors[id.0];
-            (info.stated_shape, info.constant) = (value.shape().into(), Some(value));
-        }
-        // Freed at once, so that weights are not held in two forms.
-        for id in node.reads() {
-            readers[id.0] -= 1;
-            if readers[id.0] == 0 {
-                graph.tensors[id.0].constant = None;
-            }
-        }
-    }
-    Ok(())
-}
-
-fn fold(
-    graph: &Graph,
-    node: &Node,
-    target: Target,
-    budget: &Budget,
-) -> Result<Option<Vec<Tensor>>> {
-    /// Unpacking and padding weights makes them larger, but a big FILL is better left as a step.
-    const fn worth_keeping(input_size: usize) -> usize {
-        input_size.saturating_mul(32).saturating_add(1 << 16)
-    }
-    if !graph.is_pure(node) || node.reads().any(|id| graph[id].constant.is_none()) {
-        return Ok(None);
-    }
-    let inputs: Vec<_> = node.inputs.iter().map(|id| graph[(*id)?].constant.clone()).collect();
-    let limit = worth_keeping(inputs.iter().flatten().map(|value| value.bytes().len()).sum());
-    let mut trial = Trial::new(graph, node, &inputs, target, budget);
-    let outputs = match trial.output_size() {
-        Ok(Some(size)) if size > limit => return Ok(None),
-        Ok(_) => trial.run(),
-        Err(error) => Err(error),
-    };
-    match outputs {
-        Err(error) if error.kind() == ErrorKind::OutOfMemory => Err(error),
-        // Any other fault shows again if the node is reached: it may be in a branch never taken.
-        outputs => Ok(outputs.ok()),
-    }
+    let allowance = &mut Allowance::of(graph);
+    folding::fold_all(graph, (target, budget), allowance)
 }

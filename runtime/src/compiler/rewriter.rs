@@ -29,6 +29,8 @@ struct Links {
     readers: Vec<SmallVec<[usize; 2]>>,
     /// By tensor, the position of its writer among the visited nodes.
     writers: Vec<Option<usize>>,
+    /// By tensor, whether the graph's caller gives it.
+    is_input: Vec<bool>,
 }
 
 /// Calls `hook` for each planned node in order, and tells whether any was replaced.
@@ -43,7 +45,9 @@ pub(super) fn rewrite(
     }
     graph.outputs.iter().for_each(|id| readers[id.0].push(usize::MAX));
     let pending = mem::take(&mut graph.nodes).into_iter().map(Some).collect();
-    let mut links = Links { pending, readers, writers: Vec::new() };
+    let mut is_input = vec![false; graph.tensors.len()];
+    graph.inputs.iter().for_each(|id| is_input[id.0] = true);
+    let mut links = Links { pending, readers, writers: Vec::new(), is_input };
 
     let mut has_changed = false;
     for position in 0..links.pending.len() {
@@ -107,8 +111,10 @@ impl Rewriter<'_> {
 
     /// The later nodes that read a tensor, once for each time that they do.
     pub fn readers(&self, id: TensorId) -> impl Iterator<Item = &Node> {
-        let positions = self.links.readers.get(id.0).into_iter().flatten();
-        positions.filter_map(|&position| self.links.pending.get(position)?.as_ref())
+        let positions = self.links.readers.get(id.0).map_or(&[][..], |all| {
+            &all[all.partition_point(|&position| position <= self.position)..]
+        });
+        positions.iter().filter_map(|&position| self.links.pending.get(position)?.as_ref())
     }
 
     /// Whether exactly one operand read the tensor when this pass began; the graph's caller counts.
@@ -136,16 +142,11 @@ impl Rewriter<'_> {
     pub fn is_ready(&self, id: TensorId) -> bool {
         self.writer(id).is_some()
             || self.info(id).constant.is_some()
-            || self.builder.graph.inputs.contains(&id)
-    }
-
-    /// The outputs that the node, as it was, gives for these inputs.
-    pub fn evaluate(&self, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>> {
-        self.evaluate_other(self.node, inputs)
+            || self.links.is_input.get(id.0) == Some(&true)
     }
 
     /// The outputs that any node of the graph gives for these inputs.
-    pub fn evaluate_other(&self, node: &Node, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>> {
+    pub fn evaluate(&self, node: &Node, inputs: &[Option<Tensor>]) -> Result<Vec<Tensor>> {
         Trial::new(self.builder.graph, node, inputs, self.target, self.budget).run()
     }
 }

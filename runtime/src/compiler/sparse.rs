@@ -95,11 +95,23 @@ macro_rules! integers {
         let wide = $metadata.$list::<Int32Vector>().unwrap_or_default().values();
         let short = $metadata.$list::<Uint16Vector>().unwrap_or_default().values();
         let bytes = $metadata.$list::<Uint8Vector>().unwrap_or_default().values();
-        let values = (wide.iter().map(|value| value as u32))
-            .chain(short.iter().map(u32::from))
-            .chain(bytes.iter().map(|&value| u32::from(value)));
-        (wide.len() + short.len() + bytes.len(), values)
+        (0..wide.len() + short.len() + bytes.len()).map(move |at| {
+            let narrow = || short.get(at).map_or_else(|| bytes[at].into(), u32::from);
+            wide.get(at).map_or_else(narrow, |value| value as u32)
+        })
     }};
+}
+
+impl<'a> DimensionMetadata<'a> {
+    /// For a compressed level, where the children of each node start among the indices, and where the last end.
+    pub fn segments(self) -> impl ExactSizeIterator<Item = u32> + 'a {
+        integers!(self.array_segments)
+    }
+
+    /// For a compressed level, the positions of the children that are stored.
+    pub fn indices(self) -> impl ExactSizeIterator<Item = u32> + 'a {
+        integers!(self.array_indices)
+    }
 }
 
 /// Each method takes where the nodes of a level start in the dense tensor, and gives the same for
@@ -129,8 +141,8 @@ impl Level {
         metadata: DimensionMetadata,
         budget: &Budget,
     ) -> Result<Vec<u32>> {
-        let (segment_count, mut ends) = integers!(metadata.array_segments);
-        let (index_count, mut indices) = integers!(metadata.array_indices);
+        let (mut ends, mut indices) = (metadata.segments(), metadata.indices());
+        let (segment_count, index_count) = (ends.len(), indices.len());
         ensure!(
             segment_count > places.len() && ends.next() == Some(0),
             "its sparse layout needs {} segment bounds, starting at 0",

@@ -43,6 +43,11 @@ pub fn stand_in(graph: &mut Graph) {
     }
 }
 
+/// Whether this is one of the ops that [`stand_in`] adds.
+pub fn is_stand_in(form: &Form) -> bool {
+    form.downcast::<Number>().is_some() || form.downcast::<LookUp>().is_some()
+}
+
 /// Strings to their numbers.
 struct Number;
 

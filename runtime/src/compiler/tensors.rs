@@ -14,11 +14,16 @@ impl<'m> Importer<'m> {
         subgraph: schema::SubGraph<'m>,
     ) -> Result<TensorInfo> {
         let mut info = TensorInfo::from(element_type(tensor)?);
+        self.hold(tensor.shape().len(), size_of::<usize>())?;
         info.stated_shape = shape::from_ints(tensor.shape().iter())?;
         info.quantization = self.quantization(tensor, subgraph)?.map(Arc::new);
         if tensor.is_variable() {
-            let is_blank = self.model.buffer(tensor.buffer()).iter().all(|&byte| byte == 0);
-            ensure!(is_blank, "a variable tensor cannot have a first value");
+            let data = self.model.buffer(tensor.buffer());
+            self.require(data.len() as u64)?;
+            ensure!(
+                data.iter().all(|&byte| byte == 0),
+                "a variable tensor cannot have a first value"
+            );
             info.state = Some(self.next_state());
         } else {
             info.constant = self.constant(tensor)?;
@@ -28,12 +33,13 @@ impl<'m> Importer<'m> {
 
     fn constant(&self, tensor: schema::Tensor<'m>) -> Result<Option<Tensor>> {
         let (element, shape) = (element_type(tensor)?, shape::from_ints(tensor.shape().iter())?);
-        let external = self.external.find(tensor.external_buffer())?;
+        let external = self.external_data(tensor)?;
         let (file, bytes) = match &external {
             Some((file, range)) => (file, &(**file).as_ref()[range.clone()]),
             None => (self.file, self.model.buffer(tensor.buffer())),
         };
         if let Some(sparsity) = tensor.sparsity() {
+            self.require(element.bytes_for(shape::element_count(&shape)?))?;
             return densify((element, &shape), sparsity, bytes, self.compiler.budget).map(Some);
         }
         if bytes.is_empty() || matches!(element, ElementType::Resource | ElementType::Variant) {
@@ -44,6 +50,7 @@ impl<'m> Importer<'m> {
             ElementType::String => bytes.len(),
             _ => element.bytes_for(shape::element_count(&shape)?).min(bytes.len() as u64) as usize,
         };
+        self.require(len as u64)?;
         let start = bytes.as_ptr().addr() - (**file).as_ref().as_ptr().addr();
         Tensor::sharing(element, &shape, (file, start..start + len), self.compiler.budget).map(Some)
     }
@@ -58,6 +65,7 @@ impl<'m> Importer<'m> {
             return Err(unsupported!("multi-axis quantisation is not supported"));
         }
         let blocks = stated.details().map(|blocks| self.blocks(blocks, subgraph)).transpose()?;
+        self.hold(stated.scale().len(), size_of::<(f32, i32)>())?;
         let scales: Vec<f32> = stated.scale().iter().collect();
         if scales.is_empty() && blocks.is_none() {
             return Ok(None);
@@ -107,7 +115,7 @@ impl<'m> Importer<'m> {
     }
 }
 
-pub(super) fn element_type(tensor: schema::Tensor) -> Result<ElementType> {
+fn element_type(tensor: schema::Tensor) -> Result<ElementType> {
     let code = tensor.r#type().0.into();
     ElementType::from_code(code).ok_or_else(|| unsupported!("tensor type {code} is unknown"))
 }

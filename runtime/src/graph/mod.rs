@@ -149,6 +149,12 @@ impl Graph {
         TensorId(self.tensors.len() - 1)
     }
 
+    /// How many tensors, nodes and operands it has.
+    pub(crate) fn entries(&self) -> usize {
+        let of_nodes = self.nodes.iter().map(|node| 1 + node.inputs.len() + node.outputs.len());
+        self.tensors.len() + self.inputs.len() + self.outputs.len() + of_nodes.sum::<usize>()
+    }
+
     /// Whether the node does nothing but compute its outputs from its inputs.
     pub fn is_pure(&self, node: &Node) -> bool {
         let is_pure = match &node.form {

@@ -9,8 +9,10 @@ use super::stage_cache::StageCache;
 use super::{DynamicCall, Interrupt, Invocation, Observer, Read, Routine, Session, StepReport};
 use crate::graph::Graph;
 use crate::planner::{Source, Stage, Written};
-use crate::{DynamicOp, Error, Form, Result, Tensor, ensure, invalid, unsupported};
+use crate::{Budget, DynamicOp, Error, ErrorKind, Form, Lease, Result, Tensor};
+use crate::{ensure, invalid, unsupported};
 
+#[derive(Default)]
 pub struct Frame {
     /// By tensor, those that are alive between stages.
     pub values: Vec<Option<Tensor>>,
@@ -18,6 +20,8 @@ pub struct Frame {
     stages: Vec<StageCache>,
     /// By node, what a dynamic op keeps.
     node_states: Vec<Option<Box<dyn Any + Send>>>,
+    /// Counts these lists, once they are there.
+    lease: Option<Lease>,
     /// The rest hold nothing between steps, and are kept for their capacity.
     operands: Vec<Option<Tensor>>,
     written: Vec<Tensor>,
@@ -26,17 +30,23 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn new(graph: &Graph) -> Self {
+    /// Makes room for a graph. That waits for the first run, since many callees never have one.
+    #[cold]
+    fn furnish(&mut self, graph: &Graph, budget: &Budget) -> Result<()> {
         let counts = graph.nodes.iter().map(|node| node.inputs.len() + node.outputs.len());
-        Self {
+        let (operands, mut lease) = (counts.max().unwrap_or(0), Lease::new(budget));
+        let handles = (graph.tensors.len() + operands) * size_of::<Tensor>();
+        let nodes = graph.nodes.len() * size_of::<(StageCache, Box<dyn Any>)>();
+        lease.cover_bookkeeping((size_of::<Self>() + handles + nodes) as u64)?;
+        *self = Self {
             values: vec![None; graph.tensors.len()],
             stages: graph.nodes.iter().map(|_| StageCache::default()).collect(),
             node_states: graph.nodes.iter().map(|_| None).collect(),
-            operands: vec![None; counts.max().unwrap_or(0)],
-            written: Vec::new(),
-            sources: Vec::new(),
-            buffers: Vec::new(),
-        }
+            operands: vec![None; operands],
+            lease: Some(lease),
+            ..Self::default()
+        };
+        Ok(())
     }
 
     /// Takes the graph's inputs and its state.
@@ -48,10 +58,11 @@ impl Frame {
         inputs: impl ExactSizeIterator<Item = Option<Tensor>>,
     ) -> Result<()> {
         invocation.check_cancelled()?;
-        if let Some(left) = &mut invocation.rehearsal {
-            *left = left.checked_sub(1).ok_or_else(Error::undetermined)?;
-        }
+        invocation.count_rehearsed(|| routine.planning_work)?;
         let Routine { graph, lifetimes, states, .. } = routine;
+        if self.lease.is_none() {
+            self.furnish(graph, invocation.session.pool.budget())?;
+        }
         let (needed, given) = (graph.inputs.len(), inputs.len());
         ensure!(needed == given, "the graph takes {needed} inputs, not {given}");
         for (position, (&id, input)) in graph.inputs.iter().zip(inputs).enumerate() {
@@ -65,24 +76,51 @@ impl Frame {
             }
         }
         for &(id, number) in states {
-            self.values[id.0] = Some(invocation.session.take_state(number, &graph[id])?);
+            let state =
+                self.values[id.0].insert(invocation.session.take_state(number, &graph[id])?);
+            invocation.count_rehearsed(|| state.bytes().len() as u64)?;
         }
         Ok(())
     }
 
     /// Gives the state back, and after a failure all else that it holds.
     #[inline]
-    pub fn leave(&mut self, routine: &Routine, session: &mut Session, has_failed: bool) {
+    pub fn leave(&mut self, routine: &Routine, session: &mut Session, result: &Result<()>) {
         for &(id, number) in &routine.states {
-            if let Some(state) = self.values[id.0].take() {
+            if let Some(state) = self.values.get_mut(id.0).and_then(Option::take) {
                 session.return_state(number, state);
             }
         }
-        if has_failed {
-            let left = self.values.iter_mut().chain(&mut self.operands);
-            left.for_each(|slot| session.pool.vacate(slot));
-            self.written.clear();
+        if let Err(error) = result {
+            self.abandon(session, error);
         }
+    }
+
+    #[cold]
+    fn abandon(&mut self, session: &mut Session, error: &Error) {
+        let left = self.values.iter_mut().chain(&mut self.operands);
+        left.for_each(|slot| session.pool.vacate(slot));
+        self.written.clear();
+        // What was made for shapes that did not fit must not crowd out those that do.
+        if error.kind() == ErrorKind::OutOfMemory {
+            self.stages.fill_with(StageCache::default);
+            session.free_spare();
+        }
+    }
+
+    /// Plans the stage that starts at this node, for the values that are there.
+    #[cold]
+    pub fn plan(
+        &mut self,
+        routine: &Routine,
+        invocation: &Invocation,
+        start: usize,
+    ) -> Result<&Stage> {
+        let (session, target) = (&invocation.session, invocation.cpu.into());
+        let (is_rehearsal, budget) = (invocation.is_rehearsal(), session.pool.budget());
+        let stage = Stage::new(routine, start, &self.values, is_rehearsal, target, budget)?;
+        self.stages[start].add(stage, &session.spare_plans);
+        Ok(self.stages[start].current())
     }
 
     pub fn run_nodes(&mut self, routine: &Routine, invocation: &mut Invocation) -> Result<()> {
@@ -112,13 +150,13 @@ impl Frame {
         invocation: &mut Invocation,
         start: usize,
     ) -> Result<usize> {
-        let Self { values, stages, written, sources, buffers, .. } = self;
-        let (values, is_rehearsal) = (&mut values[..], invocation.is_rehearsal());
-        let cache = &mut stages[start];
-        if !cache.find(|stage| stage.serves(values, is_rehearsal)) {
-            plan(cache, routine, invocation, start, values)?;
+        let is_rehearsal = invocation.is_rehearsal();
+        if !self.stages[start].find(|stage| stage.serves(&self.values, is_rehearsal)) {
+            self.plan(routine, invocation, start)?;
         }
-        let stage = cache.current();
+        let Self { values, stages, written, sources, buffers, .. } = self;
+        let (values, stage) = (&mut values[..], stages[start].current());
+        invocation.count_rehearsed(|| stage.output_size())?;
 
         let session = &mut *invocation.session;
         session.grow_arena(stage.arena_size)?;
@@ -193,7 +231,7 @@ impl Frame {
         let is_rehearsal = invocation.is_rehearsal();
         let state = &mut node_states[position];
         let call = &mut DynamicCall { invocation, inputs, outputs, state, graph, node };
-        if is_rehearsal { op.rehearse(call) } else { op.run(call) }?;
+        if is_rehearsal { rehearse(op, call) } else { op.run(call) }?;
 
         if let Some(observer) = invocation.observer.as_mut().filter(|_| !op.is_transparent()) {
             let shape = outputs.iter().flatten().next().map_or(&[][..], Tensor::shape);
@@ -225,16 +263,11 @@ impl Read {
 }
 
 #[cold]
-fn plan(
-    cache: &mut StageCache,
-    routine: &Routine,
-    invocation: &Invocation,
-    start: usize,
-    values: &[Option<Tensor>],
-) -> Result<()> {
-    let (target, budget) = (invocation.cpu.into(), invocation.session.pool.budget());
-    let stage = Stage::new(routine, start, values, invocation.is_rehearsal(), target, budget);
-    stage.map(|stage| cache.add(stage))
+fn rehearse(op: &dyn DynamicOp, call: &mut DynamicCall) -> Result<()> {
+    call.invocation.count_rehearsed(|| 0)?;
+    op.rehearse(call)?;
+    let made = call.outputs.iter().flatten().filter(|output| output.is_sole_handle());
+    call.invocation.count_rehearsed(|| made.map(|output| output.bytes().len() as u64).sum())
 }
 
 #[inline(never)]

@@ -7,10 +7,11 @@ use flexlite_kernels::Cpu;
 
 use super::frame::Frame;
 use super::{DynamicCall, Invocation, Read, Routine, Session};
-use crate::{ErrorKind, Pool, Result, Tensor, TensorId};
+use crate::{ErrorKind, Pool, Result, Stage, Tensor, TensorId};
 
-/// Nested calls can enter exponentially many graphs, which must not hold up loading.
-const REHEARSED_GRAPHS: usize = 10_000;
+/// Nothing can interrupt a rehearsal, and nested calls can enter exponentially many graphs. So
+/// besides planning its own graph, one does about as much work as writing this many bytes.
+const REHEARSAL_WORK: u64 = 1 << 31;
 
 /// Runs a [`Routine`], and keeps its plans and its nodes' state between runs.
 pub struct Instance {
@@ -21,7 +22,7 @@ pub struct Instance {
 impl Instance {
     /// An instance that has planned nothing yet.
     pub fn new(routine: Arc<Routine>) -> Self {
-        Self { frame: Frame::new(&routine.graph), routine }
+        Self { frame: Frame::default(), routine }
     }
 
     /// Runs the graph. `operands` holds its inputs before and its outputs after.
@@ -41,7 +42,7 @@ impl Instance {
             })
         };
         let result = run();
-        frame.leave(routine, call.invocation.session, result.is_err());
+        frame.leave(routine, call.invocation.session, &result);
         result
     }
 
@@ -69,7 +70,7 @@ impl Instance {
             Ok(())
         };
         let result = run();
-        frame.leave(routine, invocation.session, result.is_err());
+        frame.leave(routine, invocation.session, &result);
         if result.is_err() {
             operands.drain(..).for_each(|tensor| invocation.session.pool.recycle(tensor));
         }
@@ -98,12 +99,22 @@ impl Instance {
         cpu: Cpu,
         operands: &mut Vec<Tensor>,
     ) -> Result<bool> {
-        let mut invocation =
-            Invocation { rehearsal: Some(REHEARSED_GRAPHS), ..Invocation::new(session, cpu) };
+        let rehearsal = Some(REHEARSAL_WORK + self.routine.planning_work);
+        let mut invocation = Invocation { rehearsal, ..Invocation::new(session, cpu) };
         match self.run(&mut invocation, operands) {
             Err(error) if error.kind() == ErrorKind::Undetermined => Ok(false),
             result => result.map(|()| true),
         }
+    }
+
+    /// Plans the stage that a graph with no state starts with, for the run that follows.
+    pub(super) fn first_stage(
+        &mut self,
+        invocation: &mut Invocation,
+        inputs: &[Tensor],
+    ) -> Result<&Stage> {
+        self.frame.enter(&self.routine, invocation, inputs.iter().cloned().map(Some))?;
+        self.frame.plan(&self.routine, invocation, 0)
     }
 
     /// The value of one of this graph's tensors, if that is a state tensor.

@@ -23,6 +23,8 @@ pub struct Routine {
     pub(crate) graph: Graph,
     pub(crate) lifetimes: Vec<usize>,
     states: Vec<(TensorId, usize)>,
+    /// What checking and planning it costs, counted like bytes to write.
+    planning_work: u64,
     /// By dynamic node, how it gets its inputs.
     reads: Vec<Box<[Option<Read>]>>,
     /// How the caller gets the outputs.
@@ -76,7 +78,8 @@ impl Routine {
             Some((result, input.filter(|id| lifetimes[id.0] > 0)))
         };
         let carries = results.iter().enumerate().filter_map(carry).collect();
-        Arc::new(Self { lifetimes, states, reads, results, carries, graph })
+        let planning_work = (100 + graph.entries() as u64) << 11;
+        Arc::new(Self { lifetimes, states, planning_work, reads, results, carries, graph })
     }
 
     /// The graph.
@@ -118,13 +121,11 @@ impl Trial {
         }
     }
 
-    /// The bytes that the outputs would take, if that can be told without running.
-    pub fn output_size(&mut self) -> Result<Option<usize>> {
-        let mut operands = self.inputs.clone();
-        let is_known = self.instance.rehearse(&mut self.session, self.cpu, &mut operands)?;
-        let size = operands.iter().map(|output| output.bytes().len()).sum();
-        operands.into_iter().for_each(|output| self.session.pool.recycle(output));
-        Ok(is_known.then_some(size))
+    /// For a planned node, the bytes of its outputs and of its scratch. None of them is allocated.
+    pub fn sizes(&mut self) -> Result<(u64, u64)> {
+        let invocation = &mut Invocation::new(&mut self.session, self.cpu);
+        let stage = self.instance.first_stage(invocation, &self.inputs)?;
+        Ok((stage.output_size(), stage.arena_size as u64))
     }
 
     pub fn run(mut self) -> Result<Vec<Tensor>> {

@@ -7,7 +7,7 @@ use flexlite_kernels::Cpu;
 
 use crate::graph::{Origin, TensorInfo};
 use crate::resources::Resources;
-use crate::{Budget, Buffer, Pool, Result, Tensor};
+use crate::{Budget, Buffer, Error, Pool, Result, Tensor};
 
 /// The memory and state of one interpreter.
 pub struct Session {
@@ -15,6 +15,8 @@ pub struct Session {
     pub pool: Pool,
     /// Stages run one at a time, even across subgraphs, so one arena serves them all.
     pub(super) arena: Option<Buffer>,
+    /// Bounds the plans that are kept for other shapes than the latest.
+    pub(super) spare_plans: Budget,
     pub(crate) resources: Resources,
     states: Vec<Option<Tensor>>,
     shared: Vec<(TypeId, Box<dyn Any + Send>)>,
@@ -24,7 +26,8 @@ impl Session {
     /// A session with no state yet.
     pub fn new(budget: Budget) -> Self {
         let (arena, resources, states, shared) = Default::default();
-        Self { pool: Pool::new(budget), arena, resources, states, shared }
+        let spare_plans = Budget::new((budget.limit() / 16).max(64 << 10));
+        Self { pool: Pool::new(budget), arena, spare_plans, resources, states, shared }
     }
 
     /// The session's one value of this type, such as the files that it may use.
@@ -63,9 +66,15 @@ impl Session {
     pub(super) fn grow_arena(&mut self, size: usize) -> Result<()> {
         if size > self.arena_size() {
             self.arena = None;
-            self.arena = Some(self.pool.budget().allocate(size as u64)?);
+            self.arena = Some(self.pool.buffer(size as u64)?);
         }
         Ok(())
+    }
+
+    /// Frees the memory that is only kept for speed.
+    pub(super) fn free_spare(&mut self) {
+        self.arena = None;
+        self.pool.clear();
     }
 
     pub(super) fn state(&mut self, number: usize) -> &mut Option<Tensor> {
@@ -118,8 +127,8 @@ pub struct Invocation<'a> {
     pub interrupt: Option<&'a Interrupt<'a>>,
     /// Told of each step.
     pub observer: Option<&'a mut dyn Observer>,
-    /// In a rehearsal, how many more graphs it may enter.
-    pub(super) rehearsal: Option<usize>,
+    /// In a rehearsal, how much more it may do, counted like bytes to write.
+    pub(super) rehearsal: Option<u64>,
 }
 
 impl<'a> Invocation<'a> {
@@ -131,6 +140,17 @@ impl<'a> Invocation<'a> {
     /// Whether only shapes are being worked out, and values mean nothing.
     pub fn is_rehearsal(&self) -> bool {
         self.rehearsal.is_some()
+    }
+
+    /// Ends a rehearsal that has done enough, and otherwise counts the work that it is about to do.
+    #[inline]
+    pub(super) fn count_rehearsed(&mut self, work: impl FnOnce() -> u64) -> Result<()> {
+        match &mut self.rehearsal {
+            Some(0) => return Err(Error::undetermined()),
+            Some(left) => *left = left.saturating_sub(work()),
+            None => {}
+        }
+        Ok(())
     }
 
     /// Fails if the caller has cancelled the invoke, or its time is up. Long loops call this.

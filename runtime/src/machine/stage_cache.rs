@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use crate::planner::Stage;
+use crate::{Budget, Lease, planner::Stage};
 
 /// The stages that start at one node, for the shapes met lately.
 #[derive(Default)]
@@ -10,6 +10,8 @@ pub struct StageCache {
     stages: Vec<Stage>,
     current: usize,
     evictions: u32,
+    /// Counts all stages but the first.
+    spare: Option<Lease>,
 }
 
 impl StageCache {
@@ -31,8 +33,15 @@ impl StageCache {
             .is_some()
     }
 
-    pub fn add(&mut self, stage: Stage) {
-        if self.stages.len() < (Self::NODES / stage.nodes.len()).clamp(8, 256) {
+    pub fn add(&mut self, stage: Stage, spare: &Budget) {
+        let mut has_room = || {
+            let lease = self.spare.get_or_insert_with(|| Lease::new(spare));
+            lease.cover_bookkeeping(lease.bytes() + stage.size() as u64).is_ok()
+        };
+        if self.stages.is_empty() {
+            self.stages = alloc::vec![stage];
+        } else if self.stages.len() < (Self::NODES / stage.nodes.len()).clamp(8, 256) && has_room()
+        {
             self.current = self.stages.len();
             self.stages.push(stage);
         } else {

@@ -22,6 +22,9 @@ impl Slabs {
     /// Smaller buffers share pages well enough on the heap, and would make the free list long.
     pub const SMALLEST: usize = 2048;
 
+    /// The longest that the free list gets, since each request searches it.
+    const MOST_FREE: usize = 256;
+
     pub fn new(block: usize) -> Self {
         Self { block, fresh: BytesMut::new(), free: Vec::new() }
     }
@@ -59,6 +62,11 @@ impl Slabs {
                 let second = self.free.remove(later);
                 self.free[later - 1].unsplit(second);
             }
+        }
+        if self.free.len() > Self::MOST_FREE
+            && let Some(smallest) = (0..self.free.len()).min_by_key(|&at| self.free[at].len())
+        {
+            pages::advise(&mut self.free.remove(smallest), Advice::Unneeded);
         }
     }
 }

@@ -12,7 +12,7 @@ use alloc::{sync::Arc, vec::Vec};
 
 pub use self::repeat::While;
 use crate::{Bool, DynamicCall, DynamicOp, ElementType, Error, ErrorKind, Instance, Invocation};
-use crate::{Result, Routine, Tensor, invalid};
+use crate::{Lease, Result, Routine, Tensor, invalid};
 
 /// Runs one of its subgraphs on all inputs but the first, which chooses.
 ///
@@ -34,8 +34,17 @@ impl Branch {
             _ => usize::try_from(chooser.scalar::<i32>()?).unwrap_or(last),
         };
         call.pool().recycle(chooser);
-        let start = || self.0.iter().map(Callee::new).collect::<Vec<_>>();
-        call.with_state(start, |call, callees| work(call, callees, choice.min(last)))
+        call.with_state(Option::<(Vec<Callee>, Lease)>::default, |call, state| {
+            let (callees, _) = match state {
+                Some(state) => state,
+                None => {
+                    let mut lease = Lease::new(call.budget());
+                    lease.cover_bookkeeping(self.0.len() as u64 * size_of::<Callee>() as u64)?;
+                    state.insert((self.0.iter().map(Callee::new).collect(), lease))
+                }
+            };
+            work(call, callees, choice.min(last))
+        })
     }
 }
 

@@ -40,6 +40,10 @@ impl Op for Reduce {
             }
         }
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 /// Inputs: a tensor, and the axes to average over. Plain integers round towards zero.
@@ -73,6 +77,10 @@ impl Op for Mean {
         };
         let count = reduced.count.max(least_count);
         node.emit(kernel, &count, &[sums.storage], &[reduced.output.storage])
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 
@@ -188,6 +196,10 @@ impl Op for Scan {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let kernel = self.reduction.arithmetic_kernel::<Self>(node.input(0)?.element)?;
         plan_scan(node, kernel, self.exclusive, self.reverse)
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 

@@ -43,6 +43,10 @@ impl Op for ShapeOf {
         let shape = node.input(0)?.shape;
         sizes_output(node, 0, &[shape.len()], &shape)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 /// The number of axes of its input, as int32 or int64.
@@ -52,6 +56,10 @@ impl Op for RankOf {
     fn plan(&self, node: &mut Planner) -> Result<()> {
         let rank = node.input(0)?.rank();
         sizes_output(node, 0, &[], &[rank])
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 
@@ -138,5 +146,9 @@ impl Op for Bitcast {
             ensure!(shape.pop() == Some(parts), "the last axis of {input} must have size {parts}");
         }
         node.alias(0, element, &shape, &input)
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }

@@ -3,7 +3,7 @@
 use alloc::{vec, vec::Vec};
 use core::cmp::Reverse;
 
-use crate::executor::ALIGNMENT;
+use crate::{executor::ALIGNMENT, sort, tensor::class_of};
 
 /// A buffer that needs a place.
 #[derive(Clone, Copy, Debug)]
@@ -16,44 +16,77 @@ pub struct Request {
     pub last: usize,
 }
 
-/// Requests are searched in blocks, most of which end before the one being placed begins.
-const BLOCK: usize = 64;
-
 /// The offset of each request, and the arena's size. Requests must be in order of first use.
-///
-/// The largest goes first, each into the lowest gap that it fits.
 pub fn place(requests: &[Request]) -> (Vec<u64>, u64) {
-    let block_ends: Vec<usize> = (requests.chunks(BLOCK))
-        .map(|block| block.iter().fold(0, |end, request| end.max(request.last)))
-        .collect();
-    let mut order: Vec<usize> = (0..requests.len()).collect();
-    crate::sort::by_key(&mut order, |&index| Reverse(requests[index].size));
+    // Placing by size takes time for each pair that is alive together, and a wide fan has too many.
+    let later =
+        requests.iter().enumerate().map(|(index, it)| started_by(requests, it.last) - index);
+    match later.map(|count| count as u64).sum::<u64>() <= 256 * requests.len() as u64 + (1 << 18) {
+        true => by_size(requests),
+        false => by_time(requests),
+    }
+}
 
-    let mut offsets = vec![None; requests.len()];
-    let mut taken: Vec<(u64, u64)> = Vec::new();
-    let mut total = 0;
+/// How many requests are first used no later than this step.
+fn started_by(requests: &[Request], step: usize) -> usize {
+    requests.partition_point(|request| request.first <= step)
+}
+
+/// The largest goes first, each into the lowest gap that it fits.
+fn by_size(requests: &[Request]) -> (Vec<u64>, u64) {
+    let mut order: Vec<usize> = (0..requests.len()).collect();
+    sort::by_key(&mut order, |&index| Reverse(requests[index].size));
+
+    // A binary tree over the requests, with the step after the last use of any placed below a node.
+    let leaves = requests.len().next_power_of_two();
+    let mut ends = vec![0; 2 * leaves];
+    let (mut offsets, mut total) = (vec![0; requests.len()], 0);
+    let (mut open, mut taken) = (Vec::new(), Vec::<(u64, u64)>::new());
     for index in order {
-        let request = requests[index];
-        let started = requests.partition_point(|other| other.first <= request.last);
-        let others = (0..started.div_ceil(BLOCK))
-            .filter(|&block| block_ends[block] >= request.first)
-            .flat_map(|block| block * BLOCK..started.min((block + 1) * BLOCK))
-            .filter(|&other| requests[other].last >= request.first);
-        taken.clear();
-        taken.extend(others.filter_map(|other| Some((offsets[other]?, requests[other].size))));
+        let (request, started) = (requests[index], started_by(requests, requests[index].last));
+        open.push((1, leaves));
+        while let Some((node, width)) = open.pop() {
+            let first = node * width - leaves;
+            match width {
+                _ if ends[node] <= request.first || first >= started => {}
+                1 => taken.push((offsets[first], requests[first].size)),
+                _ => open.extend([(2 * node + 1, width / 2), (2 * node, width / 2)]),
+            }
+        }
         taken.sort_unstable();
 
         let mut offset = 0;
-        for &(start, size) in &taken {
+        for (start, size) in taken.drain(..) {
             if offset + request.size <= start {
                 break;
             }
             offset = offset.max((start + size).next_multiple_of(ALIGNMENT as u64));
         }
-        offsets[index] = Some(offset);
-        total = total.max(offset + request.size);
+        (offsets[index], total) = (offset, total.max(offset + request.size));
+        for level in 0..=leaves.ilog2() {
+            let end = &mut ends[(leaves + index) >> level];
+            *end = (*end).max(request.last + 1);
+        }
     }
-    (offsets.into_iter().flatten().collect(), total)
+    (offsets, total)
+}
+
+/// Each in turn takes the place of an earlier one of its size class, or else a new place.
+fn by_time(requests: &[Request]) -> (Vec<u64>, u64) {
+    let mut ending: Vec<usize> = (0..requests.len()).collect();
+    sort::by_key(&mut ending, |&index| requests[index].last);
+    let mut ending = ending.into_iter().peekable();
+    let (mut offsets, mut total, mut free) = (Vec::new(), 0u64, Vec::<Vec<u64>>::new());
+    for request in requests {
+        while let Some(ended) = ending.next_if(|&index| requests[index].last < request.first) {
+            free[class_of(requests[ended].size).0].push(offsets[ended]);
+        }
+        let (class, capacity) = class_of(request.size);
+        free.resize(free.len().max(class + 1), Vec::new());
+        offsets.push(free[class].pop().unwrap_or(total));
+        total = total.max(offsets[offsets.len() - 1].saturating_add(capacity));
+    }
+    (offsets, total)
 }
 
 #[cfg(test)]
@@ -69,8 +102,15 @@ mod tests {
     }
 
     #[test]
+    fn wide_fans_in_turn_share_their_places() {
+        const WIDTH: usize = 50_000;
+        let request = |first| Request { size: 64, first, last: first / WIDTH * WIDTH + WIDTH - 1 };
+        assert_eq!(place(&Vec::from_iter((0..3 * WIDTH).map(request))).1, 64 * WIDTH as u64);
+    }
+
+    #[test]
     fn buffers_alive_together_never_overlap() {
-        for seed in 0..30 {
+        for seed in 0..60 {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut request = |index: usize| {
                 let life =
@@ -78,7 +118,7 @@ mod tests {
                 Request { size: random.u64(1..5000), first: index / 2, last: index / 2 + life }
             };
             let requests: Vec<Request> = (0..300).map(&mut request).collect();
-            let (offsets, total) = place(&requests);
+            let (offsets, total) = [by_size, by_time][seed as usize % 2](&requests);
             for (index, (a, &at)) in requests.iter().zip(&offsets).enumerate() {
                 assert!(at % ALIGNMENT as u64 == 0 && at + a.size <= total, "seed {seed}");
                 for (b, &other) in requests[..index].iter().zip(&offsets) {

@@ -9,7 +9,9 @@ use super::{Operand, Planner, RowWise, Storage, Target};
 use crate::executor::{Kernel, Role};
 use crate::graph::{Graph, Node, TensorId};
 use crate::machine::{Routine, Trial};
-use crate::{Budget, Error, ErrorKind, Form, Op, Result, Tensor, ensure, invalid, kernel, steps};
+use crate::{
+    Budget, Error, ErrorKind, Form, Lease, Op, Result, Tensor, ensure, invalid, kernel, steps,
+};
 
 /// Nodes are evaluated while planning if their inputs are known and, like their outputs, no larger
 /// than this many bytes: enough for arithmetic on shapes.
@@ -68,6 +70,9 @@ pub(super) struct Draft<'g> {
     pub data: Vec<u8>,
     pub thread_scratch: Option<Storage>,
     pub sharing: Sharing,
+    /// The sizes in all its operands' shapes.
+    axes: usize,
+    lease: Lease,
 }
 
 impl<'g> Draft<'g> {
@@ -92,6 +97,8 @@ impl<'g> Draft<'g> {
             data: Vec::new(),
             thread_scratch: None,
             sharing,
+            axes: 0,
+            lease: Lease::new(budget),
         }
     }
 
@@ -122,6 +129,7 @@ impl<'g> Draft<'g> {
             node.outputs.len()
         );
 
+        self.account()?;
         if self.steps.len() > step_count
             && let Some(outputs) = self.fold(node)?
         {
@@ -132,6 +140,14 @@ impl<'g> Draft<'g> {
             }
         }
         Ok(())
+    }
+
+    /// Counts its own size against the budget.
+    pub fn account(&mut self) -> Result<()> {
+        let lists = size_of_val(&self.steps[..]) + size_of_val(&self.storages[..]);
+        let operands = self.operands.len() * size_of::<Operand>() + self.axes * size_of::<usize>();
+        // Each may have as much room again.
+        self.lease.cover_bookkeeping(2 * (lists + operands + self.data.len()) as u64)
     }
 
     /// The outputs of a node that has just been planned, if they are worth computing now.
@@ -196,6 +212,7 @@ impl<'g> Draft<'g> {
         entry.lifetime = entry.lifetime.max(self.lifetimes[id.0]);
         let operand =
             Operand { element: info.element, shape: shape.into(), storage, info: Some(info) };
+        self.axes += shape.len();
         self.operands.insert(id, operand.clone());
         operand
     }

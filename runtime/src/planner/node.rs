@@ -268,7 +268,7 @@ impl<'g> Planner<'_, 'g> {
             node: self.position,
             row_wise: None,
         });
-        Ok(())
+        self.draft.account()
     }
 
     fn output_id(&self, position: usize) -> Result<TensorId> {

@@ -10,7 +10,9 @@ use crate::executor::{KernelFn, Plan, Region, Slot, Step};
 use crate::graph::{Graph, TensorId};
 use crate::machine::StepReport;
 use crate::sort;
-use crate::{Budget, Buffer, Error, ErrorKind, Layout, Result, Routine, Tensor, shape::Shape};
+use crate::{
+    Budget, Buffer, Error, ErrorKind, Layout, Lease, Result, Routine, Tensor, shape::Shape,
+};
 
 /// What a plan's [`Region::Source`] is.
 pub enum Source {
@@ -59,6 +61,8 @@ pub struct Stage {
     steps: Vec<Step>,
     slots: Vec<Slot>,
     data: Buffer,
+    /// Counts the lists above.
+    lease: Lease,
 }
 
 impl Stage {
@@ -102,6 +106,7 @@ impl Stage {
             steps: Vec::new(),
             slots: Vec::new(),
             data: budget.allocate(0)?,
+            lease: Lease::new(budget),
         };
         let mut places = stage.place_outputs(&mut draft)?;
         stage.take_over_inputs(&mut draft, &mut places);
@@ -118,7 +123,39 @@ impl Stage {
         stage.data = budget.allocate(draft.data.len() as u64)?;
         stage.data.copy_from_slice(&draft.data);
         stage.add_steps(&draft, &places);
+        drop(draft);
+        stage.lease.cover_bookkeeping(stage.bookkeeping() as u64)?;
         Ok(stage)
+    }
+
+    /// The bytes of the new tensors that outlive it.
+    pub(crate) fn output_size(&self) -> u64 {
+        let written = self.written.iter().map(|written| match written {
+            Written::Output { layout, .. } => layout.size(),
+            Written::State(_) => 0,
+        });
+        let known = self.passed.iter().map(|(_, source)| match source {
+            Source::Known(value) => value.bytes().len() as u64,
+            Source::Given(_) => 0,
+        });
+        written.chain(known).sum()
+    }
+
+    /// The bytes that it holds itself.
+    pub(crate) fn size(&self) -> usize {
+        self.bookkeeping() + self.data.len()
+    }
+
+    fn bookkeeping(&self) -> usize {
+        fn bytes<T>(list: &Vec<T>) -> usize {
+            list.capacity() * size_of::<T>()
+        }
+        let ties = bytes(&self.sources) + bytes(&self.written) + bytes(&self.passed);
+        let inputs = bytes(&self.spent) + bytes(&self.relied_on);
+        let steps = bytes(&self.steps) + bytes(&self.slots) + bytes(&self.notes);
+        let long = self.notes.iter().filter(|(_, shape)| shape.spilled());
+        let steps = steps + long.map(|(_, shape)| size_of_val(&shape[..])).sum::<usize>();
+        size_of::<Self>() + ties + inputs + steps + bytes(&self.kernels) + bytes(&self.kernel_paths)
     }
 
     /// The plan itself.
@@ -233,6 +270,9 @@ impl Stage {
     }
 
     fn add_steps(&mut self, draft: &Draft, places: &[Option<(Region, usize)>]) {
+        self.steps.reserve_exact(draft.steps.len());
+        self.notes.reserve_exact(draft.steps.len());
+        self.slots.reserve_exact(draft.steps.iter().map(|step| step.operands.len()).sum());
         for step in &draft.steps {
             let first = self.slots.len();
             self.slots.extend(step.operands.iter().map(|&(role, Storage(storage))| {

@@ -12,8 +12,8 @@ use sync::Arc;
 #[cfg(target_has_atomic = "ptr")]
 use triomphe::Arc;
 
-pub(crate) use self::pool::byte_len;
 pub use self::pool::{Layout, Pool};
+pub(crate) use self::pool::{byte_len, class_of};
 pub use self::strings::Strings;
 use crate::shape::{self, Ints, Shape};
 use crate::{Budget, Buffer, Element, ElementType, Error, ErrorKind, Result, ensure};
@@ -206,7 +206,7 @@ impl Tensor {
         }
     }
 
-    fn is_sole_handle(&self) -> bool {
+    pub(crate) fn is_sole_handle(&self) -> bool {
         #[cfg(not(target_has_atomic = "ptr"))]
         return Arc::strong_count(&self.0) == 1;
         #[cfg(target_has_atomic = "ptr")]

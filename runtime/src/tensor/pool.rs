@@ -6,12 +6,14 @@ use core::any::Any;
 use super::{Arc, Contents, Data, Tensor};
 use crate::list::TensorList;
 use crate::shape::{self, Shape};
-use crate::{Budget, ElementType, Error, Result, executor::ALIGNMENT};
+use crate::{Budget, Buffer, ElementType, Error, Result, executor::ALIGNMENT};
 
 /// A tensor is freed once this many invokes have not needed it: enough for signatures that take turns.
 const KEPT_FOR: u32 = 8;
 /// The most spare tensors of one size. Only long lists hand back as many.
 const MOST_SPARE: usize = 4096;
+/// Past this many tensors of one size, as in a long list, their handles and padding count too.
+const MANY: usize = 256;
 /// The shelf of empty tensor lists, which no size has.
 const LISTS: usize = 0;
 
@@ -36,7 +38,7 @@ struct Shelf {
 ///
 /// Sizes share a buffer within an eighth of each other. Fixed classes, unlike best fit, make the
 /// same requests always succeed with the same buffers.
-fn class_of(len: u64) -> (usize, u64) {
+pub(crate) fn class_of(len: u64) -> (usize, u64) {
     const FINEST: u32 = ALIGNMENT.ilog2();
     let last = len.saturating_sub(1);
     let shift = (last | 1).ilog2().saturating_sub(3).max(FINEST);
@@ -221,12 +223,20 @@ impl Pool {
     #[cold]
     fn allocate(&mut self, len: u64) -> Result<Tensor> {
         let (shelf, capacity) = class_of(len);
-        let buffer = self.budget.allocate(capacity).or_else(|_| {
-            self.clear();
-            self.budget.allocate(capacity)
-        })?;
+        let mut buffer = self.buffer(capacity)?;
         self.expect_one_more(shelf);
+        if self.shelves[shelf].made > MANY {
+            buffer.count_overhead((size_of::<Contents>() + 2 * ALIGNMENT) as u16)?;
+        }
         Ok(Tensor::owning(ElementType::U8, &[], buffer))
+    }
+
+    /// A new buffer, for which spare tensors make way.
+    pub(crate) fn buffer(&mut self, len: u64) -> Result<Buffer> {
+        self.budget.allocate(len).or_else(|_| {
+            self.clear();
+            self.budget.allocate(len)
+        })
     }
 
     fn expect_one_more(&mut self, shelf: usize) {

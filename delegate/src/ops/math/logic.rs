@@ -36,6 +36,10 @@ impl Op for IfShapesFit<Binary> {
             Err(_) => node.known_output(0, Tensor::from_slice(&[], &[self.1], node.budget())?),
         }
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 impl DynamicOp for IfShapesFit<StringsEqual> {

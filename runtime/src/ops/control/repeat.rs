@@ -6,8 +6,9 @@ use super::counting::Counting;
 use super::{Callee, have_same_shapes, is_unsupported, unless_undetermined, verdict};
 use crate::compiler::{passes, schedule};
 use crate::machine::Turns;
+use crate::ops::elementwise::Binary;
 use crate::{Builder, DynamicCall, DynamicOp, ElementType, Error, Form, Graph, Instance};
-use crate::{Invocation, Node, Result, Routine, Tensor, TensorId};
+use crate::{Invocation, Lease, Node, Result, Routine, Tensor, TensorId};
 
 /// Runs `body` on the inputs, then on its own results, while `condition` holds for them.
 pub struct While {
@@ -30,6 +31,8 @@ struct Turn {
     /// Computes more invariants from the carried values at these positions, before the first turn.
     prelude: Option<(Callee, Vec<usize>)>,
     instance: Instance,
+    /// Counts its own copy of the graphs.
+    _lease: Lease,
 }
 
 /// Goes on while a turn's last output is true, but for one turn only in a rehearsal.
@@ -101,6 +104,9 @@ impl While {
     /// The body without its counters, or else with the condition's verdict on its results as one
     /// more, so that the two share stages.
     fn turn(&self, call: &DynamicCall, counting: Option<&Counting>) -> Result<Turn> {
+        let entries = self.body.graph().entries() + self.condition.graph().entries();
+        let mut lease = Lease::new(call.budget());
+        lease.cover_bookkeeping(entries as u64 * size_of::<Node>() as u64 / 2)?;
         let mut graph = self.body.graph().clone();
         let carried = graph.outputs.iter().copied().map(Some).collect();
         let prelude = hoist(&mut graph);
@@ -115,7 +121,7 @@ impl While {
         }
         passes::drop_unused(&mut graph);
         schedule::group(&mut graph, None);
-        Ok(Turn { prelude, instance: Instance::new(Routine::new(graph)) })
+        Ok(Turn { prelude, instance: Instance::new(Routine::new(graph)), _lease: lease })
     }
 
     /// Whether constants alone make the condition hold at the start.
@@ -125,12 +131,19 @@ impl While {
             self.condition.lifetimes[id.0] == 0
                 || call.input_info(position).is_ok_and(|info| info.constant.is_some())
         };
+        let is_arithmetic =
+            |node: &Node| graph.is_pure(node) && node.form.downcast::<Binary>().is_some();
+        let values: Vec<Tensor> = call.inputs.iter().flatten().cloned().collect();
+        let given = graph.inputs.iter().zip(&values);
+        let read = given.filter(|(id, _)| self.condition.lifetimes[id.0] > 0).map(|it| it.1);
+        let mut read = read.chain(graph.tensors.iter().filter_map(|info| info.constant.as_ref()));
+        // Nothing can interrupt this run, so it must be brief.
         if !graph.inputs.iter().enumerate().all(is_settled)
-            || !graph.nodes.iter().all(|node| graph.is_pure(node))
+            || !graph.nodes.iter().all(is_arithmetic)
+            || !read.all(|value| value.count() <= 1)
         {
             return false;
         }
-        let values: Vec<Tensor> = call.inputs.iter().flatten().cloned().collect();
         let invocation = &mut Invocation::new(call.invocation.session, call.invocation.cpu);
         Callee::new(&self.condition).test(invocation, &values) == Ok(true)
     }

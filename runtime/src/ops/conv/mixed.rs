@@ -112,6 +112,10 @@ impl Op for Pack {
         let packed = node.output(0, U8, &[self.bytes.try_into().unwrap_or(usize::MAX)])?;
         node.emit(self.kernel, &self.layout, &[filter.storage], &[packed.storage])
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 impl Op for Packed {

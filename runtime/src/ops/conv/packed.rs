@@ -205,4 +205,8 @@ impl Op for Pack {
             node.output(0, ElementType::U8, &[self.bytes().try_into().unwrap_or(usize::MAX)])?;
         self.emit(node, [filter.storage, bias], packed.storage)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }

@@ -24,4 +24,8 @@ impl Op for Unshuffle {
             &[output.storage],
         )
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }

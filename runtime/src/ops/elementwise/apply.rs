@@ -120,6 +120,10 @@ impl Op for Unary {
     fn tune(&self, node: &mut Rewriter) -> Result<()> {
         tuning::approximate(self, node)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 impl Op for Binary {
@@ -160,6 +164,10 @@ impl Op for Binary {
             formula::fuse_or_keep(node)
         }
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 impl Op for Apply<3> {
@@ -167,6 +175,10 @@ impl Op for Apply<3> {
         expect_operands(node, 3)?;
         let operands = [node.input(0)?, node.input(1)?, node.input(2)?];
         self.emit(node, operands.each_ref())
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 

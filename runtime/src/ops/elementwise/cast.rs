@@ -36,6 +36,10 @@ impl Op for Cast {
     fn fuse(&self, node: &mut Rewriter) -> Result<()> {
         table::tabulate(node)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 /// The common type that holds every value of this one, and in which rare ops are worked out.

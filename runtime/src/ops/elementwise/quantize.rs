@@ -44,6 +44,10 @@ impl Op for Quantize {
     fn fuse(&self, node: &mut Rewriter) -> Result<()> {
         table::tabulate(node)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 /// The float32 values of half floats, or of integers quantised by tensor, channel or block.
@@ -71,6 +75,10 @@ impl Op for Dequantize {
         let operands = [&rows, &scales, &zero_points];
         let floats = emit(node, kernel, &(), &operands, Destination::Temporary(F32))?;
         node.alias(0, F32, &input.shape, &floats)
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 
@@ -151,5 +159,9 @@ impl Op for FakeQuantize {
         let range = Activation { min: (first - zero) * step, max: (last - zero) * step };
         let kernel = kernel!(convert::round_to_grid);
         emit(node, kernel, &Grid { range, step }, &[&input], Destination::Output(F32)).map(drop)
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }

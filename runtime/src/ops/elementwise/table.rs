@@ -123,7 +123,7 @@ impl<'a> Chain<'a> {
             let constant = |id: TensorId| rewriter.info(id).constant.as_ref();
             let value = |id| constant(id).or_else(|| Some(&known.iter().find(|it| it.0 == id)?.1));
             let inputs: Vec<_> = node.inputs.iter().map(|&id| value(id?).cloned()).collect();
-            result = rewriter.evaluate_other(node, &inputs).ok()?.pop()?;
+            result = rewriter.evaluate(node, &inputs).ok()?.pop()?;
             known.push((node.outputs[0], result.clone()));
             let ranks = node.reads().filter_map(constant).map(|value| value.shape().len());
             let earlier = node.form.downcast::<Table>().map(|table| table.min_rank);

@@ -40,6 +40,10 @@ impl Op for Recenter {
         let signed = node.output(0, I8, &weights.shape)?;
         node.emit(kernel!(steps::recenter), &(), &[weights.storage], &[signed.storage])
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 struct BasicLstm {

@@ -86,4 +86,8 @@ impl Op for Gather {
         let packed = node.output(0, element, &[size.padded_rows(), size.words(group), group])?;
         node.emit(kernel, &size, &parts, &[packed.storage])
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }

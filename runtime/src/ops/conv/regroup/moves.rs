@@ -79,6 +79,10 @@ impl Op for DealWeights {
         }
         view.permute(&[4, 5, 6, 0, 2, 3, 1, 7]).into_output(node, 0, &shape)
     }
+
+    fn takes_linear_time(&self) -> bool {
+        true
+    }
 }
 
 pub struct RepeatBias(pub usize);
@@ -89,6 +93,10 @@ impl Op for RepeatBias {
         let shape = [self.0, bias.count()];
         let copies = View::reshaped(&bias, &shape[1..])?.broadcast(&shape)?;
         copies.into_output(node, 0, &[shape::element_count(&shape)?])
+    }
+
+    fn takes_linear_time(&self) -> bool {
+        true
     }
 }
 
