@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fmt, fs::File, io, io::Read, sync::Arc};
 
-use crate::runtime::{Buffer, SharedBytes, model};
+use crate::runtime::{Buffer, Lease, SharedBytes, model};
 use crate::{Budget, Error, ErrorKind, Model, Options, Result};
 
 /// The bytes of a `.tflite` file, to look into or to compile more than once. Clones share them.
@@ -72,16 +72,19 @@ fn read_regular(path: &Path, limit: usize) -> Option<Buffer> {
     File::open(path).ok()?.read_exact(&mut bytes).ok().map(|()| bytes)
 }
 
-/// Stops at the limit, since a device or a pipe may never end.
+/// Asks a budget before each part, since a device or a pipe may never end.
 pub(crate) fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let file = File::open(path)?;
-    let mut bytes = Vec::new();
-    bytes.try_reserve_exact(file.metadata()?.len().min(limit as u64) as usize)?;
-    if file.take(limit as u64).read_to_end(&mut bytes)? == limit {
-        let cause = format!("the file is over the memory limit of {limit} bytes");
-        return Err(io::Error::new(io::ErrorKind::OutOfMemory, cause));
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    let (mut lease, mut part) = (Lease::new(&Budget::new(limit)), file.metadata()?.len() + 1);
+    loop {
+        let counted = lease.resize(lease.bytes().saturating_add(part));
+        counted.map_err(|error| io::Error::new(io::ErrorKind::OutOfMemory, error))?;
+        bytes.try_reserve_exact(part as usize)?;
+        if (&file).take(part).read_to_end(&mut bytes)? < part as usize {
+            return Ok(bytes);
+        }
+        part = lease.bytes() / 8 + 4096;
     }
-    Ok(bytes)
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Error {

@@ -7,13 +7,14 @@ mod replay {
     pub mod container;
     pub mod guard;
     pub mod mutate;
+    pub mod recover;
 }
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use flexlite::{Error, ErrorKind, InstructionSet, Interpreter, Model, Options};
 use replay::container::{self, Case, Invoke};
-use replay::{compare, guard, mutate};
+use replay::{compare, guard, mutate, recover};
 
 /// Where cases that use files keep them. Damaged models are allowed no folder.
 const FOLDER: &str = "target/conformance-files";
@@ -97,6 +98,30 @@ fn damaged_models_give_an_error_or_a_result() {
     }
     assert!(failures.is_empty(), "{} kinds of failure with seed {seed}", failures.len());
     assert!(ran > 0, "no damaged model got as far as running");
+}
+
+#[test]
+fn interpreters_work_after_any_failure() {
+    let every = std::env::var("CONFORMANCE_RECOVER").map_or(16, |n| n.parse().unwrap());
+    let options = base_options().threads(1).printer(|_, _| {});
+    // The cases that write files would race with the other tests.
+    let names_files = |bytes: &[u8]| bytes.windows(FOLDER.len()).any(|it| it == FOLDER.as_bytes());
+    let (mut cases, mut recoveries, mut faults) = (0, 0, 0);
+    for case in container::selected().iter().step_by(every) {
+        let mut inputs = case.invokes.iter().flat_map(|invoke| &invoke.inputs);
+        if names_files(&case.model) || inputs.any(|input| names_files(input.bytes())) {
+            continue;
+        }
+        match guard::run(case.to_string(), || recover::check(case, &options)).flatten() {
+            Ok(count) => (cases, recoveries) = (cases + usize::from(count > 0), recoveries + count),
+            Err(why) => {
+                println!("{case}\n    {why}");
+                faults += 1;
+            }
+        }
+    }
+    println!("{cases} cases recovered from {recoveries} failures");
+    assert!(faults == 0 && recoveries > 0, "{faults} cases did not recover");
 }
 
 fn check(case: &Case, options: &Options) -> Result<(), String> {
