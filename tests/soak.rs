@@ -53,7 +53,8 @@ fn result(interpreter: &mut Interpreter, seed: u64) -> Vec<u8> {
 #[test]
 fn invokes_leave_memory_flat() {
     let _alone = alone();
-    for (name, share) in [("two_totals", 1), ("tf1_tensor_array_rnn", 100), ("all_flex_cnn", 1000)] {
+    for (name, share) in [("two_totals", 1), ("tf1_tensor_array_rnn", 100), ("all_flex_cnn", 1000)]
+    {
         let mut interpreter = Interpreter::new(&open(name, 2)).unwrap();
         assert_flat(&format!("invokes of {name}"), 20, invokes() / share, |round| {
             result(&mut interpreter, round as u64);
@@ -71,7 +72,8 @@ fn invokes_leave_memory_flat() {
 #[test]
 fn loads_leave_memory_and_threads_flat() {
     let _alone = alone();
-    let names = ["two_totals", "tf1_tensor_array_rnn", "micro_softsign_anomaly", "micro_lstm_gesture"];
+    let names =
+        ["two_totals", "tf1_tensor_array_rnn", "micro_softsign_anomaly", "micro_lstm_gesture"];
     assert_flat("loads", 40, invokes() / 250, |round| {
         result(&mut Interpreter::new(&open(names[round % names.len()], 3)).unwrap(), 0);
     });
@@ -109,7 +111,8 @@ fn many_interpreters_on_many_threads_give_the_results_of_one() {
         let (expected, models) = (results(&open(name, 1)), [1, 2, many].map(|it| open(name, it)));
         thread::scope(|scope| {
             for model in models.iter().cycle().take(many.max(6)) {
-                scope.spawn(|| assert!(results(model) == expected, "{name} on {}", model.threads()));
+                scope
+                    .spawn(|| assert!(results(model) == expected, "{name} on {}", model.threads()));
             }
         });
     }

@@ -40,7 +40,8 @@ fn nodes_left(interpreter: &Interpreter) -> usize {
 
 #[test]
 fn too_many_subgraphs_signatures_or_codes_are_refused() {
-    let rows = [(2, 250_000, "subgraphs"), (7, 10_000, "signatures"), (1, 10_000, "operator codes")];
+    let rows =
+        [(2, 250_000, "subgraphs"), (7, 10_000, "signatures"), (1, 10_000, "operator codes")];
     for (field, most, what) in rows {
         let words = format!("{} {what}, over the limit of {most}", most + 1);
         assert_refused(with_fields(vec![(field, repeat(most + 1, vec![]))]), &words);
@@ -72,7 +73,9 @@ fn too_many_nodes_or_tensors_are_refused() {
 
 #[test]
 fn tensors_that_are_too_large_are_refused() {
-    for (shape, words) in [(&[1 << 16, 1 << 15][..], "over 2147483647 elements"), (&[1; 255], "254")] {
+    for (shape, words) in
+        [(&[1 << 16, 1 << 15][..], "over 2147483647 elements"), (&[1; 255], "254")]
+    {
         let mut file = File::default();
         let input = file.input(F32, shape);
         assert_refused(file.end(&[input]).bytes(), words);

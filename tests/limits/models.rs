@@ -116,7 +116,11 @@ pub fn nested(code: Code, depth: i32, branches: usize) -> Vec<u8> {
             }
             Code::STABLEHLO_CASE => {
                 let chooser = file.op_to(Code::CAST, &[value], &[TensorType::INT32], vec![]);
-                file.op(code, &[chooser, value], options_2(23, vec![(0, Ints(vec![next; branches]))]))
+                file.op(
+                    code,
+                    &[chooser, value],
+                    options_2(23, vec![(0, Ints(vec![next; branches]))]),
+                )
             }
             _ => file.op(code, &[value], options_2(21, vec![(1, Int(next))])),
         };

@@ -49,7 +49,9 @@ impl<'a> Subject<'a> {
         interpreter.reset_state();
         self.invoke.set_up(interpreter)?;
         interpreter.invoke()?;
-        (0..self.invoke.outputs.len()).map(|position| interpreter.output(position).cloned()).collect()
+        (0..self.invoke.outputs.len())
+            .map(|position| interpreter.output(position).cloned())
+            .collect()
     }
 
     fn check_after(&self, failure: &str, interpreter: &mut Interpreter) -> Result<(), String> {
