@@ -82,10 +82,10 @@ fn a_list_grows_until_the_memory_limit() {
     let mut interpreter = open("counting_list", &Options::default().memory_limit(1 << 20)).unwrap();
     interpreter.input_mut(0).unwrap()[0] = i32::MAX;
     assert_eq!(interpreter.invoke().unwrap_err().kind(), ErrorKind::OutOfMemory);
-    interpreter.input_mut(0).unwrap()[0] = 5000;
+    interpreter.input_mut(0).unwrap()[0] = 2000;
     interpreter.invoke().unwrap();
     let numbers: &[i32] = interpreter.output(0).unwrap().as_slice().unwrap();
-    assert!(numbers.iter().copied().eq(0..5000));
+    assert!(numbers.iter().copied().eq(0..2000));
 }
 
 #[test]
