@@ -7,7 +7,7 @@ use flexlite_device::FactoryRegistry;
 use flexlite_device::tensorflow::Operation;
 use flexlite_runtime::{
     Budget, Builder, Compiler, ElementType, Form, Graph, Lowering, Mobility, Node, Origin, Result,
-    delegate::Delegate, invalid, unsupported,
+    delegate::Delegate, unsupported,
 };
 
 use crate::eager::{Context, ContextOptions, Reason};
@@ -113,11 +113,7 @@ impl Delegate for FlexDelegate {
     }
 
     fn lower(&self, node: &mut Lowering) -> Result<()> {
-        let function = |name: &str| {
-            let index =
-                node.model().subgraphs().iter().position(|subgraph| subgraph.name() == name);
-            node.subgraph(index.ok_or_else(|| invalid!("there is no subgraph named {name}"))? as i64)
-        };
+        let function = |name: &str| node.subgraph_named(name);
         let form = self.form(node, node.custom_options(), &function)?;
         node.lower_to(form)
     }

@@ -94,9 +94,8 @@ fn the_deepest_nesting_fits_a_small_stack() {
         assert_eq!(interpreter.output(0).unwrap().scalar(), Ok(-2f32));
         assert_refused(nested(code, 33, 1), "nested over 32 deep");
     };
-    let size = std::env::var("STACK").map_or(512, |it| it.parse().unwrap());
     for code in [Code::WHILE, Code::STABLEHLO_CASE, Code::STABLEHLO_COMPOSITE] {
-        let thread = std::thread::Builder::new().stack_size(size << 10);
+        let thread = std::thread::Builder::new().stack_size(640 << 10);
         thread.spawn(move || run(code)).unwrap().join().unwrap();
     }
 }

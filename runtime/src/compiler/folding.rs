@@ -1,11 +1,16 @@
 //! Evaluates the pure nodes whose inputs are all constants.
 
 use alloc::{vec, vec::Vec};
-use core::mem;
+use core::{cell::Cell, mem};
 
 use super::{constants::Constants, limits::Allowance, string_ids};
 use crate::graph::{Graph, Node};
-use crate::{Budget, ErrorKind, Form, Result, Target, Tensor, machine::Trial};
+use crate::{Budget, Error, ErrorKind, Form, Result, Target, Tensor, machine::Trial};
+
+/// A dynamic op's operands do not tell its work. So it costs at least this many bytes, and is given
+/// up once it has asked this often whether it is cancelled.
+const DYNAMIC_BYTES: u64 = 1 << 17;
+const DYNAMIC_CHECKS: usize = 32;
 
 pub fn fold_all(
     graph: &mut Graph,
@@ -85,11 +90,15 @@ fn evaluate(
     };
     let pairs = if is_linear { 0 } else { (read / 4).saturating_mul(written / 4) };
     let is_dynamic = matches!(node.form, Form::Dynamic(_));
-    // A dynamic op may write any amount, so it needs some allowance however little it reads.
-    if !allowance.grant(read + written + if is_dynamic { 1 << 17 } else { 0 }, pairs) {
+    if !allowance.grant(read + written + if is_dynamic { DYNAMIC_BYTES } else { 0 }, pairs) {
         return Ok(None);
     }
-    let outputs = trial.run()?;
+    let checks = Cell::new(0);
+    let interrupt = || match checks.replace(checks.get() + 1) < DYNAMIC_CHECKS {
+        true => Ok(()),
+        false => Err(Error::undetermined()),
+    };
+    let outputs = trial.run_until(is_dynamic.then_some(&interrupt))?;
     allowance.spend(outputs.iter().map(size).sum::<u64>().saturating_sub(read + written));
     Ok(Some(outputs))
 }

@@ -38,6 +38,8 @@ pub(super) struct Importer<'m> {
     inlining_left: Cell<usize>,
     /// By subgraph, the bytes of one such copy.
     copy_sizes: Vec<OnceCell<Option<usize>>>,
+    /// The subgraphs' names with their positions, sorted on first use.
+    names: OnceCell<Vec<(&'m str, usize)>>,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +88,7 @@ pub(super) fn import(
         open: RefCell::default(),
         state_count: Cell::new(0),
         inlining_left: Cell::new(model.bytes().len().saturating_add(8 << 20)),
+        names: OnceCell::new(),
         copy_sizes: vec![OnceCell::new(); model.subgraphs().len()],
     };
     importer.check_ops()?;
@@ -150,6 +153,18 @@ impl<'m> Importer<'m> {
         let position = usize::try_from(index).ok();
         (position.filter(|&position| position < self.model.subgraphs().len()))
             .ok_or_else(|| invalid!("there is no subgraph {index}"))
+    }
+
+    pub fn subgraph_named(&self, name: &str) -> Result<usize> {
+        let names = self.names.get_or_init(|| {
+            let mut names =
+                Vec::from_iter(self.model.subgraphs().iter().map(|it| it.name()).zip(0..));
+            crate::sort::by(&mut names, Ord::cmp);
+            names
+        });
+        let found =
+            names.get(names.partition_point(|own| own.0 < name)).filter(|own| own.0 == name);
+        found.map(|own| own.1).ok_or_else(|| invalid!("there is no subgraph named {name}"))
     }
 
     pub fn routine(&self, index: usize) -> Result<Arc<Routine>> {

@@ -48,6 +48,11 @@ impl<'m> Lowering<'_, 'm> {
         self.importer.routine(self.importer.subgraph_position(index.into())?)
     }
 
+    /// The first [`subgraph`](Self::subgraph) of this name.
+    pub fn subgraph_named(&self, name: &str) -> Result<Arc<Routine>> {
+        self.importer.routine(self.importer.subgraph_named(name)?)
+    }
+
     /// A copy of another subgraph for [`Builder::inline`], unless it has to be called instead.
     pub fn subgraph_to_inline(&self, index: impl Into<i64>) -> Result<Option<Graph>> {
         self.importer.copy_to_inline(self.importer.subgraph_position(index.into())?)

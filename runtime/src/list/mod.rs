@@ -8,7 +8,7 @@ mod partial_shape;
 pub mod pieces;
 
 pub use self::{bundle::Bundle, partial_shape::PartialShape};
-use crate::{Budget, ElementType, Pool, Result, Tensor, ensure, invalid, shape};
+use crate::{Budget, ElementType, Lease, Pool, Result, Tensor, ensure, invalid, shape};
 
 /// Tensors of one type. An item that was never set reads as zeros.
 pub struct TensorList {
@@ -17,12 +17,20 @@ pub struct TensorList {
     /// The length at which it takes no more pushes.
     pub most: usize,
     items: Bundle,
+    /// Counts the list itself, if it is one of many.
+    pub(crate) overhead: Lease,
 }
 
 impl TensorList {
     pub(crate) fn empty(budget: &Budget) -> Self {
         let (item_shape, items) = (PartialShape::default(), Bundle::new(budget));
-        Self { element: ElementType::F32, item_shape, most: usize::MAX, items }
+        Self {
+            element: ElementType::F32,
+            item_shape,
+            most: usize::MAX,
+            items,
+            overhead: Lease::new(budget),
+        }
     }
 
     /// A variant with a list of `len` items that are not set, which `fill` may then change.
@@ -32,7 +40,7 @@ impl TensorList {
         pool: &mut Pool,
         fill: impl FnOnce(&mut Self, &mut Pool) -> Result<()>,
     ) -> Result<Tensor> {
-        let mut variant = pool.take_list();
+        let mut variant = pool.take_list()?;
         let list: &mut Self = variant.object_mut().expect("spare lists have one owner");
         (list.element, list.item_shape, list.most) = (element, item_shape, usize::MAX);
         list.resize(len, pool)?;

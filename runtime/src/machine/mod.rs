@@ -128,8 +128,14 @@ impl Trial {
         Ok((stage.output_size(), stage.arena_size as u64))
     }
 
-    pub fn run(mut self) -> Result<Vec<Tensor>> {
-        self.instance.run(&mut Invocation::new(&mut self.session, self.cpu), &mut self.inputs)?;
+    pub fn run(self) -> Result<Vec<Tensor>> {
+        self.run_until(None)
+    }
+
+    pub fn run_until(mut self, interrupt: Option<&Interrupt>) -> Result<Vec<Tensor>> {
+        let invocation =
+            &mut Invocation { interrupt, ..Invocation::new(&mut self.session, self.cpu) };
+        self.instance.run(invocation, &mut self.inputs)?;
         Ok(self.inputs)
     }
 }

@@ -150,11 +150,15 @@ impl Pool {
     }
 
     /// A variant with one owner that holds an empty list.
-    pub(crate) fn take_list(&mut self) -> Tensor {
-        self.pop(LISTS).unwrap_or_else(|| {
-            self.expect_one_more(LISTS);
-            Tensor::from_object(TensorList::empty(&self.budget))
-        })
+    pub(crate) fn take_list(&mut self) -> Result<Tensor> {
+        if let Some(list) = self.pop(LISTS) {
+            return Ok(list);
+        }
+        let mut list = TensorList::empty(&self.budget);
+        if self.expect_one_more(LISTS) > MANY {
+            list.overhead.resize(size_of::<(Contents, TensorList)>() as u64)?;
+        }
+        Ok(Tensor::from_object(list))
     }
 
     /// Drops a handle, and keeps the tensor if it was the last.
@@ -224,8 +228,7 @@ impl Pool {
     fn allocate(&mut self, len: u64) -> Result<Tensor> {
         let (shelf, capacity) = class_of(len);
         let mut buffer = self.buffer(capacity)?;
-        self.expect_one_more(shelf);
-        if self.shelves[shelf].made > MANY {
+        if self.expect_one_more(shelf) > MANY {
             buffer.count_overhead((size_of::<Contents>() + 2 * ALIGNMENT) as u16)?;
         }
         Ok(Tensor::owning(ElementType::U8, &[], buffer))
@@ -239,11 +242,13 @@ impl Pool {
         })
     }
 
-    fn expect_one_more(&mut self, shelf: usize) {
+    /// Makes room on a shelf, and tells for how many.
+    fn expect_one_more(&mut self, shelf: usize) -> usize {
         self.shelves.resize_with(self.shelves.len().max(shelf + 1), Shelf::default);
         let shelf = &mut self.shelves[shelf];
         shelf.made = (shelf.made + 1).min(MOST_SPARE);
         shelf.spare.reserve(shelf.made - shelf.spare.len());
+        shelf.made
     }
 }
 

@@ -4,7 +4,7 @@ use flexlite_kernels::elementwise::tiles::offset;
 
 use super::emit::axes;
 use crate::shape::{self, Shape};
-use crate::{Bool, DynamicCall, DynamicOp, Result, Tensor};
+use crate::{Bool, DynamicCall, DynamicOp, ElementType, Result, Tensor};
 
 /// The shape that two tensors of strings broadcast to, and the strings that meet in each place.
 pub fn string_pairs<'a>(
@@ -30,10 +30,18 @@ impl DynamicOp for StringsEqual {
     fn run(&self, call: &mut DynamicCall) -> Result<()> {
         let (a, b) = (call.input(0)?, call.input(1)?);
         let (shape, pairs) = string_pairs(&a, &b)?;
-        for (result, [a, b]) in call.output::<Bool>(0, &shape)?.iter_mut().zip(pairs) {
+        if call.invocation.is_rehearsal() {
+            return call.placeholder(0, ElementType::Bool, &shape);
+        }
+        let mut results = call.pool().take(ElementType::Bool, &shape)?;
+        let slots = results.as_mut_slice::<Bool>()?.iter_mut();
+        for (position, (result, [a, b])) in slots.zip(pairs).enumerate() {
+            if position % 4096 == 4095 {
+                call.invocation.check_cancelled()?;
+            }
             *result = ((a == b) != self.is_negated).into();
         }
-        Ok(())
+        call.set_output(0, results)
     }
 
     fn rehearse(&self, call: &mut DynamicCall) -> Result<()> {
