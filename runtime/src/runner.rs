@@ -4,8 +4,8 @@ use alloc::{sync::Arc, vec, vec::Vec};
 
 use flexlite_kernels::Cpu;
 
-use crate::{Budget, Entry, Error, ErrorKind, Instance, Interrupt, Invocation, Observer};
-use crate::{Program, Result, Session, Tensor, TensorId, TensorInfo};
+use crate::{Entry, Error, ErrorKind, Graph, Instance, Interrupt, Invocation, Observer};
+use crate::{Pool, Program, Result, Routine, Session, Tensor, TensorId, TensorInfo};
 
 /// Runs the entries of a [`Program`] in one session.
 ///
@@ -23,6 +23,7 @@ pub struct Runner {
 
 struct Subgraph {
     index: usize,
+    routine: Arc<Routine>,
     instance: Instance,
     inputs: Vec<Option<Tensor>>,
     /// Empty until the shapes are known.
@@ -82,8 +83,9 @@ impl Runner {
     /// An input that nothing else holds.
     #[inline]
     pub fn input_mut(&mut self, position: usize) -> Result<&mut Tensor> {
-        let (slot, pool) = (&mut self.subgraphs[0].inputs[position], &mut self.session.pool);
-        let input = filled(slot, self.program.entry(self.signature), position, pool.budget())?;
+        let (Subgraph { routine, inputs, .. }, pool) =
+            (&mut self.subgraphs[0], &mut self.session.pool);
+        let input = filled(&mut inputs[position], routine, position, pool)?;
         // Strings cannot be changed in place anyway.
         if input.element().bits() > 0 {
             pool.make_unique(input)?;
@@ -91,11 +93,9 @@ impl Runner {
         Ok(input)
     }
 
-    /// Gives zeros to every input that has no value.
+    /// Gives zeros to every input that has no value, and lets go of the outputs.
     pub fn fill_inputs(&mut self) -> Result<()> {
-        let (entry, budget) = (self.program.entry(self.signature), self.session.pool.budget());
-        let mut slots = self.subgraphs[0].inputs.iter_mut().enumerate();
-        slots.try_for_each(|(position, slot)| filled(slot, entry, position, budget).map(drop))
+        self.offer_inputs().map(|()| self.clear_outputs())
     }
 
     /// Sets an input. As in LiteRT, a new shape clears the subgraph's state tensors.
@@ -137,7 +137,7 @@ impl Runner {
         let Subgraph { instance, inputs, outputs, .. } = &mut self.subgraphs[0];
         let input = entry.routine.graph().inputs.iter().position(|id| id.0 == index);
         let mut tensor = match (input, entry.results.iter().position(|&own| own == index)) {
-            (Some(at), _) => Some(filled(&mut inputs[at], entry, at, session.pool.budget())?),
+            (Some(at), _) => Some(filled(&mut inputs[at], &entry.routine, at, &session.pool)?),
             (None, Some(at)) => outputs.get_mut(at),
             (None, None) => return instance.state(session, TensorId(index)),
         };
@@ -188,11 +188,12 @@ impl Runner {
     #[inline]
     fn offer_inputs(&mut self) -> Result<()> {
         self.clear_outputs();
-        if self.subgraphs[0].inputs.iter().any(Option::is_none) {
-            self.fill_inputs()?;
+        let Subgraph { routine, inputs, outputs, .. } = &mut self.subgraphs[0];
+        for (position, slot) in inputs.iter_mut().enumerate() {
+            let input = filled(slot, routine, position, &self.session.pool);
+            let input = input.inspect_err(|_| outputs.clear())?;
+            outputs.push(input.clone());
         }
-        let Subgraph { inputs, outputs, .. } = &mut self.subgraphs[0];
-        inputs.iter().flatten().for_each(|input| outputs.push(input.clone()));
         Ok(())
     }
 }
@@ -201,6 +202,7 @@ impl Subgraph {
     fn new(Entry { subgraph, routine, .. }: &Entry) -> Self {
         Self {
             index: *subgraph,
+            routine: routine.clone(),
             instance: Instance::new(routine.clone()),
             inputs: vec![None; routine.graph().inputs.len()],
             outputs: Vec::new(),
@@ -208,23 +210,23 @@ impl Subgraph {
     }
 }
 
+/// The input in this slot, which gets its zeros if it has no value.
 #[inline]
 fn filled<'a>(
     slot: &'a mut Option<Tensor>,
-    entry: &Entry,
+    routine: &Routine,
     position: usize,
-    budget: &Budget,
+    pool: &Pool,
 ) -> Result<&'a mut Tensor> {
     match slot {
         Some(input) => Ok(input),
-        None => stated_zeros(entry, position, budget).map(|zeros| slot.insert(zeros)),
+        None => stated_zeros(routine.graph(), position, pool).map(|zeros| slot.insert(zeros)),
     }
 }
 
 #[cold]
-fn stated_zeros(entry: &Entry, position: usize, budget: &Budget) -> Result<Tensor> {
-    let graph = entry.routine.graph();
+fn stated_zeros(graph: &Graph, position: usize, pool: &Pool) -> Result<Tensor> {
     let info = &graph[graph.inputs[position]];
-    Tensor::zeros(info.element, &info.stated_shape, budget)
+    Tensor::zeros(info.element, &info.stated_shape, pool.budget())
         .map_err(|error| error.within(format_args!("input {position}")))
 }
