@@ -25,7 +25,7 @@ pub fn locate<'g>(
     Ok(offsets)
 }
 
-/// [`locate`] for vectors along the last axis of `indices`, which name rows of `tensor` by its first
+/// [`locate()`] for vectors along the last axis of `indices`, which name rows of `tensor` by its first
 /// axes. Also gives the shape of all those rows together, and of one.
 pub fn locate_rows<'g, 't>(
     node: &mut Planner<'_, 'g>,

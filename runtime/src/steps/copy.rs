@@ -62,7 +62,7 @@ pub fn strided(call: &mut Call) -> Result<(), Fault> {
     Ok(())
 }
 
-/// [`strided`], for elements narrower than a byte.
+/// [`strided()`], for elements narrower than a byte.
 pub fn packed(call: &mut Call) -> Result<(), Fault> {
     fn walk(axes: &[Axis], from: u64, to: u64, visit: &mut dyn FnMut(u64, u64)) {
         let Some((axis, inner)) = axes.split_first() else { return visit(from, to) };

@@ -1,5 +1,5 @@
 //! Ops that parse `Example` and `SequenceExample` records. They differ only in how they spell the
-//! features that they want, so each row turns its spelling into a list of [`Feature`]s.
+//! features that they want, so each row turns its spelling into a list of `Feature`s.
 
 mod parser;
 mod wire;

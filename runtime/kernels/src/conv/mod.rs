@@ -1,7 +1,7 @@
 //! Convolutions of NHWC images. Depthwise layers are the case of one input channel per group, and matrix products
 //! the case of one tap.
 //!
-//! [`reference`] specifies the results. The tuned kernels work on filters that [`Layout`] has packed into panels of
+//! [`mod@reference`] specifies the results. The tuned kernels work on filters that [`Layout`] has packed into panels of
 //! output channels, and each is put together from three parts:
 //!
 //! - a *source*: floats, bytes or 16-bit values, and the instruction that multiplies them;
