@@ -26,7 +26,7 @@ pub fn ops() -> Vec<OpInfo> {
         let kind = if matches!(row.key, OpKey::Builtin(_)) { "builtin" } else { "custom" };
         OpInfo { name: row.name().into(), kind, types: row.types, note: row.note }
     });
-    let flex = delegate::ops::ALL.rows().map(|row| {
+    let flex = delegate::ops::ALL.rows().filter(|_| cfg!(feature = "flex")).map(|row| {
         let name = format!("{}{}", delegate::PREFIX, row.name);
         OpInfo { name, kind: "flex", types: row.types, note: row.note }
     });

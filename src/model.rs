@@ -46,10 +46,11 @@ impl Model {
     pub(crate) fn compile(file: SharedBytes, folder: &Path, options: &Options) -> Result<Self> {
         let target = options.target()?;
         let setup = Setup::new(options)?;
-        let (weights, delegate) = (Budget::new(options.memory_limit), options.delegate()?);
+        let weights = Budget::new(options.memory_limit);
+        let delegate = options.has_delegate().then(|| options.delegate()).transpose()?;
         let compiler = Compiler {
             ops: &options.ops,
-            delegate: Some(&delegate),
+            delegate: delegate.as_ref().filter(|_| cfg!(feature = "flex")).map(|it| it as _),
             target,
             budget: &weights,
             keeps_file: false,
@@ -59,8 +60,9 @@ impl Model {
         let read = &|name: &str| setup.read(&folder.join(name), &weights);
         let request = Request { read, keeps_intermediates: options.keeps_intermediates };
         let program = weights.in_bulk(expected, || compiler.compile_with(file, &request))?;
-        let context = delegate.context().cloned();
-        let (fallbacks, placements) = (delegate.take_fallbacks(), delegate.into_placements());
+        let (context, fallbacks, placements) = delegate.map_or_else(Default::default, |delegate| {
+            (delegate.context().cloned(), delegate.take_fallbacks(), delegate.into_placements())
+        });
         Ok(Self(Arc::new(Compiled {
             program: Arc::new(program),
             target,

@@ -5,10 +5,12 @@ use std::time::UNIX_EPOCH;
 use std::{fmt, path::PathBuf, sync::Arc};
 
 use crate::InstructionSet;
+use crate::delegate::FlexDelegate;
 use crate::delegate::eager::{ContextOptions, Mirroring, PlacementPolicy};
 use crate::delegate::host::{Channel, Host};
-use crate::delegate::{FlexDelegate, ops};
-use crate::device::{CpuPlatform, Factory, FactoryRegistry};
+#[cfg(feature = "flex")]
+use crate::delegate::ops;
+use crate::device::{Factory, FactoryRegistry};
 use crate::runtime::{Error, ErrorKind, Lowering, OpTable, Result, Target, builtins};
 
 /// More threads than any machine has cores for.
@@ -41,8 +43,9 @@ impl Default for Options {
             kernels: InstructionSet::best(),
             memory_limit: usize::try_from(16u64 << 30).unwrap_or(usize::MAX),
             factories: vec![
+                #[cfg(feature = "flex")]
                 Factory {
-                    platform: Arc::new(CpuPlatform(ops::ALL)),
+                    platform: Arc::new(crate::device::CpuPlatform(ops::ALL)),
                     priority: Factory::CPU_PRIORITY,
                 },
                 #[cfg(feature = "gpu")]
@@ -168,7 +171,17 @@ impl Options {
         self
     }
 
+    /// Whether a model needs the delegate, which a build without it then refuses.
+    pub(crate) fn has_delegate(&self) -> bool {
+        cfg!(feature = "flex")
+            || self.context.visible_devices.is_some()
+            || !(self.factories.is_empty() && self.plugins.is_empty())
+    }
+
     pub(crate) fn delegate(&self) -> Result<FlexDelegate> {
+        if !cfg!(feature = "flex") {
+            return Err(crate::runtime::unsupported!("devices need the `flex` feature"));
+        }
         if let Some(context) = &self.opened {
             return Ok(FlexDelegate::sharing(context.clone()));
         }

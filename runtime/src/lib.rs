@@ -81,7 +81,7 @@ mod tensor;
 pub use {
     compiler::{
         Compiler, Entry, Lower, Lowering, OpKey, OpRow, OpTable, Port, Program, ReadFile, Request,
-        Rewriter, TypedBy, op_name,
+        Rewriter, TypedBy, check_limits, op_name,
     },
     error::{Error, ErrorKind, Result, steers_display},
     graph::{

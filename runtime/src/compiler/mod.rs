@@ -25,6 +25,7 @@ use flexlite_kernels::InstructionSet;
 use self::constants::Constants;
 pub use self::external::ReadFile;
 use self::limits::Allowance;
+pub use self::limits::check as check_limits;
 pub use self::lowering::Lowering;
 pub use self::program::{Entry, Port, Program};
 pub use self::rewriter::Rewriter;
