@@ -14,6 +14,7 @@ import lzma
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from .case import Case
 from .dtypes import Array, DType
@@ -58,8 +59,17 @@ Stored = tuple[int, list[int], bytes]
 StoredCase = tuple[str, bytes, list[Stored], list[Stored]]
 
 
-def decode(data: bytes) -> Iterator[StoredCase]:
-    """The label, the model, and the inputs and outputs of an invoke, of each case that works."""
+class StoredInvoke(NamedTuple):
+    signature: str
+    reset: bool
+    fails: bool
+    inputs: list[Stored]
+    outputs: list[tuple[Stored, tuple[float, ...]]]
+    """Each with the three figures of its tolerance."""
+
+
+def decode_all(data: bytes) -> Iterator[tuple[str, bytes, str | None, list[StoredInvoke]]]:
+    """The label, the model, what a refusal must mention, and the invokes of each case."""
     file = io.BytesIO(data)
 
     def word() -> int:
@@ -68,19 +78,26 @@ def decode(data: bytes) -> Iterator[StoredCase]:
     def field() -> bytes:
         return file.read(word())
 
-    def tensors(trailer: int) -> list[Stored]:
-        result = []
-        for _ in range(word()):
-            result.append((word(), [word() for _ in range(word())], field()))
-            file.read(trailer)
-        return result
+    def stored() -> Stored:
+        return word(), [word() for _ in range(word())], field()
+
+    def invoke() -> StoredInvoke:
+        signature, reset, fails = field().decode(), bool(word()), bool(word())
+        inputs = [stored() for _ in range(word())]
+        outputs = [(stored(), struct.unpack("<3f", file.read(12))) for _ in range(word())]
+        return StoredInvoke(signature, reset, fails, inputs, outputs)
 
     while file.tell() < len(data):
-        label, model, refused, _ = field(), field(), word(), field()
-        invokes = [(field(), word(), word(), tensors(0), tensors(12)) for _ in range(word())]
-        working = [(inputs, outputs) for _, _, fails, inputs, outputs in invokes if not fails]
-        if working and not refused:
-            yield label.decode(), model, *working[0]
+        label, model, refused, mentioning = field().decode(), field(), word(), field().decode()
+        yield label, model, mentioning if refused else None, [invoke() for _ in range(word())]
+
+
+def decode(data: bytes) -> Iterator[StoredCase]:
+    """The label, the model, and the inputs and outputs of an invoke, of each case that works."""
+    for label, model, refusal, invokes in decode_all(data):
+        working = [invoke for invoke in invokes if not invoke.fails]
+        if working and refusal is None:
+            yield label, model, working[0].inputs, [output for output, _ in working[0].outputs]
 
 
 def write(path: Path, ops: dict[str, bytes]) -> None:

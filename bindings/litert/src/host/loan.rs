@@ -41,7 +41,16 @@ impl Loans {
 
     /// The tensor's value. LiteRT leaves a node's inputs alone while the node runs.
     pub fn lend(&mut self, slot: Slot, element: ElementType) -> Result<Tensor> {
-        let (lent, tensor) = share(slot, element, &self.budget)?;
+        self.lend_bytes(element, &slot.shape()?, slot.bytes())
+    }
+
+    fn lend_bytes(
+        &mut self,
+        element: ElementType,
+        shape: &[usize],
+        bytes: &[u8],
+    ) -> Result<Tensor> {
+        let (lent, tensor) = share(element, shape, bytes, &self.budget)?;
         self.lent.push(lent);
         Ok(tensor)
     }
@@ -61,19 +70,42 @@ impl Drop for Loans {
 impl Slot {
     /// The value, if it is a constant. It points into the model, which outlives its interpreters.
     pub fn constant(self, budget: &Budget) -> Result<Option<Tensor>> {
-        let shared = self.is_constant().then(|| share(self, self.element()?, budget));
+        let shared = self
+            .is_constant()
+            .then(|| share(self.element()?, &self.shape()?, self.bytes(), budget));
         Ok(shared.transpose()?.map(|(_, tensor)| tensor))
     }
 }
 
-fn share(slot: Slot, element: ElementType, budget: &Budget) -> Result<(Arc<Lent>, Tensor)> {
-    let (shape, bytes) = (slot.shape()?, slot.bytes());
+fn share(
+    element: ElementType,
+    shape: &[usize],
+    bytes: &[u8],
+    budget: &Budget,
+) -> Result<(Arc<Lent>, Tensor)> {
     // Converters pad some buffers, and LiteRT ignores the excess.
     let len = match element {
         ElementType::String => bytes.len(),
-        _ => element.bytes_for(shape::element_count(&shape)?).min(bytes.len() as u64) as usize,
+        _ => element.bytes_for(shape::element_count(shape)?).min(bytes.len() as u64) as usize,
     };
     let lent = Arc::new(Lent { bytes, copy: OnceLock::new() });
     let shared: SharedBytes = lent.clone();
-    Ok((lent, Tensor::sharing(element, &shape, (&shared, 0..len), budget)?))
+    Ok((lent, Tensor::sharing(element, shape, (&shared, 0..len), budget)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_outlasts_its_loan_is_copied() {
+        let (budget, mut bytes) = (Budget::default(), [1, 2, 3]);
+        let mut loans = Loans::new(&budget);
+        let [kept, dropped] = [2, 3].map(|len| loans.lend_bytes(ElementType::U8, &[len], &bytes));
+        assert_eq!(dropped.unwrap().bytes().as_ptr(), bytes.as_ptr());
+        drop(loans);
+        bytes.fill(0);
+        assert_eq!(kept.as_ref().unwrap().bytes(), [1, 2]);
+        assert!((1..=3).contains(&budget.used()));
+    }
 }

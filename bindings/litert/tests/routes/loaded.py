@@ -1,4 +1,4 @@
-"""LiteRT's `Interpreter` with the delegate that FLEXLITE_DELEGATE names, through `load_delegate`."""
+"""LiteRT's `Interpreter`, which gets the delegate from `load_delegate`."""
 
 import os
 from typing import Any
