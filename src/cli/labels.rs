@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 /// ImageNet has 1000 classes, and models from TensorFlow put a background class before them.
 const IMAGENET: usize = 1000;
@@ -14,7 +14,7 @@ pub fn parse(file: &[u8], classes: usize) -> Result<Vec<String>> {
     let rows: Vec<&str> = text.trim_end().split(['\n', '\r']).map(str::trim).collect();
     let names: Vec<&str> = rows.iter().copied().filter(|row| !row.is_empty()).collect();
     let names = match numbered(&names, classes) {
-        Some(names) => names,
+        Some(numbered) => check_heading(&names).map(|()| numbered)?,
         None => {
             check_indices(&rows)?;
             in_order(rows, names, classes)?
@@ -43,13 +43,22 @@ fn in_order<'a>(rows: Vec<&'a str>, names: Vec<&'a str>, classes: usize) -> Resu
     })
 }
 
+/// Names may hold commas, so only a heading can tell that there is a third column.
+fn check_heading(rows: &[&str]) -> Result<()> {
+    const SEPARATORS: [char; 3] = [',', ';', '\t'];
+    let heading = rows.iter().take_while(|row| split_index(row).is_none()).last().unwrap_or(&"");
+    let columns = heading.trim_end_matches(SEPARATORS).split(SEPARATORS).count();
+    ensure!(columns <= 2, "{heading:?} has {columns} columns; keep only the index and the name");
+    Ok(())
+}
+
 /// Refuses a file that counts its rows but for a few, whose indices would else become names.
 fn check_indices(rows: &[&str]) -> Result<()> {
     let filled = (1..).zip(rows).filter(|(_, row)| !row.is_empty());
     let indices = Vec::from_iter(filled.clone().map(|(_, row)| Some(split_index(row)?.0)));
     let counts_on = |pair: &&[Option<usize>]| matches!(**pair, [Some(a), Some(b)] if b.checked_sub(a) == Some(1));
     let is_counted = 2 * indices.windows(2).filter(counts_on).count() >= indices.len();
-    match filled.zip(indices).find(|(_, index)| is_counted && index.is_none()) {
+    match filled.zip(indices).filter(|(_, index)| is_counted && index.is_none()).last() {
         Some(((line, row), _)) => bail!("line {line}, {row:?}, has no index, and most others do"),
         None => Ok(()),
     }
@@ -168,7 +177,8 @@ mod tests {
 
     #[test]
     fn doubtful_files_are_refused() {
-        let cases: [(&[u8], &str); 4] = [
+        let cases: [(&[u8], &str); 5] = [
+            (b"index,id,name\n0,a,cat\n1,b,dog\n2,c,owl", "has 3 columns"),
             (b"", "0 labels for 3"),
             (b"cat\nowl", "2 labels for 3"),
             (b"Animals\ncat\ndog\nowl", "4 labels for 3"),
