@@ -42,8 +42,8 @@ pub unsafe fn slice<'a, T>(
 ) -> Result<&'a [T]> {
     match len.try_into() {
         Ok(0) => Ok(&[]),
-        // SAFETY: the caller promises it.
         Ok(len @ 1..) if !start.is_null() => {
+            // SAFETY: the caller promises it.
             Ok(unsafe { std::slice::from_raw_parts(start, len as usize) })
         }
         _ => Err(misuse!("the {what} is null, or its length is out of range")),
