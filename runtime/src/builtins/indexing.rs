@@ -89,9 +89,8 @@ fn embedding_lookup(node: &mut Lowering) -> Result<()> {
     if !is_symmetric {
         return Err(unsupported!("the table's zero points must be 0"));
     }
-    let block = quantization.blocks.as_ref().map(|blocks| blocks.size);
     let inputs = [node.input(1)?, node.input(0)?, scales];
-    node.lower_with(QuantizedLookup { block }, inputs)
+    node.lower_with(QuantizedLookup { blocks: quantization.blocks.clone() }, inputs)
 }
 
 fn gather_windows(node: &mut Lowering) -> Result<()> {

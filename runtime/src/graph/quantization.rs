@@ -4,7 +4,7 @@ use alloc::vec::Vec;
 
 use flexlite_kernels::activation::Bounds;
 
-use crate::{ElementType, Result, Tensor, ensure, invalid};
+use crate::{ElementType, Result, Tensor, ensure, invalid, unsupported};
 
 /// `real = scale * (integer - zero_point)`, for a whole tensor, each channel, or each block.
 #[derive(Clone, Debug)]
@@ -28,10 +28,10 @@ impl Quantization {
     }
 }
 
-/// Scales for runs of values along the last axis.
+/// Scales for blocks of values.
 #[derive(Clone, Debug)]
 pub struct Blocks {
-    /// The values in a block.
+    /// The values in a block, which is a run along the last axis.
     pub size: usize,
     /// If not empty, the size of a block along every axis, in place of `size`. The scales and zero
     /// points then have an axis for each, which may broadcast.
@@ -40,6 +40,26 @@ pub struct Blocks {
     pub scales: Tensor,
     /// One zero point for each block, unless all are 0.
     pub zero_points: Option<Tensor>,
+}
+
+impl Blocks {
+    /// The length of a block in a tensor of this shape, for ops that take only equal runs along the
+    /// last axis, each with a scale of its own.
+    pub fn run_length(&self, shape: &[usize]) -> Result<usize> {
+        let Some((&length, outer)) = self.shape.split_last() else { return Ok(self.size) };
+        let covers = |table: &Tensor| {
+            let sizes = table.shape().iter().zip(&self.shape).map(|(n, size)| n.checked_mul(*size));
+            table.shape().len() == self.shape.len() && sizes.eq(shape.iter().copied().map(Some))
+        };
+        let are_runs = outer.iter().all(|&size| size == 1);
+        match are_runs && covers(&self.scales) && self.zero_points.iter().all(covers) {
+            true => Ok(length),
+            false => Err(unsupported!(
+                "blocks of {:?} are not whole runs along the last axis, each with its own scale",
+                &self.shape[..]
+            )),
+        }
+    }
 }
 
 /// One scale and zero point for a whole tensor.

@@ -8,7 +8,7 @@ use super::view::shape_input;
 use crate::shape::{self, Shape};
 use crate::steps::embedding::{self, Bags, Divisor, QuantizedTable};
 use crate::steps::locate::{Coordinate, Outside};
-use crate::{ElementType, Op, Operand, Planner, Result, ensure, kernel, with_element};
+use crate::{Blocks, ElementType, Op, Operand, Planner, Result, ensure, kernel, with_element};
 
 /// Emits a step that checks a vector of row numbers. Also gives the number of elements in a row.
 fn locate_ids<'g>(
@@ -25,8 +25,8 @@ fn locate_ids<'g>(
 /// Gives rows of a table of signed integers as floats. Inputs: the table, the rows to take, and one
 /// scale for the table, for each row or for each block.
 pub struct QuantizedLookup {
-    /// The elements of a row that share a scale, if not all do.
-    pub block: Option<usize>,
+    /// The parts of a row that share a scale, if not all of it does.
+    pub blocks: Option<Blocks>,
 }
 
 impl Op for QuantizedLookup {
@@ -34,13 +34,16 @@ impl Op for QuantizedLookup {
         let (table, ids, scales) = (node.input(0)?, node.input(1)?, node.input(2)?);
         ensure!(matches!(table.element.bits(), 2 | 4 | 8), "{table} cannot be looked up as floats");
         let (rows, columns) = locate_ids(node, &ids, &table)?;
-        let block = self.block.unwrap_or(columns.max(1));
+        let block = match &self.blocks {
+            Some(blocks) => blocks.run_length(&table.shape)?,
+            None => columns.max(1),
+        };
         ensure!(
             block > 0 && columns.is_multiple_of(block),
             "rows of {table} are not blocks of {block}"
         );
         let scale_stride =
-            if self.block.is_none() && scales.count() == 1 { 0 } else { columns / block };
+            if self.blocks.is_none() && scales.count() == 1 { 0 } else { columns / block };
         let has_scales = scale_stride == 0 || scales.count() == table.shape[0] * scale_stride;
         ensure!(has_scales, "{table} cannot have {} scales", scales.count());
 

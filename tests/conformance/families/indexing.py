@@ -31,7 +31,7 @@ from ..dtypes import (
     U32,
     Array,
 )
-from ..graph import Options
+from ..graph import Blockwise, Options
 from ..oracles import litert
 from ..serialize import serialize
 
@@ -250,6 +250,21 @@ def rows_that_split_a_byte(c: Case) -> None:
     table = c.constant(values, quant=Quant(0.5))
     c.op(c.name, [c.ints(ids, constant=False), table], None, c.result(F32))
     c.invoke(expected=[values[ids] * 0.5])
+
+
+@cases(["DEQUANTIZE", "EMBEDDING_LOOKUP"], [I4], count=4, tolerance=EXACT)
+def blocks_with_a_shape(c: Case) -> None:
+    """The shape holds, whatever the size says. LiteRT refuses `DEQUANTIZE` of any blocks."""
+    block, grid = c.cycle([([1, 4], [4, 2]), ([2, 2], [2, 4]), ([1, 4], [1, 2]), ([4], [8])])
+    values, scales = c.values([4, 8]), c.values(grid, F16, 0.01, 0.2)
+    quant = Blockwise(c.constant(scales, F16), 2 if grid == [4, 2] else 4, block_shape=block)
+    table = c.constant(values, quant=quant)
+    ids = [] if c.name == "DEQUANTIZE" else [c.ints([0, 1, 2, 3], constant=False)]
+    c.op(c.name, [*ids, table], None, c.result(F32))
+    if grid == [4, 2]:
+        c.invoke(expected=[values * scales.astype(np.float32).repeat(4, axis=1)])
+    else:
+        c.refused("not whole runs")
 
 
 @cases("EMBEDDING_LOOKUP_SPARSE", [F32], count=9, tolerance=EXACT)

@@ -115,7 +115,7 @@ fn as_blocks<'g>(
     input: &Operand<'g>,
     blocks: &Blocks,
 ) -> Result<[Operand<'g>; 3]> {
-    let size = blocks.size;
+    let size = blocks.run_length(&input.shape)?;
     let divides = size > 0 && input.shape.last().is_some_and(|last| last % size == 0);
     ensure!(divides, "blocks of {size} do not fit {input}");
     let count = input.count() / size;
