@@ -28,6 +28,14 @@ def misshapen_bias(c: Case) -> None:
     c.refused("expected")
 
 
+@flex_cases("BiasAdd", [F32], count=2)
+def single_bias(c: Case) -> None:
+    channels = c.cycle([1, 3])
+    flex(c, c.name, c.input([2, channels]), c.constant([1]))
+    if channels > 1:
+        c.refused("expected")
+
+
 @sums("BiasAddGrad", NUMBERS, count=1)
 def bias_gradient(c: Case) -> None:
     gradient = c.input(c.shape((2, 5), most=24, empty=0.1))

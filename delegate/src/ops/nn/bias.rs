@@ -46,15 +46,16 @@ impl Channels {
     }
 
     /// [`align`](Self::align) for a vector that follows from the op's inputs after the first. If
-    /// they are constants it stays one, which the layer before can then take in.
+    /// they are constants it stays one, which the layer before can then take in. A single value is
+    /// still checked, since it would broadcast over any number of channels.
     pub fn align_weights(
         self,
         node: &mut KernelNode,
         vector: TensorId,
         tensor: TensorId,
     ) -> TensorId {
-        let is_constant =
-            node.inputs[1..].iter().flatten().all(|&id| node.info(id).constant.is_some());
+        let is_long = |&id| node.info(id).constant.as_ref().is_some_and(|it| it.count() > 1);
+        let is_constant = node.inputs[1..].iter().flatten().all(is_long);
         match self {
             Self::Last if is_constant => node.of_rank(vector, 1),
             _ => self.align(node, vector, tensor),
