@@ -1,6 +1,6 @@
 //! Trains with TensorFlow's ops, one at a time and with no model: `cargo run --example eager`.
 
-use flexlite::eager::{Context, PartialShape};
+use flexlite::eager::{Context, ShapeAttribute};
 use flexlite::{ElementType, Options, Result};
 
 /// Finds the factors by which `x` becomes `y`.
@@ -10,7 +10,7 @@ fn fit(context: &mut Context, x: [f32; 3], y: [f32; 3]) -> Result<Vec<f32>> {
 
     // Attributes that the inputs do not imply are given by name.
     let float = || ("dtype", ElementType::F32.into());
-    let shape = ("shape", PartialShape(Some(vec![3])).into());
+    let shape = ("shape", ShapeAttribute(Some(vec![3])).into());
     let factors =
         context.call("VarHandleOp", &[], &[float(), shape, ("shared_name", "factors".into())])?;
     context.execute("AssignVariableOp", &[&factors, &zeros], &[])?;

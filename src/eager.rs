@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use crate::catalog::{self, DeviceInfo};
 use crate::delegate::eager::{self as inner, KernelCache};
 pub use crate::delegate::eager::{ContextOptions, Mirroring, PlacementPolicy, Traffic};
-pub use crate::device::tensorflow::{Attribute, DataType, PartialShape};
+pub use crate::device::tensorflow::{Attribute, DataType, ShapeAttribute};
 use crate::runtime::kernels::{Cpu, pool::ThreadPool};
 use crate::runtime::{Compiler, Invocation, OpTable, Session, Target, shape::Shape};
 use crate::session::{Setup, give_paths};

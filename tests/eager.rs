@@ -1,6 +1,6 @@
 //! Ops by name, with no model.
 
-use flexlite::eager::{Attribute, Context, Handle, PartialShape};
+use flexlite::eager::{Attribute, Context, Handle, ShapeAttribute};
 use flexlite::{ElementType, ErrorKind, Options, Result};
 
 fn context(threads: usize) -> Context {
@@ -16,7 +16,8 @@ fn float() -> (&'static str, Attribute) {
 }
 
 fn variable(context: &mut Context, name: &str, value: &Handle) -> Result<Handle> {
-    let attributes = [float(), ("shape", PartialShape(None).into()), ("shared_name", name.into())];
+    let attributes =
+        [float(), ("shape", ShapeAttribute(None).into()), ("shared_name", name.into())];
     let handle = context.call("VarHandleOp", &[], &attributes)?;
     context.execute("AssignVariableOp", &[&handle, value], &[]).map(|_| handle)
 }

@@ -2,7 +2,7 @@
 
 use alloc::{boxed::Box, collections::BTreeMap, format, string::ToString, sync::Arc, vec::Vec};
 
-use flexlite_device::tensorflow::{Attribute, Operation, PartialShape};
+use flexlite_device::tensorflow::{Attribute, Operation, ShapeAttribute};
 use flexlite_runtime::{
     Compiler, ElementType, Error, Form, Graph, Node, Origin, Result, unsupported,
 };
@@ -135,8 +135,8 @@ fn put_attribute(key: &mut Vec<u8>, value: &Attribute) {
         Attribute::Float(value) => put(key, 5, &value.to_le_bytes()),
         Attribute::Bool(value) => put(key, 6, &[(*value).into()]),
         Attribute::Type(number) => put(key, 7, &number.0.to_le_bytes()),
-        Attribute::Shape(PartialShape(None)) => put(key, 8, &[]),
-        Attribute::Shape(PartialShape(Some(sizes))) => put(key, 9, bytemuck::cast_slice(sizes)),
+        Attribute::Shape(ShapeAttribute(None)) => put(key, 8, &[]),
+        Attribute::Shape(ShapeAttribute(Some(sizes))) => put(key, 9, bytemuck::cast_slice(sizes)),
         Attribute::Function(routine) => put(key, 10, &Arc::as_ptr(routine).addr().to_le_bytes()),
         Attribute::Tensor(tensor) => {
             put(key, 11, &[tensor.element() as u8]);

@@ -4,7 +4,7 @@ use flexlite_device::tensorflow::proto::{
     AttrValue, Dim, ListValue, Message, NameAttrList, NodeDef, OpDef, TensorProto,
     TensorShapeProto, Value,
 };
-use flexlite_device::tensorflow::{Attribute, DataType, Operation, PartialShape};
+use flexlite_device::tensorflow::{Attribute, DataType, Operation, ShapeAttribute};
 use flexlite_runtime::Tensor;
 
 #[derive(Clone, PartialEq, Message)]
@@ -99,13 +99,13 @@ pub fn encode(attribute: &Attribute) -> Value {
     }
 }
 
-pub fn encode_shape(PartialShape(sizes): &PartialShape) -> TensorShapeProto {
+pub fn encode_shape(ShapeAttribute(sizes): &ShapeAttribute) -> TensorShapeProto {
     let dim = sizes.iter().flatten().map(|&size| Dim { size }).collect();
     TensorShapeProto { dim, unknown_rank: sizes.is_none() }
 }
 
-pub fn known_shape(sizes: &[usize]) -> PartialShape {
-    PartialShape(Some(sizes.iter().map(|&size| size as i64).collect()))
+pub fn known_shape(sizes: &[usize]) -> ShapeAttribute {
+    ShapeAttribute(Some(sizes.iter().map(|&size| size as i64).collect()))
 }
 
 pub fn encode_tensor(tensor: &Tensor) -> TensorProto {

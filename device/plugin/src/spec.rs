@@ -1,7 +1,7 @@
 //! Reads the specs by which a plugin defines an op, such as `x: N * T` and `T: {half, float} = DT_FLOAT`.
 
 use flexlite_device::tensorflow::proto::{ArgDef, AttrDef, AttrValue, OpDef};
-use flexlite_device::tensorflow::{Attribute, DataType, PartialShape};
+use flexlite_device::tensorflow::{Attribute, DataType, ShapeAttribute};
 use flexlite_runtime::{Result, ensure, invalid};
 
 use crate::proto::encode;
@@ -163,12 +163,12 @@ fn value(kind: &str, text: &str) -> Option<Attribute> {
         "float" => text.parse::<f32>().or_else(|_| text.trim_end_matches('f').parse()).ok()?.into(),
         "bool" => text.to_ascii_lowercase().parse::<bool>().ok()?.into(),
         "type" => DataType(type_number(&text.strip_prefix("DT_")?.to_ascii_lowercase())?).into(),
-        "shape" if text.contains("unknown_rank") => PartialShape(None).into(),
+        "shape" if text.contains("unknown_rank") => ShapeAttribute(None).into(),
         "shape" => {
             let words =
                 between(text, "{", '}')?.split(|it: char| !it.is_ascii_digit() && it != '-');
             let sizes = words.filter(|word| !word.is_empty()).map(|size| size.parse().ok());
-            PartialShape(Some(sizes.collect::<Option<_>>()?)).into()
+            ShapeAttribute(Some(sizes.collect::<Option<_>>()?)).into()
         }
         _ => return None,
     })

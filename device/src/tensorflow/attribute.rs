@@ -3,6 +3,7 @@
 use alloc::{collections::BTreeMap, string::String, sync::Arc, vec::Vec};
 
 use bytemuck::Pod;
+use flexlite_runtime::list::PartialShape;
 use flexlite_runtime::{
     Budget, ElementType, Result, Routine, Tensor, ensure, invalid, shape, unsupported,
 };
@@ -13,9 +14,17 @@ use super::proto::{AttrValue, ListValue, Message, TensorProto, TensorShapeProto,
 /// Attributes by name.
 pub type Attributes = BTreeMap<String, Attribute>;
 
-/// A shape in which the rank (`None`) or some sizes (-1) may be unknown.
+/// A shape as an attribute states it, in which the rank (`None`) or some sizes (-1) may be unknown.
+/// It is not checked, since a plugin's own ops may give the sizes other meanings.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PartialShape(pub Option<Vec<i64>>);
+pub struct ShapeAttribute(pub Option<Vec<i64>>);
+
+impl ShapeAttribute {
+    /// The shape, if a tensor can have its sizes.
+    pub fn checked(self) -> Result<PartialShape> {
+        self.0.map_or(Ok(PartialShape::default()), |sizes| PartialShape::new(sizes.into()))
+    }
+}
 
 /// The value of one attribute.
 #[derive(Clone)]
@@ -31,7 +40,7 @@ pub enum Attribute {
     /// An element type.
     Type(DataType),
     /// A shape.
-    Shape(PartialShape),
+    Shape(ShapeAttribute),
     /// A tensor.
     Tensor(Tensor),
     /// A subgraph of the model.
@@ -115,7 +124,7 @@ impl Attribute {
     }
 }
 
-impl From<&TensorShapeProto> for PartialShape {
+impl From<&TensorShapeProto> for ShapeAttribute {
     fn from(shape: &TensorShapeProto) -> Self {
         Self((!shape.unknown_rank).then(|| shape.dim.iter().map(|dim| dim.size).collect()))
     }
@@ -153,7 +162,7 @@ conversions! {
     bool: Bool(value) => Some(*value), value;
     DataType: Type(number) => Some(*number), number;
     ElementType: Type(number) => number.element().ok(), number.into();
-    PartialShape: Shape(shape) => Some(shape.clone()), shape;
+    ShapeAttribute: Shape(shape) => Some(shape.clone()), shape;
     Tensor: Tensor(tensor) => Some(tensor.clone()), tensor;
     Arc<Routine>: Function(routine) => Some(routine.clone());
 }
@@ -182,7 +191,7 @@ pub fn tensor_from_proto(proto: &TensorProto, budget: &Budget) -> Result<Tensor>
     use ElementType::*;
     let element = DataType(proto.dtype).element()?;
     let sizes =
-        proto.tensor_shape.as_ref().map_or(Some(Vec::new()), |shape| PartialShape::from(shape).0);
+        proto.tensor_shape.as_ref().map_or(Some(Vec::new()), |shape| ShapeAttribute::from(shape).0);
     let shape = shape::from_ints(sizes.ok_or_else(|| invalid!("a tensor has no rank"))?)?;
     let count = shape::element_count(&shape)?;
     if element == String {

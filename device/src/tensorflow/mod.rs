@@ -9,7 +9,7 @@ pub mod twins;
 pub mod xspace;
 
 pub use attribute::{
-    Attribute, Attributes, FromAttribute, PartialShape, decode_attributes, tensor_from_proto,
+    Attribute, Attributes, FromAttribute, ShapeAttribute, decode_attributes, tensor_from_proto,
 };
 pub use data_type::DataType;
 pub use definitions::{definition, definitions};

@@ -45,13 +45,17 @@ impl PartialShape {
         Ok(Self(Some(rest.into())))
     }
 
-    /// Refuses a shape that disagrees with it.
-    pub fn admit(&self, shape: &[usize]) -> Result<()> {
-        let agrees = self.sizes().is_none_or(|own| {
+    /// Whether a shape agrees with it.
+    pub fn allows(&self, shape: &[usize]) -> bool {
+        self.sizes().is_none_or(|own| {
             own.len() == shape.len()
                 && own.iter().zip(shape).all(|(&own, &size)| own == -1 || own == size as i64)
-        });
-        ensure!(agrees, "element shapes {self} and {shape:?} disagree");
+        })
+    }
+
+    /// Refuses an item's shape that disagrees with it.
+    pub fn admit(&self, shape: &[usize]) -> Result<()> {
+        ensure!(self.allows(shape), "element shapes {self} and {shape:?} disagree");
         Ok(())
     }
 

@@ -11,9 +11,9 @@ pub mod table_file;
 pub mod update;
 pub mod variable;
 
-use alloc::{boxed::Box, vec::Vec};
+use alloc::boxed::Box;
 
-use flexlite_device::{KernelNode, tensorflow};
+use flexlite_device::{KernelNode, tensorflow::ShapeAttribute};
 use flexlite_runtime::list::PartialShape;
 use flexlite_runtime::{DynamicCall, DynamicOp, ElementType, Error, Form, Mobility, Result, Types};
 
@@ -70,10 +70,5 @@ fn access(node: &mut KernelNode, run: Box<Run>, gives_scalars: bool) -> Result<(
 }
 
 fn shape_attribute(node: &KernelNode, name: &str) -> Result<PartialShape> {
-    partial(node.op.get(name)?)
-}
-
-fn partial(tensorflow::PartialShape(sizes): tensorflow::PartialShape) -> Result<PartialShape> {
-    let known = |sizes: Vec<i64>| PartialShape::new(sizes.into());
-    sizes.map_or(Ok(PartialShape::default()), known)
+    node.op.get::<ShapeAttribute>(name)?.checked()
 }

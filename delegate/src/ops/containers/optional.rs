@@ -2,11 +2,11 @@
 
 use alloc::vec::Vec;
 
-use flexlite_device::{KernelNode, KernelRow};
+use flexlite_device::{KernelNode, KernelRow, tensorflow::ShapeAttribute};
 use flexlite_runtime::list::Bundle;
 use flexlite_runtime::{Bool, DynamicCall, Result, Tensor, Types, ensure, invalid};
 
-use super::{contents, partial, scalars};
+use super::{contents, scalars};
 
 /// The rows of this family.
 pub const ROWS: &[KernelRow] = &[
@@ -33,7 +33,7 @@ fn has_value(call: &mut DynamicCall) -> Result<()> {
 }
 
 fn unwrap(node: &mut KernelNode) -> Result<()> {
-    let shapes = node.op.get::<Vec<_>>("output_shapes")?.into_iter().map(partial);
+    let shapes = node.op.get::<Vec<_>>("output_shapes")?.into_iter().map(ShapeAttribute::checked);
     let shapes = shapes.collect::<Result<Vec<_>>>()?;
     ensure!(shapes.len() == node.outputs.len(), "there must be one shape for each output");
     contents(node, move |call| {

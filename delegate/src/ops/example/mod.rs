@@ -6,7 +6,7 @@ mod wire;
 
 use alloc::{format, vec::Vec};
 
-use flexlite_device::tensorflow::PartialShape;
+use flexlite_device::tensorflow::ShapeAttribute;
 use flexlite_device::{KernelNode, KernelRow};
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::type_sets::STRING;
@@ -69,7 +69,7 @@ impl Reader<'_, '_> {
             Ok((at[1], Layout::Sparse { indices: at[0], shape: at[2] }))
         })?;
 
-        let shapes: Vec<PartialShape> = op.get(&name("dense_shapes"))?;
+        let shapes: Vec<ShapeAttribute> = op.get(&name("dense_shapes"))?;
         let shape = |number: usize| {
             let sizes = shapes.get(number).and_then(|shape| shape.0.as_deref());
             sizes.ok_or_else(|| invalid!("dense feature {number} has no shape"))

@@ -1,14 +1,15 @@
 //! Ops that check or work out shapes, all while planning.
 
 use flexlite_device::KernelNode;
-use flexlite_device::tensorflow::PartialShape;
+use flexlite_device::tensorflow::ShapeAttribute;
+use flexlite_runtime::list::PartialShape;
 use flexlite_runtime::ops::reshape::sizes_output;
 use flexlite_runtime::ops::view::shape_input;
 use flexlite_runtime::shape::{self, Shape};
 use flexlite_runtime::{ElementType, Op, Planner, Result, ensure};
 
 pub fn ensure_shape(node: &mut KernelNode) -> Result<()> {
-    let check = EnsureShape(node.op.get("shape")?);
+    let check = EnsureShape(node.op.get::<ShapeAttribute>("shape")?.checked()?);
     if node.input_info(0)?.element != ElementType::Variant {
         return node.lower_to(check);
     }
@@ -22,10 +23,7 @@ struct EnsureShape(PartialShape);
 
 impl EnsureShape {
     fn allow(&self, shape: &[usize]) -> Result<()> {
-        let PartialShape(Some(wanted)) = &self.0 else { return Ok(()) };
-        let agrees = |(&wanted, &size): (&i64, &usize)| wanted == -1 || wanted == size as i64;
-        let fits = wanted.len() == shape.len() && wanted.iter().zip(shape).all(agrees);
-        ensure!(fits, "expected shape {wanted:?}, not {shape:?}");
+        ensure!(self.0.allows(shape), "expected shape {}, not {shape:?}", self.0);
         Ok(())
     }
 }

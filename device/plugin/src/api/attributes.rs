@@ -2,7 +2,7 @@
 
 use std::ffi::{c_char, c_int};
 
-use flexlite_device::tensorflow::{Attribute, DataType, FromAttribute, PartialShape};
+use flexlite_device::tensorflow::{Attribute, DataType, FromAttribute, ShapeAttribute};
 use flexlite_plugin_abi as abi;
 use flexlite_runtime::{Result, Tensor, ensure, invalid};
 
@@ -50,7 +50,7 @@ fn many<'a, T: FromAttribute<'a>, C>(
 fn size(attribute: &Attribute) -> Option<i32> {
     match attribute {
         Attribute::String(bytes) => bytes.len().try_into().ok(),
-        Attribute::Shape(PartialShape(sizes)) => sizes.as_ref()?.len().try_into().ok(),
+        Attribute::Shape(ShapeAttribute(sizes)) => sizes.as_ref()?.len().try_into().ok(),
         _ => None,
     }
 }
@@ -266,7 +266,7 @@ extern "C" fn TF_OpKernelConstruction_GetAttrTensorShape(
 ) {
     answer(
         status,
-        node.get(name).and_then(|PartialShape(sizes)| {
+        node.get(name).and_then(|ShapeAttribute(sizes)| {
             let sizes = sizes.unwrap_or_default();
             ensure!(sizes.len() == rank, "the shape has {} axes, not {rank}", sizes.len());
             to.fill(sizes, rank);

@@ -5,7 +5,7 @@ mod read_back;
 use std::{collections::HashMap, mem, sync::Arc};
 
 use flexlite_device::tensorflow::proto::{GraphDef, Message, NodeDef};
-use flexlite_device::tensorflow::{self, Attributes, DataType, Operation, PartialShape};
+use flexlite_device::tensorflow::{self, Attributes, DataType, Operation, ShapeAttribute};
 use flexlite_runtime::{
     Budget, Builder, ElementType, Form, Graph, Node, Origin, Result, Tensor, TensorId, TensorInfo,
 };
@@ -124,11 +124,11 @@ fn plain_constant(info: &TensorInfo) -> Option<&Tensor> {
 }
 
 /// Sizes may change with the inputs, so only those of constants are told.
-fn sure_shape(info: &TensorInfo) -> PartialShape {
+fn sure_shape(info: &TensorInfo) -> ShapeAttribute {
     match (&info.constant, info.stated_shape.len()) {
         (Some(value), _) => proto::known_shape(value.shape()),
-        (None, 0) => PartialShape(None),
-        (None, rank) => PartialShape(Some(vec![-1; rank])),
+        (None, 0) => ShapeAttribute(None),
+        (None, rank) => ShapeAttribute(Some(vec![-1; rank])),
     }
 }
 
