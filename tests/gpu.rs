@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use flexlite::device::{Device, Factory, Platform};
-use flexlite::eager::Context;
+use flexlite::eager::{Attribute, Context};
 use flexlite::gpu::GpuPlatform;
 use flexlite::profile::Profile;
 use flexlite::{
@@ -189,6 +189,43 @@ fn more_threads_than_one_axis_of_workgroups_holds_all_run() -> Result<()> {
     let filled = context.call("Fill", &[&shape, &value], &[])?;
     assert!(filled.device().unwrap().ends_with("WATCHED:0"));
     assert!(context.read(&filled)?.as_slice::<f32>()? == vec![7.0; COUNT]);
+    Ok(())
+}
+
+#[test]
+fn empty_tensors_reach_no_step_that_divides_by_a_size() -> Result<()> {
+    let ints = |values: [i64; 4]| Attribute::List(values.map(Attribute::Int).into());
+    let (strides, padding) = (("strides", ints([1; 4])), ("padding", "SAME".into()));
+    let window = [strides.clone(), padding.clone(), ("ksize", ints([1, 2, 2, 1]))];
+    let floats = |shape: &[usize]| Tensor::of(shape, &vec![1f32; shape.iter().product()]).unwrap();
+    let (first, layer) = (Tensor::of(&[1], &[0])?, [strides, padding]);
+    let rows: [(_, _, &[_]); 10] = [
+        ("Softmax", vec![floats(&[0, 3])], &[]),
+        ("LogSoftmax", vec![floats(&[3, 0])], &[]),
+        ("AvgPool", vec![floats(&[0, 4, 4, 2])], &window),
+        ("AvgPool", vec![floats(&[1, 0, 4, 2])], &window),
+        ("Gather", vec![floats(&[3, 0]), first.clone()], &[]),
+        ("Sum", vec![floats(&[0, 3]), first.clone()], &[]),
+        ("Sum", vec![floats(&[3, 0]), first], &[]),
+        ("Conv2D", vec![floats(&[1, 4, 4, 1]), floats(&[1, 1, 1, 0])], &layer),
+        ("MatMul", vec![floats(&[2, 0]), floats(&[0, 3])], &[]),
+        ("MatMul", vec![floats(&[2, 3]), floats(&[3, 0])], &[]),
+    ];
+    let (mut gpu, mut cpu) =
+        (Context::new(&Rig::new().options)?, Context::new(&Options::default())?);
+    for (op, inputs, attributes) in rows {
+        let [found, wanted] =
+            [(&mut gpu, "WATCHED:0"), (&mut cpu, "CPU:0")].map(|(context, device)| {
+                let inputs = Vec::from_iter(inputs.iter().map(|it| context.handle(it.clone())));
+                let result = context.call(op, &Vec::from_iter(&inputs), attributes).expect(op);
+                assert!(
+                    device == "CPU:0" || result.device().is_some_and(|it| it.ends_with(device)),
+                    "{op}"
+                );
+                context.read(&result).expect(op)
+            });
+        assert_agree(&found, &wanted);
+    }
     Ok(())
 }
 
