@@ -59,5 +59,16 @@ pub use crate::options::Options;
 pub use crate::port::PortKey;
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/rust.md")]
-struct Guide;
+mod guides {
+    #[cfg(feature = "flex")]
+    #[doc = include_str!("../docs/flex.md")]
+    struct Flex;
+    #[doc = include_str!("../docs/gpu.md")]
+    struct Gpu;
+    #[doc = include_str!("../docs/link.md")]
+    struct Link;
+    #[doc = include_str!("../docs/rust.md")]
+    struct Rust;
+    #[doc = include_str!("../docs/using-plugins.md")]
+    struct UsingPlugins;
+}
