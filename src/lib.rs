@@ -20,11 +20,15 @@ pub mod catalog;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "flex")]
 pub mod conformance;
+#[cfg(feature = "flex")]
 pub mod eager;
 mod file;
+#[cfg(feature = "flex")]
 pub mod firmware;
 #[doc(hidden)]
+#[cfg(feature = "flex")]
 pub mod guest;
 mod interpreter;
 mod interrupt;
