@@ -76,7 +76,8 @@ impl Options {
         Self { kernels, ..self }
     }
 
-    /// The most bytes for the model's weights, and for each interpreter's tensors. By default, 16 GiB.
+    /// The most bytes for the loaded model, and for each interpreter. By default, 16 GiB. On Linux,
+    /// what the machine or its container has no room for is refused too.
     pub fn memory_limit(self, memory_limit: usize) -> Self {
         Self { memory_limit, ..self }
     }

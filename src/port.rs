@@ -6,38 +6,37 @@ use crate::{Error, ErrorKind, Port, Result};
 
 /// Names an input or an output: a `usize` by its position, and a string by its name.
 pub trait PortKey: Display {
-    /// Whether it names this port.
-    fn names(&self, position: usize, port: &Port) -> bool;
+    /// The port that it names.
+    fn port_in<'a>(&self, ports: &'a [Port]) -> Option<&'a Port>;
 }
 
 impl PortKey for usize {
-    fn names(&self, position: usize, _: &Port) -> bool {
-        *self == position
+    fn port_in<'a>(&self, ports: &'a [Port]) -> Option<&'a Port> {
+        ports.get(*self)
     }
 }
 
 impl PortKey for str {
-    fn names(&self, _: usize, port: &Port) -> bool {
-        self == port.name
+    fn port_in<'a>(&self, ports: &'a [Port]) -> Option<&'a Port> {
+        ports.iter().find(|port| port.name == self)
     }
 }
 
 impl PortKey for String {
-    fn names(&self, _: usize, port: &Port) -> bool {
-        *self == port.name
+    fn port_in<'a>(&self, ports: &'a [Port]) -> Option<&'a Port> {
+        self.as_str().port_in(ports)
     }
 }
 
 impl<Key: PortKey + ?Sized> PortKey for &Key {
-    fn names(&self, position: usize, port: &Port) -> bool {
-        (**self).names(position, port)
+    fn port_in<'a>(&self, ports: &'a [Port]) -> Option<&'a Port> {
+        (**self).port_in(ports)
     }
 }
 
 /// `what` is `input` or `output`.
 pub fn find<'a>(what: &str, ports: &'a [Port], key: impl PortKey) -> Result<&'a Port> {
-    let found = ports.iter().enumerate().find(|(position, port)| key.names(*position, port));
-    found.map(|(_, port)| port).ok_or_else(|| missing(what, ports, &key))
+    key.port_in(ports).ok_or_else(|| missing(what, ports, &key))
 }
 
 #[cold]

@@ -74,7 +74,7 @@ fn loads_leave_memory_and_threads_flat() {
     let _alone = alone();
     let names =
         ["two_totals", "tf1_tensor_array_rnn", "micro_softsign_anomaly", "micro_lstm_gesture"];
-    assert_flat("loads", 40, invokes() / 250, |round| {
+    assert_flat("loads", 40 + invokes() / 1000, invokes() / 250, |round| {
         result(&mut Interpreter::new(&open(names[round % names.len()], 3)).unwrap(), 0);
     });
     let tasks = fs::read_dir("/proc/self/task").unwrap();
@@ -88,7 +88,8 @@ fn resizes_leave_memory_flat() {
     let _alone = alone();
     let mut interpreter = Interpreter::new(&open("sum_of_first", 1)).unwrap();
     let mut random = fastrand::Rng::with_seed(0);
-    assert_flat("resizes", 1000, invokes() / 20, |_| {
+    // The heap takes some thousands of rounds to settle, since plans of all sizes replace each other.
+    assert_flat("resizes", 1000 + invokes() / 50, invokes() / 50, |_| {
         let length = random.usize(2..10_000);
         interpreter.input_mut(0).unwrap()[0] = 2;
         interpreter.resize_input(1, &[length]).unwrap();

@@ -49,7 +49,9 @@ def bench(command: str, path: Path) -> Figures:
     with subprocess.Popen([command, "bench", path, *flags], stdout=subprocess.PIPE) as process:
         output, spent = process.stdout.read() if process.stdout else b"", finish(process)
     found = json.loads(output)
-    return Figures(found["init_us"] / 1e3, found["min_us"] / 1e3, spent, found["peak_rss_bytes"] / 1e6)
+    return Figures(
+        found["init_us"] / 1e3, found["min_us"] / 1e3, spent, found["peak_rss_bytes"] / 1e6
+    )
 
 
 def built(build: models.Build, command: str, folder: Path, n: int) -> Callable[[], Figures]:
@@ -63,11 +65,13 @@ def huge(command: str, folder: Path, megabytes: int) -> Callable[[], Figures]:
     """Also checks the result, since the last weights lie past 2 GB."""
     path, layers, row = folder / f"{megabytes}.tflite", 10, folder / "row.npy"
     width = math.isqrt(megabytes * 10**6 // (4 * layers))
-    models.save_huge(path, layers, width)
+    places = [(width - 1) * at // 15 for at in range(16)]
+    models.save_huge(path, layers, places)
     np.save(row, np.arange(width, dtype=np.float32)[None])
     line = [command, "run", str(path), "--input", str(row), "--output-dir", str(folder)]
     subprocess.run(line, check=True, stdout=subprocess.DEVNULL)
-    expected = np.roll(np.load(row), layers) * math.factorial(layers + 1)
+    expected = np.zeros([1, width])
+    expected[0, places] = np.roll(places, layers) * math.factorial(layers + 1)
     np.testing.assert_allclose(np.load(folder / "output_0.npy"), expected, rtol=1e-5)
     return partial(bench, command, path)
 
@@ -102,7 +106,7 @@ JOBS: dict[str, tuple[int, Job]] = {
     "turns of a loop": (50_000, partial(built, models.loop)),
     "keys in a table": (500_000, partial(built, models.table)),
     "files to classify": (100, lambda command, _, n: partial(classify, command, n)),
-    "MB of weights after the flatbuffer": (250, huge),
+    "MB of weights after the flatbuffer": (222, huge),
 }
 
 

@@ -57,7 +57,9 @@ def shared_weights(m: Model, n: int) -> None:
 
 def flex(m: Model, n: int) -> None:
     # A NodeDef whose attribute T is float.
-    options = {5: m.blob(bytes(flexbuffers.Dumps(["Erf", b"\x12\x03Erf*\x07\n\x01T\x12\x020\x01"])))}
+    options: dict[int, int] = {
+        5: m.blob(bytes(flexbuffers.Dumps(["Erf", b"\x12\x03Erf*\x07\n\x01T\x12\x020\x01"])))
+    }
     value = m.input([4, 16])
     for _ in range(n // 2):
         value = m.op("L2_NORMALIZATION", [m.op("FlexErf", [value], options)])
@@ -155,8 +157,12 @@ def table(m: Model, n: int) -> None:
     m.end([])
 
 
-def save_huge(path: Path, layers: int, width: int) -> None:
-    """Weights after the flatbuffer. Layer `i` rotates a row by one place and multiplies by i + 2."""
+def save_huge(path: Path, layers: int, places: list[int]) -> None:
+    """Weights after the flatbuffer, most of them holes in the file.
+
+    Layer i moves the value at each of the places to the next, and multiplies it by i + 2.
+    """
+    width = places[-1] + 1
     m, start, size = Model(), 1 << 16, 4 * width * width
     value = m.input([1, width])
     for layer in range(layers):
@@ -166,6 +172,6 @@ def save_huge(path: Path, layers: int, width: int) -> None:
     m.save(path)
     with path.open("r+b") as file:
         file.truncate(start + layers * size)
-        for layer, row in np.ndindex(layers, width):
-            file.seek(start + layer * size + 4 * (row * width + (row - 1) % width))
+        for layer, at in np.ndindex(layers, len(places)):
+            file.seek(start + layer * size + 4 * (places[at] * width + places[at - 1]))
             file.write(np.float32(layer + 2).tobytes())

@@ -43,7 +43,9 @@ class FlatBuffer:
         if slots not in self.layouts:
             count = max(slots, default=-1) + 1
             places = [4 + 8 * slots.index(n) if n in fields else 0 for n in range(count)]
-            self.layouts[slots] = self.put(struct.pack(f"<{count + 2}H", 4 + 2 * count, length, *places))
+            self.layouts[slots] = self.put(
+                struct.pack(f"<{count + 2}H", 4 + 2 * count, length, *places)
+            )
         start = self.size + length
         values = [
             start - 4 - 8 * n - value if isinstance(value, Offset) else value
@@ -68,7 +70,9 @@ class Model(FlatBuffer):
         self.operators: list[Offset] = []
         self.inputs: list[int] = []
 
-    def tensor(self, kind: int, shape: Sequence[int] = (), more: dict[int, int] | None = None) -> int:
+    def tensor(
+        self, kind: int, shape: Sequence[int] = (), more: dict[int, int] | None = None
+    ) -> int:
         self.tensors.append(self.table({0: self.ints(shape), 1: kind, **(more or {})}))
         return len(self.tensors) - 1
 
@@ -100,7 +104,9 @@ class Model(FlatBuffer):
         """Adds an operator with outputs of these types, and returns the first."""
         first, code = len(self.tensors), self.codes.setdefault(name, len(self.codes))
         outputs = self.ints([self.tensor(kind) for kind in gives])
-        self.operators.append(self.table({0: code, 1: self.ints(inputs), 2: outputs, **(more or {})}))
+        self.operators.append(
+            self.table({0: code, 1: self.ints(inputs), 2: outputs, **(more or {})})
+        )
         return first
 
     def end(self, outputs: Sequence[int], signature: str = "") -> None:
@@ -109,7 +115,12 @@ class Model(FlatBuffer):
                 self.tables([self.table({0: self.blob(b"%d" % id), 1: id}) for id in side])
                 for side in (self.inputs, outputs)
             ]
-            fields = {0: maps[0], 1: maps[1], 2: self.blob(signature.encode()), 4: len(self.subgraphs)}
+            fields = {
+                0: maps[0],
+                1: maps[1],
+                2: self.blob(signature.encode()),
+                4: len(self.subgraphs),
+            }
             self.signatures.append(self.table(fields))
         lists = [self.tables(self.tensors), self.ints(self.inputs), self.ints(outputs)]
         self.subgraphs.append(self.table(dict(enumerate([*lists, self.tables(self.operators)]))))
@@ -118,7 +129,9 @@ class Model(FlatBuffer):
     def save(self, path: Path) -> None:
         custom = schema.BuiltinOperator.CUSTOM
         codes = [
-            self.table({1: self.blob(name.encode()), 3: getattr(schema.BuiltinOperator, name, custom)})
+            self.table(
+                {1: self.blob(name.encode()), 3: getattr(schema.BuiltinOperator, name, custom)}
+            )
             for name in self.codes
         ]
         lists = {1: codes, 2: self.subgraphs, 4: self.buffers, 7: self.signatures}

@@ -103,3 +103,16 @@ def doubling_composites(c: Case) -> None:
     graphs[-1].op("NEG", [graphs[-1].input([1])])
     for graph, callee in reversed(list(itertools.pairwise(graphs))):
         control.composite(graph, callee, [control.composite(graph, callee, [graph.input([1])])])
+
+
+@written
+def nested_loops(c: Case) -> None:
+    """Negates a positive number inside as many loops as may nest."""
+    condition = c.subgraph()
+    zero = condition.constant(np.zeros(1))
+    condition.op("GREATER", [condition.input([1]), zero], None, condition.result(BOOL))
+    graphs = [c, *(c.subgraph() for _ in range(31))]
+    for graph, body in itertools.pairwise(graphs):
+        indices = {"cond_subgraph_index": condition.index, "body_subgraph_index": body.index}
+        graph.op("WHILE", [graph.input([1])], Options("While", **indices))
+    graphs[-1].op("NEG", [graphs[-1].input([1])])

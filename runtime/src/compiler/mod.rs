@@ -84,6 +84,8 @@ impl Compiler<'_> {
         self.run_passes(graph, &mut Constants::default(), allowance, tunes)
     }
 
+    // Its frame stays out of those that nested subgraphs repeat.
+    #[inline(never)]
     fn run_passes(
         &self,
         mut graph: Graph,

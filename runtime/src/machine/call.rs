@@ -49,6 +49,13 @@ impl Inputs<'_> {
     }
 }
 
+/// Keeps a large state out of the stack frame that nested subgraphs repeat.
+#[cold]
+#[inline(never)]
+fn boxed<S>(start: impl FnOnce() -> S) -> Box<S> {
+    Box::new(start())
+}
+
 #[cold]
 fn missing(position: usize) -> Error {
     invalid!("input {position} is missing")
@@ -175,7 +182,7 @@ impl<'a> DynamicCall<'a, '_> {
         work: impl FnOnce(&mut Self, &mut S) -> T,
     ) -> T {
         let kept = self.state.take().and_then(|state| state.downcast().ok());
-        let mut state: Box<S> = kept.unwrap_or_else(|| Box::new(start()));
+        let mut state: Box<S> = kept.unwrap_or_else(|| boxed(start));
         let result = work(self, &mut state);
         *self.state = Some(state);
         result

@@ -103,6 +103,7 @@ impl While {
 
     /// The body without its counters, or else with the condition's verdict on its results as one
     /// more, so that the two share stages.
+    #[inline(never)]
     fn turn(&self, call: &DynamicCall, counting: Option<&Counting>) -> Result<Turn> {
         let entries = self.body.graph().entries() + self.condition.graph().entries();
         let mut lease = Lease::new(call.budget());
@@ -125,6 +126,7 @@ impl While {
     }
 
     /// Whether constants alone make the condition hold at the start.
+    #[inline(never)]
     fn is_sure_to_start(&self, call: &mut DynamicCall) -> bool {
         let graph = self.condition.graph();
         let is_settled = |(position, id): (usize, &TensorId)| {
