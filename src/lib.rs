@@ -69,6 +69,7 @@ mod guides {
     struct Flex;
     #[doc = include_str!("../docs/gpu.md")]
     struct Gpu;
+    #[cfg(feature = "flex")]
     #[doc = include_str!("../docs/link.md")]
     struct Link;
     #[doc = include_str!("../docs/rust.md")]
