@@ -35,7 +35,17 @@ impl Platform for PluginPlatform {
     }
 
     fn open(&self, ordinal: usize) -> Result<Arc<dyn Device>> {
-        Ok(Arc::new(PluginDevice {
+        Ok(Arc::new(self.device(ordinal)?))
+    }
+
+    fn file(&self) -> Option<&str> {
+        self.driver.map(|driver| driver.file)
+    }
+}
+
+impl PluginPlatform {
+    pub fn device(&self, ordinal: usize) -> Result<PluginDevice> {
+        Ok(PluginDevice {
             name: format!(
                 "/job:localhost/replica:0/task:0/device:{}:{ordinal}",
                 self.device_type()
@@ -45,11 +55,7 @@ impl Platform for PluginPlatform {
             cpu: self.cpu.open(0)?,
             counts: Arc::default(),
             constants: Mutex::default(),
-        }))
-    }
-
-    fn file(&self) -> Option<&str> {
-        self.driver.map(|driver| driver.file)
+        })
     }
 }
 

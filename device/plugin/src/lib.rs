@@ -20,6 +20,8 @@ mod plugin;
 mod profiler;
 mod program;
 mod proto;
+#[doc(hidden)]
+pub mod replies;
 mod set;
 mod spec;
 mod status;

@@ -104,7 +104,7 @@ fn now() -> Duration {
     UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
-fn events(space: &XSpace, began: Duration, ended: Duration) -> Result<Vec<ProfileEvent>> {
+pub fn events(space: &XSpace, began: Duration, ended: Duration) -> Result<Vec<ProfileEvent>> {
     let short = |name: &str| name[..name.floor_char_boundary(LONGEST_NAME)].to_string();
     let time = |value: i64| u64::try_from(value).map_err(|_| invalid!("a time is {value}"));
     let mut events = Vec::new();

@@ -1,7 +1,8 @@
 //! Views of FlatBuffers data that cannot read out of bounds.
 //!
-//! A read that would leave the buffer gives the field's default. After [`super::verify`] has passed
-//! there is no such read, which is why accessors need not return a `Result`.
+//! A read that would leave the buffer gives the field's default. After the verifier has passed
+//! there is no such read, which is why accessors need not return a `Result`. The module is public for
+//! the fuzzers, which walk a file by its schema.
 
 use core::fmt;
 use core::marker::PhantomData;

@@ -6,7 +6,8 @@
 //! concern.
 
 mod error;
-mod flatbuffer;
+#[doc(hidden)]
+pub mod flatbuffer;
 pub mod flexbuffer;
 mod foreign;
 mod macros;

@@ -1,7 +1,7 @@
 //! Checks that every index in a model names something.
 
 use super::schema::{self, Operator, SubGraph, Tensor};
-use super::{Model, ModelError, OMITTED, Place};
+use super::{Model, ModelError, OMITTED, Place, verify};
 
 type Checked = Result<(), ModelError>;
 
@@ -10,6 +10,7 @@ pub fn check(model: &Model<'_>) -> Checked {
     for buffer in model.buffers() {
         model.data(buffer.data(), buffer.offset(), buffer.size()).ok_or(outside("Buffer"))?;
     }
+    let mut budget = verify::most_elements(model.bytes);
     for (graph_index, graph) in model.subgraphs().iter().enumerate() {
         for tensor in graph.inputs().iter().chain(graph.outputs()) {
             within(Place::Subgraph(graph_index), "tensor", tensor, graph.tensors().len())?;
@@ -19,7 +20,9 @@ pub fn check(model: &Model<'_>) -> Checked {
         }
         for (index, node) in graph.operators().iter().enumerate() {
             check_node(model, graph, node, Place::Node(graph_index, index))?;
-            model.try_custom_options(node).ok_or(outside("Operator"))?;
+            // Options that follow the flatbuffer can be shared too, and each node decodes its own.
+            let options = model.try_custom_options(node).ok_or(outside("Operator"))?;
+            budget = budget.checked_sub(options.len()).ok_or(ModelError::TooMuchSharing)?;
         }
     }
     for (index, signature) in model.signature_defs().iter().enumerate() {

@@ -132,6 +132,23 @@ fn faults_are_named() {
 }
 
 #[test]
+fn options_may_not_be_shared_without_end() {
+    let tag = Byte(<schema::StableHLOCompositeOptions as Member>::TAG);
+    let nodes = [
+        vec![(5, Bytes(vec![0; 3000]))],
+        vec![(9, Long(8)), (10, Long(3000))],
+        vec![(11, tag), (12, Table(vec![(2, Bytes(vec![0; 3000]))]))],
+    ];
+    for node in nodes {
+        let nodes = Repeat(3000, Box::new(Table(node)));
+        let bytes = file(vec![(2, one(vec![(3, nodes)]))]);
+        assert_eq!(Model::read(&bytes).err(), Some(ModelError::TooMuchSharing));
+    }
+    let weights = Repeat(3000, Box::new(Table(vec![(0, Bytes(vec![0; 3000]))])));
+    assert!(Model::read(&file(vec![(4, weights)])).is_ok());
+}
+
+#[test]
 #[cfg(feature = "alloc")]
 fn an_external_buffer_must_be_listed() {
     use crate::{Budget, Compiler, OpTable, Target};

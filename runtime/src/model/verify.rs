@@ -10,9 +10,13 @@ const FREE_ELEMENTS: usize = 1 << 20;
 
 /// Verifies the whole buffer, and gives its root table.
 pub fn root<'a, T: Element<'a>>(bytes: &'a [u8]) -> Result<T, ModelError> {
-    let budget = bytes.len().saturating_mul(ELEMENTS_PER_BYTE).saturating_add(FREE_ELEMENTS);
-    Verifier { bytes, budget }.value(0, &T::KIND, "header")?;
+    Verifier { bytes, budget: most_elements(bytes) }.value(0, &T::KIND, "header")?;
     Ok(T::read(bytes, 0).unwrap_or_default())
+}
+
+/// How many elements a file may unfold into.
+pub fn most_elements(bytes: &[u8]) -> usize {
+    bytes.len().saturating_mul(ELEMENTS_PER_BYTE).saturating_add(FREE_ELEMENTS)
 }
 
 struct Verifier<'a> {
@@ -38,8 +42,8 @@ impl Verifier<'_> {
                 let (start, len) =
                     locate_vector(self.bytes, at, element.size()).ok_or(outside(owner))?;
                 match element {
-                    // Bytes are borrowed whole, not walked.
-                    Kind::Scalar(1) => {}
+                    // Weights are borrowed whole, and any copy of them is budgeted.
+                    Kind::Scalar(1) if owner == "Buffer" => {}
                     Kind::Scalar(_) => self.spend(len)?,
                     _ => (0..len).try_for_each(|i| self.value(start + 4 * i, element, owner))?,
                 }

@@ -62,7 +62,7 @@ fn elements<T: Debug>(
 }
 
 /// The values of a float tensor, or the parts of a complex one.
-fn floats(tensor: &Tensor) -> Option<Vec<f64>> {
+pub fn floats(tensor: &Tensor) -> Option<Vec<f64>> {
     fn widen<T: bytemuck::Pod + Into<f64>>(bytes: &[u8]) -> Option<Vec<f64>> {
         Some(bytemuck::cast_slice::<u8, T>(bytes).iter().map(|&value| value.into()).collect())
     }

@@ -7,7 +7,11 @@ use flexlite::{Budget, ElementType, Interpreter, Tensor};
 
 use super::compare::Tolerance;
 
-const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/conformance/cases");
+/// The stored cases. The fuzzers read them too, from a package further down.
+fn stored() -> PathBuf {
+    let above = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors();
+    above.map(|it| it.join("tests/conformance/cases")).find(|it| it.is_dir()).expect("no cases")
+}
 
 #[derive(Clone)]
 pub struct Case {
@@ -64,7 +68,7 @@ pub fn selected() -> &'static [Case] {
         let wants = |variable, name: &str| {
             env::var(variable).map_or(true, |list| list.split(',').any(|item| item == name))
         };
-        let folder = env::var_os("CONFORMANCE_DIR").unwrap_or(STORED.into());
+        let folder = env::var_os("CONFORMANCE_DIR").unwrap_or(stored().into());
         let mut cases = Vec::new();
         for path in files(Path::new(&folder)) {
             let family = path.file_stem().unwrap().to_string_lossy();
@@ -85,7 +89,7 @@ pub fn selected() -> &'static [Case] {
 
 /// The ops that have cases in the stored set.
 pub fn stored_ops() -> BTreeSet<String> {
-    let ops = files(Path::new(STORED)).into_iter().flat_map(|path| ops(&path));
+    let ops = files(&stored()).into_iter().flat_map(|path| ops(&path));
     ops.filter(|(_, cases)| !cases.is_empty()).map(|(op, _)| op).collect()
 }
 

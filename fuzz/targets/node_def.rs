@@ -1,0 +1,2 @@
+#![no_main]
+flexlite_libfuzzer::fuzz!(NODE_DEF);
