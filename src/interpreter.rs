@@ -103,7 +103,9 @@ impl Interpreter {
     /// Copies real numbers into an input of floats, or quantises them for a quantised one. That
     /// rounds and saturates as the op `QUANTIZE` does.
     pub fn write_reals(&mut self, key: impl PortKey, values: &[f32]) -> Result<()> {
-        self.write(key, values.len(), |port, input| reals::write(port, values, input))
+        self.write(key, values.len(), |port, input| {
+            reals::write(reals::required_affine(port)?, values, input)
+        })
     }
 
     /// Sets an input with no copy. The tensor may have any shape. As in LiteRT, a new shape clears
@@ -159,7 +161,8 @@ impl Interpreter {
     /// A copy of an output as real numbers. It must hold floats, or be quantised.
     pub fn read_reals(&self, key: impl PortKey) -> Result<Vec<f32>> {
         let port = find("output", self.outputs(), key)?;
-        reals::read(port, self.output_at(port)?)
+        let output = self.output_at(port)?;
+        (reals::required_affine(port).and_then(|affine| reals::read(affine, output)))
             .map_err(|error| error.within(format_args!("output {:?}", port.name)))
     }
 

@@ -1,11 +1,12 @@
 //! Feeds pictures to a model as it expects them, and reads its scores.
 
 use anyhow::{Context, Result, bail, ensure};
-use flexlite_runtime::{Affine, with_element};
+use flexlite_runtime::Affine;
 use image::RgbImage;
 
 use super::picture;
-use crate::{Element, ElementType, Interpreter, Model, Port, Tensor};
+use crate::reals::{self, UNSCALED};
+use crate::{ElementType, Interpreter, Model, Port, Tensor};
 
 /// The model takes `(level - mean) / std`, with one value for all channels or one for each.
 #[derive(Clone, PartialEq)]
@@ -82,8 +83,6 @@ pub struct Classifier {
     quantization: Affine,
 }
 
-const UNSCALED: Affine = Affine { scale: 1.0, zero_point: 0 };
-
 impl Classifier {
     pub fn new(model: &Model, stated: Option<Normalization>) -> Result<Self> {
         let ([input], [_]) = (model.inputs(), model.outputs()) else {
@@ -124,49 +123,24 @@ impl Classifier {
                 shape[axis] = size as usize;
             }
         }
-        if self.interpreter.input(0)?.shape() != &shape[..] {
-            self.interpreter.resize_input(0, &shape)?;
-        }
+        let mut input = Tensor::zeros(self.input.element, &shape, self.interpreter.budget())?;
         let pixels = picture::resize(picture, shape[axis + 1], shape[axis]);
-        let Affine { scale, zero_point } = self.quantization;
-        let quantize = |value: f32| (value / scale).round() + zero_point as f32;
-        // Casts from floats saturate.
-        match self.input.element {
-            ElementType::U8 => self.fill(&pixels, |value| quantize(value) as u8),
-            ElementType::I8 => self.fill(&pixels, |value| quantize(value) as i8),
-            ElementType::I16 => self.fill(&pixels, |value| quantize(value) as i16),
-            _ => self.fill(&pixels, |value| value),
-        }?;
+        let normalize = |(level, channel)| self.normalization.apply(level, channel);
+        let values = Vec::from_iter(self.layout.levels(&pixels).map(normalize));
+        reals::write(self.quantization, &values, &mut input)?;
+        self.interpreter.set_input(0, input)?;
         self.interpreter.invoke()?;
-        real_scores(self.interpreter.output(0)?, affine(&self.interpreter.outputs()[0])?)
-    }
 
-    fn fill<T: Element>(&mut self, pixels: &[[u8; 3]], store: impl Fn(f32) -> T) -> Result<()> {
-        let elements = self.interpreter.input_mut::<T>(0)?.iter_mut();
-        for (element, (level, channel)) in elements.zip(self.layout.levels(pixels)) {
-            *element = store(self.normalization.apply(level, channel));
-        }
-        Ok(())
+        let output = self.interpreter.output(0)?;
+        let is_list = output.shape().iter().filter(|&&size| size != 1).count() <= 1;
+        ensure!(is_list, "the output {output} is not one list of scores; use `run`");
+        let quantization = affine(&self.interpreter.outputs()[0])?.unwrap_or(UNSCALED);
+        reals::read(quantization, output).context("the output is not a list of scores")
     }
 }
 
 fn affine(port: &Port) -> Result<Option<Affine>> {
-    let Some(quantization) = &port.quantization else { return Ok(None) };
-    match (&quantization.scales[..], &quantization.zero_points[..]) {
-        (&[scale], &[zero_point]) => Ok(Some(Affine::new(scale, zero_point, port.element)?)),
-        _ => bail!("{:?} needs one scale for all its values", port.name),
-    }
-}
-
-fn real_scores(output: &Tensor, quantization: Option<Affine>) -> Result<Vec<f32>> {
-    let is_list = output.shape().iter().filter(|&&size| size != 1).count() <= 1;
-    ensure!(is_list, "the output {output} is not one list of scores; use `run`");
-    let Affine { scale, zero_point } = quantization.unwrap_or(UNSCALED);
-    let real = |stored: f32| (stored - zero_point as f32) * scale;
-    with_element!(output.element(), [f32, u8, i8, i16], |T| {
-        output.as_slice::<T>()?.iter().map(|&stored| real(Into::into(stored))).collect()
-    })
-    .context("the output is not a list of scores")
+    reals::affine(port).with_context(|| format!("{:?}", port.name))
 }
 
 #[cfg(test)]

@@ -12,3 +12,12 @@ pub fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         Err(Error::new(ErrorKind::Invalid, format_args!("a fault in flexlite: {cause}")))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_panic_becomes_an_error_with_its_message() {
+        let error = super::caught::<()>(|| panic!("at {}", std::hint::black_box(7))).unwrap_err();
+        assert_eq!(error.to_string(), "a fault in flexlite: at 7");
+    }
+}
