@@ -9,7 +9,9 @@ macro_rules! fuzz {
     ($target:ident) => {
         use flexlite_fuzz::targets::$target;
 
-        libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = ($target.run)(input));
+        libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+            ($target.run)(input);
+        });
         libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], len: usize, most: usize, seed: u32| {
             $crate::mutate(&$target, buffer, len, most, seed)
         });

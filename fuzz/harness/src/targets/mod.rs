@@ -13,7 +13,7 @@ pub use self::{
     formats::{FLEXBUFFER, METADATA, MODEL, STRINGS},
     kernels::{GRAPHS, VARIANTS},
     link::{LINK_HOST, LINK_SERVER},
-    run::{CORPUS, RUN, outcome},
+    run::{CORPUS, RUN},
     tensorflow::{GRAPH_DEF, NODE_DEF, OP_SPEC, TENSOR_PROTO, XSPACE},
     text::{LABELS, NPY},
 };

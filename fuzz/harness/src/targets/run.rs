@@ -97,7 +97,7 @@ fn filled(like: &Tensor, interpreter: &Interpreter, random: &mut Rng) -> Result<
 }
 
 /// The outputs of a model's first invoke. Others follow it, whether it fails or not.
-pub fn outcome(file: &[u8], memory_limit: usize) -> Result<Vec<Tensor>> {
+fn outcome(file: &[u8], memory_limit: usize) -> Result<Vec<Tensor>> {
     static SETS: LazyLock<Vec<InstructionSet>> = LazyLock::new(instruction_sets);
     let random = &mut crate::random_for(file);
     // The plain kernels would take most of the time of a large model.
