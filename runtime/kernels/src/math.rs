@@ -157,10 +157,20 @@ pub fn erf<T: Lanes>(x: T) -> T {
     (x.splat(END) - size).if_negative(one, fit.at_most(one)).signed_as(x)
 }
 
-/// `x` times the normal distribution function. The error is relative to `x`, not to the result.
+/// `x` times the normal distribution function. Adding 1 to [`erf`] would lose the negative tail.
 #[inline(always)]
 pub fn gelu<T: Lanes>(x: T) -> T {
-    x.splat(0.5) * x * (x.splat(1.0) + erf(x * x.splat(FRAC_1_SQRT_2)))
+    // A fit of `erfc(|x| / √2)` to the power of -1/8, which grows without bound.
+    #[rustfmt::skip]
+    const ROOT: [f32; 10] = [
+        1.0, 9.973_667e-2, 4.475_067_6e-2, 8.720_324e-3, 7.638_209_5e-4, 3.156_268_2e-4,
+        -1.448_976_1e-5, 1.867_143_5e-5, -3.021_242e-6, 4.107_51e-7,
+    ];
+    let root = x.magnitude().polynomial(ROOT);
+    let square = root * root;
+    let fourth = square * square;
+    let tail = x.splat(0.5) / (fourth * fourth);
+    x * x.if_negative(tail, x.splat(1.0) - tail)
 }
 
 /// The usual approximation of [`gelu`] by a hyperbolic tangent.
@@ -315,6 +325,14 @@ mod tests {
                     "{a:e}^{b:e} is {found:e}, not {wanted:e}"
                 );
             }
+        }
+    }
+
+    #[test]
+    fn gelu_keeps_its_negative_tail() {
+        for x in (-12_000..12_000).map(|step| step as f32 / 1000.0).chain([-1e30, 1e30]) {
+            let wanted = 0.5 * f64::from(x) * libm::erfc(f64::from(-x) / 2f64.sqrt());
+            assert!((f64::from(gelu(x)) - wanted).abs() <= 3e-8 + 2e-6 * wanted.abs(), "{x}");
         }
     }
 

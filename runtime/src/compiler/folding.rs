@@ -77,11 +77,12 @@ fn evaluate(
     let read: u64 = inputs.iter().flatten().map(size).sum();
     let mut trial = Trial::new(graph, node, &inputs, target, budget);
     // Unpacking and padding weights makes them larger, but a big FILL is better left as a step.
-    let growth = if target.instruction_set.is_micro() { 64 << 10 } else { 16 << 20 };
+    // The bound is the same for every target, since a board's heap is estimated on the host.
+    const GROWTH: u64 = 16 << 20;
     let (written, is_linear) = match &node.form {
         Form::Planned(op) => {
             let (outputs, scratch) = trial.sizes()?;
-            if outputs > read.saturating_mul(32).saturating_add(growth) {
+            if outputs > read.saturating_mul(32).saturating_add(GROWTH) {
                 return Ok(None);
             }
             (outputs + scratch, op.takes_linear_time())

@@ -35,7 +35,7 @@ RELUS = ["RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"]
 CASTS = [F16, BF16, F32, F64, I8, I16, I32, I64, U8, U16, U32, BOOL, C64]
 # LiteRT rounds small negative numbers to a positive zero.
 ANY_ZERO = Tolerance(absolute=1e-30)
-# The tuned GELU adds 1 to an error function, so its error follows the input and not the result.
+# The oracle's approximate GELU adds 1 to a tanh, so its error follows the input and not the result.
 GELU = Tolerance(relative=CLOSE.relative, absolute=1e-6)
 
 

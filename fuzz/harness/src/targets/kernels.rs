@@ -91,9 +91,7 @@ fn is_unsteady(file: &[u8], position: usize, actual: &Tensor, expected: &Tensor)
     let has_nan = compare::floats(actual).iter().flatten().any(|value| value.is_nan());
     // Winograd's method spreads an infinity over its square.
     let is_spread = !is_finite && ops(file).contains("CONV_2D");
-    // The tuned GELU's error is relative to its input, which shows if all results are in its tail.
-    let is_in_tail = ops(file).contains("GELU") && !has_nan && distance(actual) < 1e-6;
-    is_spread || is_in_tail || !(is_finite && has_nan) && (0..8).any(moves)
+    is_spread || !(is_finite && has_nan) && (0..8).any(moves)
 }
 
 fn nudged(file: &[u8], random: &mut Rng) -> Vec<u8> {
