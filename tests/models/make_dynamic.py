@@ -23,6 +23,12 @@ def keep_above(c: Case) -> None:
 
 
 @written
+def add_one(c: Case) -> None:
+    """The least work that a call can do, for `benches/calls.py`."""
+    c.op("ADD", [c.input([1, 4]), c.constant(np.ones([1, 4]))])
+
+
+@written
 def two_totals(c: Case) -> None:
     """Adds up its inputs twice: in an RNN's state, and in a variable that starts at 100."""
     start, values = c.subgraph(), c.input([1, 2])

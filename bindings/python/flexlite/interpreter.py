@@ -203,7 +203,7 @@ class SignatureRunner:
             raise ValueError(f"the signature takes {list(self._inputs)}, not {list(inputs)}")
         given = [(index, inputs[name]) for name, index in self._inputs.items()]
         results = self._interpreter._call(self._subgraph, given, list(self._outputs.values()))
-        return dict(zip(self._outputs, results))
+        return dict(zip(self._outputs, results, strict=True))
 
     def get_input_details(self) -> dict[str, Details]:
         """The details of each input, by its name in the signature."""

@@ -120,8 +120,7 @@ impl Core {
         tensor_index: i32,
         subgraph_index: isize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let interpreter = &mut *self.lock(py)?;
-        arrays::copy(py, &accessing(|| interpreter.value(subgraph_index as usize, tensor_index))?)
+        get(py, &mut *self.lock(py)?, subgraph_index as usize, tensor_index)
     }
 
     /// Clears the state of recurrent ops.
@@ -196,8 +195,7 @@ impl Core {
             given.iter().try_for_each(|(index, value)| value.set(interpreter, subgraph, *index))
         })?;
         self.run(py, interpreter, subgraph)?;
-        let get = |index| arrays::copy(py, &accessing(|| interpreter.value(subgraph, index))?);
-        outputs.into_iter().map(get).collect()
+        outputs.into_iter().map(|index| get(py, interpreter, subgraph, index)).collect()
     }
 
     fn _get_tensor_details<'py>(
@@ -282,6 +280,18 @@ impl Core {
             let result = running(|| interpreter.ready(subgraph)?.invoke_while(goes_on));
             signals.finish().and(result)
         })
+    }
+}
+
+fn get<'py>(
+    py: Python<'py>,
+    interpreter: &mut Interpreter,
+    subgraph: usize,
+    index: i32,
+) -> PyResult<Bound<'py, PyAny>> {
+    match accessing(|| interpreter.live(subgraph, index))? {
+        Some(value) => arrays::copy(py, value),
+        None => arrays::copy(py, &accessing(|| interpreter.value(subgraph, index))?),
     }
 }
 
