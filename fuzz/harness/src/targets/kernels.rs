@@ -48,6 +48,8 @@ fn agree(file: &[u8]) -> bool {
             Err(error) if matches!(error.kind(), ErrorKind::OutOfMemory | ErrorKind::TimedOut) => {
                 return false;
             }
+            // A filter is packed for the groups that the file states; docs/ops.md has this limit.
+            Err(error) if error.to_string().contains("input channels, but has") => return false,
             Err(error) => panic!("{}\n{setup} fail: {error}", ops(file)),
         };
         for (position, (actual, expected)) in actual.iter().zip(&expected).enumerate() {
