@@ -20,6 +20,7 @@ pub struct Mirror {
     pub tensor: TfLiteTensor,
     pub reporter: Reporter,
     pub kind: Kind,
+    pub element: ElementType,
     budget: Budget,
     data: Option<Buffer>,
     /// These are TFLite's arrays: a length, and then that many values.
@@ -52,6 +53,7 @@ impl Mirror {
             },
             reporter,
             kind: details.kind.clone(),
+            element: details.element,
             budget,
             data: None,
             dims: Vec::new(),
@@ -83,10 +85,6 @@ impl Mirror {
         &self.dims[1..]
     }
 
-    pub fn element(&self) -> ElementType {
-        abi::element_type(self.tensor.element).expect("C leaves a tensor's type alone")
-    }
-
     pub fn data(&self) -> Option<&[u8]> {
         self.data.as_deref()
     }
@@ -95,7 +93,7 @@ impl Mirror {
     pub fn forget(&mut self, dims: &[i32]) {
         self.set_dims(dims.iter().copied());
         let count = dims.iter().fold(1usize, |count, &size| count.saturating_mul(size as usize));
-        self.tensor.bytes = count.saturating_mul(self.element().bits()).div_ceil(8);
+        self.tensor.bytes = count.saturating_mul(self.element.bits()).div_ceil(8);
         (self.data, self.tensor.data) = (None, null_mut());
     }
 

@@ -50,11 +50,11 @@ impl Session {
     }
 
     pub fn allocate(&mut self, subgraph: usize) -> Result<()> {
-        if self.interpreter.is_ready(subgraph) {
-            return self.read_all(subgraph, |mirror| mirror.data().is_none());
-        }
+        let plans_anew = !self.interpreter.is_ready(subgraph);
         self.interpreter.allocate(subgraph)?;
-        self.read_all(subgraph, |mirror| mirror.data().is_none() || is_written(mirror))
+        self.read_all(subgraph, |mirror| {
+            mirror.data().is_none() || plans_anew && is_written(mirror)
+        })
     }
 
     pub fn invoke(&mut self, subgraph: usize) -> Result<()> {
@@ -142,7 +142,7 @@ fn write(
         return Ok(());
     };
     let shape = shape::from_ints(mirror.dims().iter().copied())?;
-    if mirror.element() == ElementType::String {
+    if mirror.element == ElementType::String {
         let strings = Tensor::from_bytes(ElementType::String, &shape, data, &interpreter.budget());
         let strings = strings.map_err(|error| error.within(format_args!("tensor {index}")))?;
         return interpreter.set_input(subgraph, index, strings);

@@ -74,7 +74,7 @@ unsafe extern "C" fn TfLiteTensorCopyFromBuffer(
         if matches!(mirror.kind, Kind::Constant(_)) {
             return Err(misuse!("a constant cannot be changed"));
         }
-        let has_strings = mirror.element() == ElementType::String;
+        let has_strings = mirror.element == ElementType::String;
         check(mirror, buffer, size, if has_strings { size } else { mirror.tensor.bytes })?;
         // SAFETY: the header asks for `size` bytes, and any pointer serves for none.
         unsafe { mirror.set_data(ptr::slice_from_raw_parts(buffer, size)) }

@@ -3,7 +3,8 @@
 use std::{env, path};
 
 use flexlite::guest::Guest;
-use flexlite::{Error, ErrorKind, InstructionSet, Options, Result};
+use flexlite::{InstructionSet, Options, Result};
+use flexlite_bindings::misuse;
 
 /// Has the options of a delegate that LiteRT finds by itself, as `key=value;key=value`.
 const VARIABLE: &str = "FLEXLITE_DELEGATE_OPTIONS";
@@ -42,7 +43,7 @@ impl Settings {
     }
 
     fn with(mut self, key: &str, value: &str) -> Result<Self> {
-        let needs = |what: &str| Error::new(ErrorKind::Usage, format!("{value:?} is not {what}"));
+        let needs = |what: &str| misuse!("{value:?} is not {what}");
         match key {
             "allow_dir" => {
                 for folder in env::split_paths(value) {
@@ -62,8 +63,8 @@ impl Settings {
             }
             "threads" => self.threads = Some(value.parse().map_err(|_| needs("a count"))?),
             _ => {
-                let cause = format!("there is no such option; the options are {}", KEYS.join(", "));
-                return Err(Error::new(ErrorKind::Usage, cause));
+                let keys = KEYS.join(", ");
+                return Err(misuse!("there is no such option; the options are {keys}"));
             }
         }
         Ok(self)
